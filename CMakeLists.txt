@@ -1,0 +1,61 @@
+cmake_minimum_required(VERSION 3.22)
+# HDF5's find module compiles a C program, so C is enabled too.
+project(sim VERSION 0.1.0 LANGUAGES C CXX)
+
+option(SIM_TESTS "Build the tests and benchmarks (targets sim_tests and sim_bench)" ON)
+option(SIM_WERROR "Treat compiler warnings as errors" OFF)
+option(SIM_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+find_package(Boost 1.74 REQUIRED COMPONENTS program_options)
+find_package(fmt REQUIRED)
+find_package(HDF5 REQUIRED COMPONENTS C)
+find_package(nlohmann_json REQUIRED)
+find_package(yaml-cpp REQUIRED)
+
+# Fused multiply-adds would make estimates differ in the last digit between processors.
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers -ffp-contract=off)
+if(SIM_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(SIM_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+# One static library for the current top-level folder.
+function(sim_library name)
+  add_library(${name} STATIC ${ARGN})
+  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR} PRIVATE ${PROJECT_BINARY_DIR}/embedded)
+  target_link_libraries(${name} PUBLIC fmt::fmt Boost::headers)
+endfunction()
+
+# Makes each data file available as a string literal: #include "<folder>/<file>.inc".
+function(sim_embed)
+  file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+  foreach(data ${ARGN})
+    file(READ ${data} text)
+    file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/embedded/${folder}/${data}.inc
+         CONTENT "R\"embedded(@text@)embedded\"\n" @ONLY)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${data})
+  endforeach()
+endfunction()
+
+add_subdirectory(topology)
+add_subdirectory(models)
+add_subdirectory(scenarios)
+add_subdirectory(analysis)
+add_subdirectory(sim)
+if(SIM_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

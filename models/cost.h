@@ -1,0 +1,79 @@
+// What one instance of an RPC costs, whether given or estimated.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "models/memory/footprint.h"
+
+namespace sim {
+
+enum class TimePart : std::uint8_t {
+  compute,
+  optimizer,
+  tp,
+  cp,
+  ep,
+  pp,
+  dp,
+  bubble,
+  tail,
+  loading,
+  overhead,
+  given
+};
+constexpr auto names_of(TimePart /*tag*/) {
+  return std::to_array<std::string_view>({"compute", "optimizer", "tp", "cp", "ep", "pp", "dp", "bubble",
+                                          "tail", "loading", "overhead", "given"});
+}
+inline constexpr std::size_t kTimeParts = names_of(TimePart{}).size();
+
+/// Where an instance's time goes. The parts named after mesh axes are communication that is not hidden.
+class TimeBreakdown {
+ public:
+  Seconds operator[](TimePart part) const { return parts_[static_cast<std::size_t>(part)]; }
+  Seconds& operator[](TimePart part) { return parts_[static_cast<std::size_t>(part)]; }
+  Seconds total() const { return std::accumulate(parts_.begin(), parts_.end(), Seconds()); }
+
+  void add(const TimeBreakdown& other, double times = 1) {
+    for (std::size_t i = 0; i < kTimeParts; ++i) parts_[i] += times * other.parts_[i];
+  }
+
+ private:
+  std::array<Seconds, kTimeParts> parts_{};
+};
+
+/// For each device of one pipeline stage.
+struct StageMemory {
+  Footprint held;    ///< The copy's static memory.
+  Footprint active;  ///< What the instance adds at its peak.
+  Bytes on_host;     ///< Optimizer state that never comes to the device.
+};
+
+struct GenerationFacts {
+  Seconds saturated{};  ///< Until the slowest replica has less than half of its largest batch left.
+  Seconds tail{};
+  std::int64_t preemptions = 0;
+  double cache_sequences = 0;  ///< Of mean length, that one replica's cache holds.
+};
+
+struct RpcCost {
+  TimeBreakdown time;  ///< Without loading, which depends on the other RPCs of the copy.
+  Duration duration{};
+  std::vector<StageMemory> stages;  ///< A given cost has one, for the whole mesh.
+  Bytes runtime;                    ///< Of the backend's process, on each device.
+  Bandwidth host_link;              ///< For loading and offloading; zero if those are free.
+  double model_flops = 0;           ///< Useful ones, on all devices: no recompute and no padding.
+  std::optional<GenerationFacts> generation;
+  std::string cache_problem;  ///< Why the engine cannot start, if so.
+
+  bool estimated() const { return host_link.per_second > 0; }
+};
+
+struct SyncCost {
+  Duration duration{};
+  Bytes bucket;  ///< On each device of both meshes.
+};
+
+}  // namespace sim

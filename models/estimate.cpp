@@ -1,0 +1,93 @@
+#include "models/estimate.h"
+
+#include "models/memory/generation_memory.h"
+#include "models/memory/pass_memory.h"
+#include "models/time/generation_time.h"
+#include "models/time/operators.h"
+#include "models/time/pass_time.h"
+#include "models/time/sync_time.h"
+
+namespace sim {
+namespace {
+
+/// One device's share, times the tp ranks. Work that the ranks repeat, such as the router's, counts for each.
+double model_flops(const RpcSetup& setup, const ModuleTree& tree, const Load& load, double head_tokens) {
+  double flops = 0;
+  for (int block = 0; block < tree.block_count(); ++block) {
+    flops +=
+        tree.repeats(block) * useful_flops(tree.blocks[block], block == kHeadBlock ? Load{head_tokens} : load,
+                                           setup.type == RpcType::train);
+  }
+  return flops * setup.execution.tp;
+}
+
+TimeBreakdown estimate_pass(const RpcSetup& setup, const ModuleTree& tree, const Sequences& sequences,
+                            RpcCost& cost) {
+  const Batching batching = plan_batches(sequences, setup.execution, setup.type, setup.shape.sliding_window);
+  const PassMemory memory(setup, tree, batching);
+  cost.stages.reserve(setup.execution.pp);
+  for (int stage = 0; stage < setup.execution.pp; ++stage) cost.stages.push_back(memory.stage(stage).memory);
+  cost.model_flops = model_flops(setup, tree, batching.useful, batching.useful.tokens);
+  return pass_time(setup, tree, batching);
+}
+
+TimeBreakdown estimate_generation(const RpcSetup& setup, const ModuleTree& tree, const Sequences& sequences,
+                                  RpcCost& cost) {
+  const Workload& workload = sequences.workload();
+  GenerationMemory memory = generation_memory(setup, tree, workload);
+  cost.stages = std::move(memory.stages);
+  cost.cache_problem = std::move(memory.problem);
+  const GenerationTime round = generation_time(setup, tree, sequences, memory.cache);
+  const Seconds tail = round.time[TimePart::tail];
+  cost.generation = {
+      .saturated = workload.rounds * (round.time.total() - tail),
+      .tail = workload.rounds * tail,
+      .preemptions = workload.rounds * round.preemptions,
+      .cache_sequences = memory.cache.bytes / memory.cache.bytes_for(workload.mean_sequence(), 1)};
+
+  Load computed;
+  double sampled = 0;
+  const int window = setup.shape.sliding_window;
+  for (int i = 0; i < sequences.size(); ++i) {
+    computed += Load::of_sequence(sequences.length(i) - 1, window);
+    const bool prompt_is_shared = setup.execution.prefix_cache && i % workload.samples_per_prompt > 0;
+    if (prompt_is_shared) computed += Load::of_sequence(sequences.prompt_length(i), window) * -1;
+    sampled += sequences.response_length(i);
+  }
+  cost.model_flops = workload.rounds * model_flops(setup, tree, computed, sampled);
+  return round.time;
+}
+
+}  // namespace
+
+RpcCost given_cost(const GivenCost& given) {
+  RpcCost cost{.duration = given.time, .stages = {StageMemory{}}};
+  cost.time[TimePart::given] = given.time;
+  cost.stages[0].held[MemoryKind::given_static] = given.static_memory;
+  cost.stages[0].active[MemoryKind::given_active] = given.active_memory;
+  return cost;
+}
+
+RpcCost estimate_rpc(const RpcSetup& setup, const Sequences& sequences) {
+  const Constants& constants = setup.constants;
+  const Workload& workload = sequences.workload();
+  const ModuleTree tree = build_tree(setup.shape, setup.execution, setup.type, constants);
+  const bool generates = setup.type == RpcType::generate;
+  RpcCost cost{.runtime = Bytes::nearest(constants.runtime_memory),
+               .host_link = setup.device().host_bandwidth * constants.offload_efficiency};
+  TimeBreakdown round = generates ? estimate_generation(setup, tree, sequences, cost)
+                                  : estimate_pass(setup, tree, sequences, cost);
+  const double padded_tokens = 1.0 * sequences.size() * workload.longest_sequence();
+  round[TimePart::overhead] += Seconds((generates ? constants.generate_overhead : constants.call_overhead) +
+                                       padded_tokens * constants.batch_token_overhead);
+  cost.time.add(round, workload.rounds);
+  cost.duration = std::max(Duration(1), to_duration(cost.time.total()));
+  return cost;
+}
+
+SyncCost estimate_sync(const RpcSetup& source, const RpcSetup& destination) {
+  const SyncTime sync = sync_time(source, destination, resharding_demand(source, destination));
+  return {to_duration(sync.time), sync.bucket};
+}
+
+}  // namespace sim

@@ -1,0 +1,179 @@
+// How and where one RPC runs: an entry of a scenario's `placement`, described in docs/scenario.md.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "models/shape.h"
+#include "topology/mesh.h"
+#include "topology/quantity.h"
+
+namespace sim {
+
+enum class RpcType : std::uint8_t { generate, infer, train, host };
+constexpr auto names_of(RpcType /*tag*/) {
+  return std::to_array<std::string_view>({"generate", "infer", "train", "host"});
+}
+
+enum class Backend : std::uint8_t { megatron, fsdp, vllm, sglang, trtllm };
+constexpr auto names_of(Backend /*tag*/) {
+  return std::to_array<std::string_view>({"megatron", "fsdp", "vllm", "sglang", "trtllm"});
+}
+/// An inference engine, as opposed to a trainer.
+constexpr bool is_engine(Backend backend) { return backend >= Backend::vllm; }
+
+enum class Precision : std::uint8_t { bf16, fp16, fp8 };
+constexpr auto names_of(Precision /*tag*/) {
+  return std::to_array<std::string_view>({"bf16", "fp16", "fp8"});
+}
+constexpr double bytes_of(Precision precision) { return precision == Precision::fp8 ? 1 : 2; }
+
+enum class GradientPrecision : std::uint8_t { fp32, bf16 };
+constexpr auto names_of(GradientPrecision /*tag*/) {
+  return std::to_array<std::string_view>({"fp32", "bf16"});
+}
+constexpr double bytes_of(GradientPrecision precision) {
+  return precision == GradientPrecision::fp32 ? 4 : 2;
+}
+
+enum class ContextMode : std::uint8_t { ring, ulysses };
+constexpr auto names_of(ContextMode /*tag*/) { return std::to_array<std::string_view>({"ring", "ulysses"}); }
+
+enum class SyncMode : std::uint8_t { push, round_trip };
+constexpr auto names_of(SyncMode /*tag*/) { return std::to_array<std::string_view>({"push", "round_trip"}); }
+
+/// A set of the first few enumerators of `Enum`.
+template <class Enum>
+class EnumSet {
+ public:
+  constexpr EnumSet() = default;
+  constexpr EnumSet(std::initializer_list<Enum> members) {
+    for (const Enum member : members) insert(member);
+  }
+
+  constexpr void insert(Enum member) { bits_ |= 1U << static_cast<unsigned>(member); }
+  constexpr bool contains(Enum member) const { return ((bits_ >> static_cast<unsigned>(member)) & 1U) != 0; }
+  constexpr bool empty() const { return bits_ == 0; }
+  constexpr EnumSet without(EnumSet other) const {
+    other.bits_ = bits_ & ~other.bits_;
+    return other;
+  }
+  constexpr EnumSet& operator&=(EnumSet other) {
+    bits_ &= other.bits_;
+    return *this;
+  }
+  constexpr bool operator==(const EnumSet&) const = default;
+
+ private:
+  unsigned bits_ = 0;
+};
+
+/// The parts of a copy that can leave the devices.
+enum class ModelState : std::uint8_t { weights, gradients, optimizer };
+constexpr auto names_of(ModelState /*tag*/) {
+  return std::to_array<std::string_view>({"weights", "gradients", "optimizer"});
+}
+using Offload = EnumSet<ModelState>;
+inline constexpr Offload kOffloadAll{ModelState::weights, ModelState::gradients, ModelState::optimizer};
+
+/// The parts of a layer that can be recomputed on their own.
+enum class LayerPart : std::uint8_t { attention, norm, mlp, moe, moe_act };
+constexpr auto names_of(LayerPart /*tag*/) {
+  return std::to_array<std::string_view>({"attention", "norm", "mlp", "moe", "moe_act"});
+}
+
+struct Recompute {
+  static constexpr int kEveryLayer = 1 << 30;
+
+  int whole_layers = 0;  ///< The first so many layers of each (virtual) stage keep only their input.
+  EnumSet<LayerPart> parts;
+
+  bool operator==(const Recompute&) const = default;
+};
+
+/// How layers are dealt to the pp x vpp virtual stages.
+struct StageSplit {
+  bool automatic = false;
+  std::vector<int> listed;  ///< Empty for an even or automatic split.
+
+  bool operator==(const StageSplit&) const = default;
+};
+
+struct SyncSetting {
+  SyncMode mode = SyncMode::push;
+  std::optional<Duration> time;
+
+  bool operator==(const SyncSetting&) const = default;
+};
+
+/// A measured profile. Sizes are per device.
+struct GivenCost {
+  Duration time{};
+  Bytes static_memory;
+  Bytes active_memory;
+
+  bool operator==(const GivenCost&) const = default;
+};
+
+struct Execution {
+  Mesh mesh;
+  Backend backend = Backend::megatron;
+  int tp = 1;
+  int pp = 1;
+  int cp = 1;
+  int dp = 1;
+  int vpp = 1;
+  int ep = 1;
+  int etp = 1;
+  StageSplit stage_layers;
+  Precision precision = Precision::bf16;
+  Offload offload;
+  SyncSetting sync;
+  std::optional<GivenCost> cost;
+
+  // Infer and train.
+  int micro_batch = 1;
+  int micro_tokens = 0;  ///< If positive, it replaces micro_batch.
+  bool padded = false;
+  int zero = 1;
+  int shard_size = 0;  ///< 0 shards over all of dp x cp.
+  bool sequence_parallel = true;
+  bool flash_attention = true;
+  bool overlap = true;
+  ContextMode cp_mode = ContextMode::ring;
+  Recompute recompute;
+  GradientPrecision gradient_precision = GradientPrecision::fp32;
+  bool fused_loss = false;
+  int logits_chunk = 0;
+  int mlp_chunk = 0;
+  bool cpu_optimizer = false;
+
+  // Generate.
+  double memory_fraction = 0.9;
+  int max_sequences = 256;
+  int max_batched_tokens = 8192;
+  int max_model_len = 0;  ///< 0 is the workload's longest sequence.
+  Precision kv_precision = Precision::bf16;
+  bool cuda_graph = true;
+  bool prefix_cache = true;
+  bool attention_dp = false;
+
+  int devices_per_stage() const { return mesh.size() / pp; }
+  Mesh stage_mesh(int stage) const { return mesh.slice(stage * devices_per_stage(), devices_per_stage()); }
+  /// The devices of a stage that ZeRO shards a dense tensor over.
+  int shard_ranks() const { return shard_size > 0 ? shard_size : dp * cp; }
+
+  bool operator==(const Execution&) const = default;
+};
+
+/// The layers of each virtual stage, in model order: virtual stage k runs on pipeline stage k % pp.
+/// Empty if the split does not cover the model's layers.
+std::vector<int> layers_per_virtual_stage(const Execution& execution, int layers);
+
+/// Whether two RPCs of `shape` can use the same weights.
+bool share_a_copy(const Execution& a, const Execution& b, const ModelShape& shape);
+
+}  // namespace sim

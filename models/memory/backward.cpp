@@ -1,0 +1,137 @@
+#include "models/memory/backward.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include <boost/container/small_vector.hpp>
+
+namespace sim {
+namespace {
+
+class BackwardWriter {
+ public:
+  BackwardWriter(const Block& block, const Dataflow& forward, bool checkpointed)
+      : block_(block),
+        forward_(forward),
+        checkpointed_(checkpointed),
+        latest_(forward.values.size()),
+        gradient_(forward.values.size(), kNoValue),
+        rerun_(forward.steps.size(), false) {
+    std::iota(latest_.begin(), latest_.end(), ValueId{0});
+    flow_.values.reserve(4 * forward.values.size());
+    flow_.steps.reserve(4 * forward.steps.size());
+    flow_.values = forward.values;
+    flow_.steps = forward.steps;
+    flow_.loops = forward.loops;
+  }
+
+  Dataflow write() {
+    const ValueId result = forward_.results.front();
+    gradient_[result] = flow_.add(forward_.values[result]);
+    flow_.steps.push_back({.name = "incoming gradient", .outputs = {gradient_[result]}});
+    const StepRange looped = forward_.loops.empty() ? StepRange{} : forward_.loops.front().steps;
+    int loop_start = 0;
+    for (int step = forward_.all_steps().last; step >= 0; --step) {
+      if (recomputed(step) != Recomputed::no) rerun_around(step);
+      restore_dropped_outputs(step);
+      if (step == looped.last) {
+        loop_start = next_step();
+        for (int again = looped.first; again <= looped.last; ++again) repeat(again);
+      }
+      differentiate(step);
+      if (step == looped.first && looped.size() > 0) {
+        flow_.loops.push_back({{loop_start, next_step() - 1}, forward_.loops.front().slice});
+      }
+    }
+    // The block's input is its first value.
+    if (gradient_.front() != kNoValue) flow_.results = {gradient_.front()};
+    return std::move(flow_);
+  }
+
+ private:
+  int next_step() const { return static_cast<int>(flow_.steps.size()); }
+
+  Recomputed recomputed(int step) const {
+    if (!forward_.all_steps().contains(step)) return Recomputed::no;
+    return checkpointed_ ? Recomputed::yes : block_.operation_of(forward_.steps[step]).recomputed;
+  }
+
+  void repeat(int step) {
+    Step again = forward_.steps[step];
+    for (ValueId& input : again.inputs) input = latest_[input];
+    for (ValueId& output : again.outputs) output = latest_[output] = flow_.add(forward_.values[output]);
+    flow_.steps.push_back(again);
+  }
+
+  /// Repeats the unbroken run of recomputed steps that `step` is in, unless that has been done.
+  void rerun_around(int step) {
+    if (rerun_[step]) return;
+    StepRange run{step, step};
+    while (recomputed(run.first - 1) != Recomputed::no) --run.first;
+    while (recomputed(run.last + 1) != Recomputed::no) ++run.last;
+    const int shift = next_step() - run.first;
+    for (int again = run.first; again <= run.last; ++again) {
+      repeat(again);
+      rerun_[again] = true;
+    }
+    for (const Loop& loop : forward_.loops) {
+      if (!run.contains(loop.steps.first) || !run.contains(loop.steps.last)) continue;
+      flow_.loops.push_back({{loop.steps.first + shift, loop.steps.last + shift}, loop.slice});
+    }
+  }
+
+  void restore_dropped_outputs(int step) {
+    if (checkpointed_) return;
+    const ValueList& saved = block_.operation_of(forward_.steps[step]).saved;
+    for (int earlier = 0; earlier < step && !saved.empty(); ++earlier) {
+      if (recomputed(earlier) != Recomputed::with_outputs) continue;
+      const ValueList& outputs = forward_.steps[earlier].outputs;
+      if (std::find_first_of(saved.begin(), saved.end(), outputs.begin(), outputs.end()) != saved.end()) {
+        rerun_around(earlier);
+      }
+    }
+  }
+
+  void differentiate(int index) {
+    const Step& step = forward_.steps[index];
+    const Operation& operation = block_.operation_of(step);
+    if (step.outputs.empty() || gradient_[step.outputs.front()] == kNoValue) return;
+    const ValueId incoming = gradient_[step.outputs.front()];
+    Step back{
+        .name = step.name, .inputs = {incoming}, .mixes_tokens = step.mixes_tokens, .origin = step.origin};
+    for (const ValueId saved : operation.saved) back.inputs.push_back(latest_[saved]);
+    for (const ValueId input : step.inputs) {
+      if (!forward_.values[input].has_gradient) continue;
+      ValueId& gradient = gradient_[input];
+      if (gradient != kNoValue) {
+        back.inputs.push_back(gradient);  // A second use adds to the gradient of the first.
+      } else if (operation.input_gradient == InputGradient::same_as_output) {
+        gradient = incoming;
+      } else if (operation.input_gradient == InputGradient::over_saved_tensor) {
+        gradient = latest_[input];
+      } else {
+        back.outputs.push_back(gradient = flow_.add(forward_.values[input]));
+      }
+    }
+    if (operation.backward_scratch.grows() || operation.backward_scratch.fixed > 0) {
+      back.outputs.push_back(flow_.add({operation.backward_scratch, MemoryKind::buffers}));
+    }
+    flow_.steps.push_back(back);
+  }
+
+  const Block& block_;
+  const Dataflow& forward_;
+  bool checkpointed_;
+  Dataflow flow_;
+  boost::container::small_vector<ValueId, 64> latest_;  ///< Each forward value's newest recomputed copy.
+  boost::container::small_vector<ValueId, 64> gradient_;
+  boost::container::small_vector<bool, 64> rerun_;
+};
+
+}  // namespace
+
+TrainingFlow with_backward_pass(const Block& block, const Dataflow& forward, bool checkpointed) {
+  return {BackwardWriter(block, forward, checkpointed).write(), static_cast<int>(forward.steps.size())};
+}
+
+}  // namespace sim

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "models/block.h"
+#include "models/execution.h"
+
+namespace sim {
+
+/// The forward pass of block `index` of a tree, with the loop that logits_chunk or mlp_chunk asks for.
+/// Nothing if it runs whole.
+std::optional<Dataflow> chunked_forward(const Block& block, int index, const Execution& execution,
+                                        const Load& load);
+
+/// What one block holds for one micro-batch.
+struct BlockMemory {
+  Size saved;         ///< From its forward pass until its backward pass.
+  Footprint at_peak;  ///< While it runs, what it saved included.
+  std::string_view peak_operation;
+};
+
+/// If `saved_by_module` is given, it receives an entry for each module: what that module's own operations
+/// keep.
+BlockMemory block_memory(const Block& block, const Dataflow& forward, const Load& load, bool trains,
+                         bool checkpointed, std::vector<Size>* saved_by_module = nullptr);
+
+}  // namespace sim

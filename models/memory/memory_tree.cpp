@@ -1,0 +1,108 @@
+#include "models/memory/memory_tree.h"
+
+#include "models/memory/chunking.h"
+#include "models/memory/pass_memory.h"
+#include "topology/text.h"
+
+namespace sim {
+namespace {
+
+std::vector<Size> written_by_module(const Block& block) {
+  std::vector<Size> written(block.modules.size());
+  for (const Step& step : block.forward.steps) {
+    for (const ValueId output : step.outputs) {
+      const Size& size = block.forward.values[output].size;
+      if (size.grows()) written[block.operation_of(step).module] += size;
+    }
+  }
+  return written;
+}
+
+MemoryNode block_node(const RpcSetup& setup, const ModuleTree& tree, int index, const Load& load, int repeats,
+                      bool checkpointed) {
+  const Block& block = tree.blocks[index];
+  std::vector<Size> sizes;
+  if (setup.type == RpcType::train) {
+    const std::optional<Dataflow> chunked = chunked_forward(block, index, setup.execution, load);
+    block_memory(block, chunked ? *chunked : block.forward, load, true, checkpointed, &sizes);
+  } else {
+    sizes = written_by_module(block);
+  }
+  std::vector<MemoryNode> nodes;
+  for (std::size_t i = 0; i < block.modules.size(); ++i)
+    nodes.push_back({.name = std::string(block.modules[i].name), .activations = repeats * sizes[i].at(load)});
+  for (const Parameter& parameter : block.parameters) {
+    if (!parameter.tied || setup.execution.pp > 1)
+      nodes[parameter.module].parameters += repeats * parameter.local_elements;
+  }
+  for (std::size_t i = nodes.size() - 1; i > 0; --i) {
+    MemoryNode& parent = nodes[block.modules[i].parent];
+    parent.parameters += nodes[i].parameters;
+    parent.activations += nodes[i].activations;
+    parent.children.insert(parent.children.begin(), std::move(nodes[i]));
+  }
+  nodes.front().repeats = repeats;
+  if (checkpointed) nodes.front().name += " (recomputed)";
+  return std::move(nodes.front());
+}
+
+MemoryNode stage_node(const RpcSetup& setup, const ModuleTree& tree, int stage, const Load& load) {
+  const BlockCounts& counts = tree.stages[stage];
+  MemoryNode root{.name = fmt::format("stage {}", stage)};
+  const auto add = [&](int block, const Load& its_load) {
+    for (const bool checkpointed : {true, false}) {
+      const int repeats =
+          checkpointed ? counts.checkpointed[block] : counts.all[block] - counts.checkpointed[block];
+      if (repeats == 0) continue;
+      const MemoryNode& node =
+          root.children.emplace_back(block_node(setup, tree, block, its_load, repeats, checkpointed));
+      root.parameters += node.parameters;
+      root.activations += node.activations;
+    }
+  };
+  add(kEmbeddingBlock, load);
+  for (int block = kFirstLayerBlock; block < tree.block_count(); ++block) add(block, load);
+  add(kHeadBlock, setup.type == RpcType::generate
+                      ? Load{.tokens = 1.0 * setup.execution.max_sequences / setup.execution.cp}
+                      : load);
+  return root;
+}
+
+void describe_peak(const StagePeak& peak, const RpcSetup& setup, const ModuleTree& tree, const Load& load,
+                   StageTree& stage) {
+  const Block& block = tree.blocks[peak.block];
+  stage.in_flight = peak.in_flight;
+  stage.peak_in = fmt::format("{}: {}", block.modules.front().name, peak.operation);
+  if (block.chunkable.size() == 0 || chunked_forward(block, peak.block, setup.execution, load)) return;
+  if (const std::optional<StepRange> region = find_region(block.forward, load, block.chunkable)) {
+    const auto name_of_step = [&](int index) {
+      const Step& step = block.forward.steps[index];
+      return fmt::format("{} {}", block.modules[block.operation_of(step).module].name, step.name);
+    };
+    stage.sliceable = fmt::format("{} to {}", name_of_step(region->first), name_of_step(region->last));
+    stage.chunk_key = peak.block == kHeadBlock ? "logits_chunk" : "mlp_chunk";
+  }
+}
+
+}  // namespace
+
+MemoryTree memory_tree(const RpcSetup& setup, const Sequences& sequences) {
+  const Execution& execution = setup.execution;
+  const ModuleTree tree = build_tree(setup.shape, execution, setup.type, setup.constants);
+  if (setup.type == RpcType::generate) {
+    MemoryTree all{.tokens = 1.0 * execution.max_batched_tokens / execution.cp};
+    for (int stage = 0; stage < execution.pp; ++stage)
+      all.stages.push_back({stage_node(setup, tree, stage, {.tokens = all.tokens})});
+    return all;
+  }
+  const Batching batching = plan_batches(sequences, execution, setup.type, setup.shape.sliding_window);
+  const PassMemory memory(setup, tree, batching);
+  MemoryTree all{.tokens = batching.worst.tokens};
+  for (int index = 0; index < execution.pp; ++index) {
+    StageTree& stage = all.stages.emplace_back(StageTree{stage_node(setup, tree, index, batching.worst)});
+    describe_peak(memory.stage(index), setup, tree, batching.worst, stage);
+  }
+  return all;
+}
+
+}  // namespace sim

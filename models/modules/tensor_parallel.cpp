@@ -1,0 +1,34 @@
+#include "models/modules/modules.h"
+
+namespace sim::modules {
+
+Activation enter_tensor_parallel(BlockBuilder& b, const Activation& x) {
+  if (b.grid().tp == 1) return x;
+  if (!b.options().splits_sequence) {
+    // Nothing moves forward, so the same tensor goes on.
+    b.operation("tp copy", Communication{Group::tp, x.size(), Collective::none, Collective::all_reduce},
+                {x.value}, {});
+    return x;
+  }
+  Activation gathered = b.activation(1, x.width);
+  gathered.stored = x.stored;
+  const Communication gather{Group::tp, gathered.size(), Collective::all_gather, Collective::reduce_scatter,
+                             true};
+  b.operation("tp gather", gather, {x.value}, {gathered.value});
+  return gathered;
+}
+
+Activation leave_tensor_parallel(BlockBuilder& b, const Activation& x) {
+  if (b.grid().tp == 1) return x;
+  if (!b.options().splits_sequence) {
+    b.operation("tp sum", Communication{Group::tp, x.size(), Collective::all_reduce, Collective::none},
+                {x.value}, {});
+    return x;
+  }
+  const Activation shard = b.activation(b.options().residual_rows(), x.width);
+  const Communication scatter{Group::tp, x.size(), Collective::reduce_scatter, Collective::all_gather};
+  b.operation("tp scatter", scatter, {x.value}, {shard.value});
+  return shard;
+}
+
+}  // namespace sim::modules

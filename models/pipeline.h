@@ -1,0 +1,18 @@
+// Closed forms of Megatron's one-forward-one-backward schedules, plain and interleaved.
+#pragma once
+
+#include <span>
+
+#include "topology/quantity.h"
+
+namespace sim {
+
+/// The most that pipeline stage `stage` holds for micro-batches whose backward pass is still to come.
+/// `saved` has an entry for each of its virtual stages: what one micro-batch leaves there.
+double most_in_flight(std::span<const double> saved, int stage, int pp, int micro_batches);
+
+/// The time that filling and draining adds to the slowest stage's own work. One micro-batch takes `slowest`
+/// on that stage and `all_stages` on all of them together.
+Seconds pipeline_bubble(Seconds slowest, Seconds all_stages, int vpp, double micro_batches);
+
+}  // namespace sim

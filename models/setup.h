@@ -1,0 +1,20 @@
+#pragma once
+
+#include "models/constants.h"
+#include "models/execution.h"
+#include "topology/cluster.h"
+
+namespace sim {
+
+/// Everything but the workload that an estimate for one RPC depends on. It refers to its parts.
+struct RpcSetup {
+  const ModelShape& shape;
+  const Cluster& cluster;
+  const Execution& execution;
+  RpcType type = RpcType::train;
+  const Constants& constants;
+
+  const Device& device() const { return cluster.pool_of(execution.mesh.first_device()).device; }
+};
+
+}  // namespace sim

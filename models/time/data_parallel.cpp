@@ -1,0 +1,89 @@
+#include "models/time/data_parallel.h"
+
+#include "models/modules/builder.h"
+
+namespace sim {
+namespace {
+
+/// Memory traffic of a mixed-precision Adam step for one parameter: the gradient is read for its norm, scaled
+/// and read again (16), master weight and moments are read and written (24), and the weight is cast back (6).
+constexpr double kAdamTrafficBytes = 46;
+
+}  // namespace
+
+DataParallelTimer::DataParallelTimer(const RpcSetup& setup, const ModuleTree& tree,
+                                     const OperatorTimer& operators)
+    : setup_(setup), tree_(tree), operators_(operators), zero_(setup.execution) {
+  const Execution& execution = setup.execution;
+  const auto replicas = [&](int stride, int shard_ranks) {
+    const int copies = std::max(1, execution.devices_per_stage() / (stride * shard_ranks));
+    return Replicas{widest_group(setup.cluster, execution.mesh, stride, shard_ranks),
+                    widest_group(setup.cluster, execution.mesh, stride * shard_ranks, copies)};
+  };
+  dense_ = replicas(execution.tp, zero_.dense_ranks());
+  if (setup.shape.experts > 0) expert_ = replicas(execution.ep * execution.etp, zero_.expert_ranks());
+
+  const bool trains = setup.type == RpcType::train;
+  const int gathers = zero_.shards_weights() ? (trains && zero_.gathers_each_layer() ? 2 : 1) : 0;
+  for (int block = 0; block < tree.block_count(); ++block) {
+    const BlockParameters& parameters = tree.parameters[block];
+    // The embedding and the head stay gathered between the passes.
+    if (gathers > 0)
+      per_block_[block] = (block < kFirstLayerBlock ? 1 : gathers) * gather(parameters.all, kHalfBytes);
+    if (trains && zero_.shards_gradients()) {
+      per_block_[block] += gather(parameters.trainable, bytes_of(execution.gradient_precision));
+    }
+  }
+}
+
+Seconds DataParallelTimer::gather(const ParameterElements& elements, double bytes_each) const {
+  Seconds time{};
+  if (elements.dense > 0)
+    time += all_gather_time(elements.dense * bytes_each, dense_.shards, operators_.fabric());
+  if (elements.expert > 0)
+    time += all_gather_time(elements.expert * bytes_each, expert_.shards, operators_.fabric());
+  return time;
+}
+
+Seconds DataParallelTimer::each_micro_batch(const BlockCounts& counts) const {
+  Seconds time{};
+  for (int block = 0; block < tree_.block_count(); ++block) time += counts.all[block] * per_block_[block];
+  return time;
+}
+
+Seconds DataParallelTimer::each_step(const BlockParameters& parameters) const {
+  const ParameterElements& trained = parameters.trainable;
+  const double gradient = bytes_of(setup_.execution.gradient_precision);
+  const Fabric& fabric = operators_.fabric();
+  Seconds time = all_reduce_time(gradient * trained.dense / dense_.shards.ranks, dense_.copies, fabric);
+  if (trained.expert > 0)
+    time += all_reduce_time(gradient * trained.expert / expert_.shards.ranks, expert_.copies, fabric);
+  if (!zero_.shards_gradients()) time += gather(trained, gradient);
+  // Without a sharded optimizer, the second half of the all-reduce gathers gradients, not weights.
+  if (!zero_.shards_weights()) time += gather(trained, zero_.shards_optimizer() ? kHalfBytes : gradient);
+  return time;
+}
+
+Seconds DataParallelTimer::tied_embedding() const {
+  const Execution& execution = setup_.execution;
+  if (!setup_.shape.tied_embeddings || setup_.shape.head != Head::lm || execution.pp == 1) return {};
+  const GroupSpan pipeline =
+      widest_group(setup_.cluster, execution.mesh, execution.devices_per_stage(), execution.pp);
+  const double bytes =
+      tree_.parameters[kEmbeddingBlock].trainable.total() * bytes_of(execution.gradient_precision);
+  return all_reduce_time(bytes, {2, std::min(pipeline.domains, 2)}, operators_.fabric());
+}
+
+Seconds DataParallelTimer::optimizer_step(const BlockParameters& parameters) const {
+  const double gradient = bytes_of(setup_.execution.gradient_precision);
+  const double updated = zero_.share(parameters.trainable, zero_.shards_optimizer());
+  const double zeroed = gradient * zero_.share(parameters.trainable, zero_.shards_gradients());
+  const Bandwidth memory = operators_.memory_bandwidth();
+  if (!setup_.execution.cpu_optimizer) return memory.time_for(zeroed + kAdamTrafficBytes * updated);
+  // Gradients go to the host, and new weights come back.
+  return memory.time_for(zeroed) +
+         setup_.device().host_bandwidth.time_for((gradient + kHalfBytes) * updated) +
+         Seconds(setup_.constants.host_optimizer_time * updated);
+}
+
+}  // namespace sim

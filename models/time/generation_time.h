@@ -1,0 +1,21 @@
+#pragma once
+
+#include "models/cost.h"
+#include "models/memory/kv_cache.h"
+#include "models/module_tree.h"
+#include "models/sequences.h"
+#include "models/setup.h"
+
+namespace sim {
+
+struct GenerationTime {
+  TimeBreakdown time;            ///< Of the slowest replica.
+  std::int64_t preemptions = 0;  ///< On all replicas.
+};
+
+/// One round of a generate RPC, without the framework's time around the call. Each replica gets an equal,
+/// unbroken run of the requests.
+GenerationTime generation_time(const RpcSetup& setup, const ModuleTree& tree, const Sequences& sequences,
+                               const KvCache& cache);
+
+}  // namespace sim

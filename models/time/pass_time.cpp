@@ -1,0 +1,149 @@
+#include "models/time/pass_time.h"
+
+#include "models/memory/block_memory.h"
+#include "models/modules/builder.h"
+#include "models/pipeline.h"
+#include "models/time/data_parallel.h"
+
+namespace sim {
+namespace {
+
+/// The host launches kernels ahead of the device, so the slower of the two sets the pace. Where they are
+/// close, each stalls the other now and then.
+Seconds slower_of(Seconds device, Seconds launching) {
+  const double a = device.count() * device.count();
+  const double b = launching.count() * launching.count();
+  return Seconds(std::sqrt(std::sqrt(a * a + b * b)));
+}
+
+/// One micro-batch on every stage.
+struct PipelineTime {
+  TimeBreakdown slowest_stage;
+  Seconds all_stages{};
+};
+
+class PassTimer {
+ public:
+  PassTimer(const RpcSetup& setup, const ModuleTree& tree, const Load& worst)
+      : setup_(setup),
+        execution_(setup.execution),
+        tree_(tree),
+        trains_(setup.type == RpcType::train),
+        hidden_share_(execution_.overlap ? setup.constants.overlap_efficiency : 0),
+        operators_(setup),
+        replicas_(setup, tree, operators_),
+        pipeline_(
+            widest_group(setup.cluster, execution_.mesh, execution_.devices_per_stage(), execution_.pp)) {
+    for (int block = 0; block < tree.block_count(); ++block) {
+      chunked_[block] = chunked_forward(tree.blocks[block], block, execution_, worst);
+    }
+  }
+
+  PipelineTime micro_batch(const Load& load) const {
+    std::array<BlockPasses, kMostBlocks> blocks;
+    for (int index = 0; index < tree_.block_count(); ++index) {
+      const Block& block = tree_.blocks[index];
+      const std::optional<Dataflow>& chunked = chunked_[index];
+      blocks[index] = operators_.time(block, chunked ? *chunked : block.forward, load);
+    }
+    PipelineTime time;
+    Seconds stage_total{};
+    Seconds slowest_total{};
+    for (int stage = 0; stage < execution_.pp; ++stage) {
+      if (stage == 0 || tree_.stages[stage] != tree_.stages[stage - 1]) {
+        const TimeBreakdown stage_time = on_stage(tree_.stages[stage], blocks, load);
+        stage_total = stage_time.total();
+        if (stage_total > slowest_total) {
+          slowest_total = stage_total;
+          time.slowest_stage = stage_time;
+        }
+      }
+      time.all_stages += stage_total;
+    }
+    return time;
+  }
+
+  /// `micro_batch` is the time of one on a stage: gradients are reduced behind the last ones, and weights
+  /// are gathered behind the first.
+  TimeBreakdown end_of_step(Seconds micro_batch, double micro_batches) const {
+    const Seconds window =
+        micro_batch * (execution_.vpp > 1 ? std::min<double>(execution_.pp, micro_batches) : 1);
+    TimeBreakdown slowest;
+    for (int stage = 0; stage < execution_.pp; ++stage) {
+      if (stage > 0 && tree_.stages[stage] == tree_.stages[stage - 1]) continue;
+      const BlockParameters parameters = tree_.parameters_of(tree_.stages[stage]);
+      TimeBreakdown time;
+      time[TimePart::dp] = exposed(replicas_.each_step(parameters), window, hidden_share_);
+      time[TimePart::optimizer] = replicas_.optimizer_step(parameters);
+      if (time.total() > slowest.total()) slowest = time;
+    }
+    slowest[TimePart::pp] = replicas_.tied_embedding();
+    return slowest;
+  }
+
+ private:
+  TimeBreakdown on_stage(const BlockCounts& counts, const std::array<BlockPasses, kMostBlocks>& blocks,
+                         const Load& load) const {
+    BlockTime sum;
+    for (int block = 0; block < tree_.block_count(); ++block) {
+      if (counts.all[block] == 0) continue;
+      sum.add(blocks[block].forward, counts.all[block] + counts.checkpointed[block]);
+      sum.add(blocks[block].backward, counts.all[block]);
+      sum.add(blocks[block].recomputed, counts.all[block] - counts.checkpointed[block]);
+    }
+    TimeBreakdown& time = sum.device;
+    if (execution_.overlap && execution_.backend == Backend::megatron) {
+      time[TimePart::tp] =
+          exposed(time[TimePart::tp], time[TimePart::compute], setup_.constants.tensor_overlap);
+    }
+    const Seconds on_device = time.total();
+    const Seconds busy = slower_of(on_device, sum.launching);
+    time[TimePart::overhead] = busy - on_device + Seconds(setup_.constants.micro_batch_overhead);
+    time[TimePart::dp] = exposed(replicas_.each_micro_batch(counts), busy, hidden_share_);
+    // Each tp rank sends its share. Only the interleaved schedule has other work to do meanwhile.
+    const double sent = load.tokens * setup_.shape.hidden * kHalfBytes / execution_.tp;
+    const Seconds sends =
+        execution_.vpp * (trains_ ? 2 : 1) * send_time(sent, pipeline_, operators_.fabric());
+    time[TimePart::pp] = exposed(sends, busy, execution_.vpp > 1 ? hidden_share_ : 0);
+    return time;
+  }
+
+  const RpcSetup& setup_;
+  const Execution& execution_;
+  const ModuleTree& tree_;
+  bool trains_;
+  double hidden_share_;
+  OperatorTimer operators_;
+  DataParallelTimer replicas_;
+  GroupSpan pipeline_;
+  std::array<std::optional<Dataflow>, kMostBlocks> chunked_;
+};
+
+}  // namespace
+
+TimeBreakdown pass_time(const RpcSetup& setup, const ModuleTree& tree, const Batching& batching) {
+  const Execution& execution = setup.execution;
+  const PassTimer timer(setup, tree, batching.worst);
+  TimeBreakdown busy;
+  std::optional<PipelineTime> largest;
+  for (const MicroBatchClass& entry : batching.classes) {
+    const PipelineTime time = timer.micro_batch(entry.load);
+    busy.add(time.slowest_stage, entry.count);
+    if (entry.load.tokens == batching.largest.tokens) largest = time;
+  }
+  TimeBreakdown step;
+  step.add(busy, 1 - batching.idle_share);
+  step[TimePart::tail] = busy.total() * batching.idle_share;
+  if (execution.pp > 1) {
+    const PipelineTime first = largest ? *largest : timer.micro_batch(batching.largest);
+    step[TimePart::bubble] =
+        pipeline_bubble(first.slowest_stage.total(), first.all_stages, execution.vpp, batching.micro_batches);
+  }
+  if (setup.type == RpcType::train)
+    step.add(timer.end_of_step(busy.total() / batching.micro_batches, batching.micro_batches));
+  TimeBreakdown all_steps;
+  all_steps.add(step, batching.steps);
+  return all_steps;
+}
+
+}  // namespace sim

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+namespace sim {
+
+/// The lengths of prompts or of responses, in tokens: fixed, fitted to summary figures, or observed.
+struct Lengths {
+  /// The deviation of log length when nothing else fixes it. The two public verl logs among the measured
+  /// cases that report the share cut off give 0.6 and 0.8.
+  static constexpr double kUsualSpread = 0.7;
+
+  double mean = 0;  ///< After the cut at `max`.
+  int max = 0;
+  std::optional<double> at_max;  ///< The share cut off at `max`. If given, it decides the spread.
+  double spread = kUsualSpread;
+  std::vector<int> observed;  ///< Sorted. If any, `mean` and `max` are theirs.
+
+  static Lengths fixed(int tokens) { return {.mean = static_cast<double>(tokens), .max = tokens}; }
+  bool is_fixed() const { return mean == max; }
+  bool operator==(const Lengths&) const = default;
+};
+
+/// The batch that one instance of an RPC works on.
+struct Workload {
+  int prompts = 0;  ///< 0 if not given, which is allowed where costs are.
+  int samples_per_prompt = 1;
+  int minibatches = 1;
+  int epochs = 1;
+  int rounds = 1;
+  std::optional<Lengths> prompt_length;
+  std::optional<Lengths> response_length;
+  /// Of log response length, between the samples of one prompt. The default is an assumption.
+  double length_correlation = 0.6;
+
+  bool complete() const { return prompts > 0 && prompt_length && response_length; }
+  std::int64_t sequences() const { return std::int64_t{prompts} * samples_per_prompt; }
+  /// 0 unless both lengths are given.
+  int longest_sequence() const {
+    return prompt_length && response_length ? prompt_length->max + response_length->max : 0;
+  }
+  double mean_sequence() const {
+    return prompt_length && response_length ? prompt_length->mean + response_length->mean : 0;
+  }
+  bool operator==(const Workload&) const = default;
+};
+
+inline constexpr int kMostSequences = 1 << 22;
+inline constexpr int kLongestLength = 1 << 24;
+
+}  // namespace sim

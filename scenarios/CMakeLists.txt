@@ -1,0 +1,30 @@
+sim_library(scenarios
+  copies.cpp
+  hugging_face.cpp
+  launchable.cpp
+  lengths_file.cpp
+  measured_cases.cpp
+  placement_changes.cpp
+  reader.cpp
+  rpc_graph.cpp
+  writer.cpp
+  document/diagnostics.cpp
+  document/field.cpp
+  document/json_output.cpp
+  document/node.cpp
+  document/overrides.cpp
+  document/source.cpp
+  document/yaml_input.cpp
+  document/yaml_output.cpp
+  format/algorithms.cpp
+  format/calibration.cpp
+  format/checks.cpp
+  format/cluster.cpp
+  format/idle_keys.cpp
+  format/keys.cpp
+  format/model.cpp
+  format/placement.cpp
+  format/rpcs.cpp
+  format/top_level.cpp
+  format/workload.cpp)
+target_link_libraries(scenarios PUBLIC models PRIVATE nlohmann_json::nlohmann_json yaml-cpp)

@@ -1,0 +1,35 @@
+#include "scenarios/document/node.h"
+
+#include <algorithm>
+#include <utility>
+
+#include <fmt/core.h>
+
+namespace sim {
+
+Node Node::text(std::string_view value) { return {.kind = Kind::text, .scalar = std::string(value)}; }
+Node Node::integer(std::int64_t value) { return {.kind = Kind::integer, .scalar = std::to_string(value)}; }
+Node Node::real(double value) { return {.kind = Kind::real, .scalar = fmt::format("{}", value)}; }
+Node Node::boolean(bool value) { return {.kind = Kind::boolean, .scalar = value ? "true" : "false"}; }
+Node Node::list(std::vector<Node> items) { return {.kind = Kind::list, .items = std::move(items)}; }
+Node Node::map(std::vector<Entry> entries) { return {.kind = Kind::map, .entries = std::move(entries)}; }
+
+const Node* Node::find(std::string_view key) const {
+  const auto found =
+      std::find_if(entries.begin(), entries.end(), [&](const Entry& entry) { return entry.key == key; });
+  return found == entries.end() ? nullptr : &found->value;
+}
+
+Node* Node::find(std::string_view key) { return const_cast<Node*>(std::as_const(*this).find(key)); }
+
+Node& Node::set(std::string_view key, Node value) {
+  if (Node* existing = find(key)) return *existing = std::move(value);
+  Position place = value.position;
+  return entries.emplace_back(Entry{std::string(key), std::move(value), std::move(place)}).value;
+}
+
+void Node::erase(std::string_view key) {
+  std::erase_if(entries, [&](const Entry& entry) { return entry.key == key; });
+}
+
+}  // namespace sim

@@ -1,0 +1,20 @@
+// What is checked once the sections have been read: rules that span them, and keys that have no effect.
+#pragma once
+
+#include "scenarios/document/field.h"
+#include "scenarios/scenario.h"
+
+namespace sim {
+
+/// `entry` holds inherited keys too; `written` is the entry as it stands in the file.
+void check_execution(const Field& root, const Field& entry, const Scenario& scenario, const Rpc& rpc,
+                     const Execution& execution);
+void warn_of_idle_placement_keys(const Field& written, const Scenario& scenario, const Rpc& rpc,
+                                 const Execution& execution);
+
+/// The rules about copies and their syncs. Every RPC must be placed.
+void check_copies(const Field& root, const Scenario& scenario);
+/// Unused models, and staleness, workload, framework and calibration that change nothing.
+void warn_of_idle_settings(const Field& root, const Scenario& scenario);
+
+}  // namespace sim

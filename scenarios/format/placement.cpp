@@ -1,0 +1,345 @@
+#include "scenarios/format/placement.h"
+
+#include <set>
+
+namespace sim {
+namespace {
+
+constexpr int kMostTokens = 1 << 30;
+constexpr int kMostStageLayers = 4096;
+using E = Execution;
+
+template <class Enum>
+EnumSet<Enum> read_set(const Field& field) {
+  EnumSet<Enum> set;
+  for (const Field& item : field.items()) item.attempt([&] { set.insert(parse_enum<Enum>(item.text())); });
+  return set;
+}
+
+template <class Enum>
+Node write_set(EnumSet<Enum> set) {
+  Node list = Node::list();
+  for (const std::string_view name : names_of(Enum{})) {
+    if (set.contains(parse_enum<Enum>(name))) list.items.push_back(Node::text(name));
+  }
+  return list;
+}
+
+void read_offload(const Field& field, E& execution) {
+  if (field.node().is_list()) {
+    execution.offload = read_set<ModelState>(field);
+    return;
+  }
+  try {
+    execution.offload = field.boolean() ? kOffloadAll : Offload();
+  } catch (const BadValue&) {
+    throw BadValue("expected true, false, or a list such as [weights, gradients, optimizer]");
+  }
+}
+
+Node write_offload(const E& execution) {
+  const Offload offload = execution.offload;
+  return offload.empty() || offload == kOffloadAll ? Node::boolean(!offload.empty()) : write_set(offload);
+}
+
+void read_recompute(const Field& field, E& execution) {
+  if (field.node().is_list()) {
+    execution.recompute = {.parts = read_set<LayerPart>(field)};
+    return;
+  }
+  const std::string word = lower_case(trim(field.text()));
+  if (word == "full") {
+    execution.recompute = {.whole_layers = Recompute::kEveryLayer};
+  } else if (word == "selective") {
+    execution.recompute = {.parts = {LayerPart::attention}};
+  } else if (word.find_first_of("0123456789") != std::string::npos) {
+    execution.recompute = {.whole_layers = static_cast<int>(field.count(0, kMostStageLayers))};
+  } else if (word != "none") {
+    const auto match = closest(word, {{"none", "selective", "full"}});
+    throw BadValue("unknown value {}; {}", in_quotes(field.text()),
+                   match ? fmt::format("did you mean '{}'?", *match)
+                         : "use none, selective, full, a number of layers, or a list such as [norm, mlp]");
+  }
+}
+
+Node write_recompute(const E& execution) {
+  const Recompute& recompute = execution.recompute;
+  if (recompute.whole_layers == Recompute::kEveryLayer) return Node::text("full");
+  if (recompute.whole_layers > 0) return Node::integer(recompute.whole_layers);
+  if (recompute.parts == EnumSet{LayerPart::attention}) return Node::text("selective");
+  return recompute.parts.empty() ? Node::text("none") : write_set(recompute.parts);
+}
+
+void read_stage_layers(const Field& field, E& execution) {
+  if (!field.node().is_list()) {
+    const std::string word = lower_case(trim(field.text()));
+    if (word != "auto" && word != "even")
+      throw BadValue("expected even, auto, or a list such as [7, 9, 9, 7], not {}", in_quotes(field.text()));
+    execution.stage_layers.automatic = word == "auto";
+    return;
+  }
+  if (field.node().items.empty()) throw BadValue("list the layers of each stage, such as [7, 9, 9, 7]");
+  for (const Field& item : field.items()) {
+    item.attempt(
+        [&] { execution.stage_layers.listed.push_back(static_cast<int>(item.count(0, kMostStageLayers))); });
+  }
+}
+
+Node write_stage_layers(const E& execution) {
+  if (execution.stage_layers.listed.empty())
+    return Node::text(execution.stage_layers.automatic ? "auto" : "even");
+  Node list = Node::list();
+  for (const int layers : execution.stage_layers.listed) list.items.push_back(Node::integer(layers));
+  return list;
+}
+
+const Keys<SyncSetting>& sync_keys() {
+  static const Keys<SyncSetting> keys{
+      value_key({"mode", "`push`", "or `round_trip`: the weights also return before training, as in ReaLHF"},
+                &SyncSetting::mode),
+      value_key({"time", "estimated", "the time of each sync and sync_back, with nothing added"},
+                &SyncSetting::time),
+  };
+  return keys;
+}
+
+const Keys<GivenCost>& cost_keys() {
+  static const Keys<GivenCost> keys{
+      value_key({"time", "required", "of one instance"}, &GivenCost::time),
+      value_key({"static", "0", "memory that the copy holds, per device"}, &GivenCost::static_memory),
+      value_key({"active", "0", "memory that an instance adds, per device"}, &GivenCost::active_memory),
+  };
+  return keys;
+}
+
+void read_cost(const Field& field, E& execution) {
+  GivenCost& cost = execution.cost.emplace();
+  read_keys(field, cost_keys(), cost);
+  require_keys(field, {"time"});
+  if (field.ok() && cost.time == Duration())
+    field.at({"time"}).error("an RPC's time must be above 0, such as 2s");
+}
+
+/// A count of tokens that may be `off`.
+Key<E> chunk_key(KeyInfo info, int E::*member) {
+  return {info,
+          [=](const Field& field, E& execution) {
+            const std::string word = lower_case(trim(field.text()));
+            execution.*member =
+                word == "off" || word == "false" ? 0 : static_cast<int>(field.count(1, kMostTokens));
+          },
+          [=](const E& execution) {
+            return execution.*member > 0 ? Node::integer(execution.*member) : Node::text("off");
+          }};
+}
+
+const Keys<E>& common_keys() {
+  static const Keys<E> keys{
+      {{"like", "none",
+        "start from the keys written in that entry of `placement`, less those that do not apply here"}},
+      {{"mesh", "required", R"(`all`, `5`, `0-7`, `"0-3,8-11"`, `[0, 1]`, `"node[0-1]"` or `"node1:0-3"`)"},
+       {},
+       [](const E& execution) { return Node::text(execution.mesh.to_string()); }},
+      value_key({"backend", "`vllm` to generate, else `megatron`",
+                 "also `sglang`, `trtllm`, `fsdp`; `megatron` may generate"},
+                &E::backend),
+      count_key({"tp", "1", "tensor parallelism"}, &E::tp, 1, kMostDevices),
+      count_key({"pp", "1", "pipeline stages"}, &E::pp, 1, kMostDevices),
+      count_key({"cp", "1", "context parallelism"}, &E::cp, 1, kMostDevices),
+      count_key({"dp", "the rest of the mesh", "data parallelism; for generation, replicas"}, &E::dp, 1,
+                kMostDevices),
+      count_key({"vpp", "1", "virtual stages on each pipeline stage"}, &E::vpp, 1, kMostStageLayers),
+      count_key({"ep", "1", "expert parallelism; it adds no devices"}, &E::ep, 1, kMostDevices),
+      count_key(
+          {"etp", "`tp`", "tensor parallelism of experts; an inference engine uses what `ep` leaves of `tp`"},
+          &E::etp, 1, kMostDevices),
+      {{"stage_layers", "`even`",
+        "a list, or `auto`: the most even split, the embedding and the head counting as a layer each"},
+       read_stage_layers,
+       write_stage_layers},
+      value_key({"precision", "`bf16`", "or `fp16`, `fp8`"}, &E::precision),
+      {{"offload", "false",
+        "true: the copy leaves the devices between its uses; or a list from `weights`, `gradients`, "
+        "`optimizer`"},
+       read_offload,
+       write_offload},
+      {{"sync", "`{mode: push}`", "how a follower gets new weights: a map"},
+       [](const Field& field, E& execution) { read_keys(field, sync_keys(), execution.sync); },
+       [](const E& execution) { return write_keys(sync_keys(), execution.sync); }},
+      {{"cost", "estimated", "a measured profile, used as given: a map"},
+       read_cost,
+       [](const E& execution) { return execution.cost ? write_keys(cost_keys(), *execution.cost) : Node(); }},
+  };
+  return keys;
+}
+
+const Keys<E>& pass_keys() {
+  static const Keys<E> keys{
+      count_key({"micro_batch", "1", "sequences in a micro-batch of one dp replica; the last may be short"},
+                &E::micro_batch, 1, kMostSequences),
+      count_key({"micro_tokens", "none", "instead, a budget of packed tokens, before cp splits it"},
+                &E::micro_tokens, 1, kMostTokens),
+      value_key({"padded", "false", "pad every sequence to the `max` lengths instead of packing"},
+                &E::padded),
+      count_key(
+          {"zero", "1; 3 for `fsdp`", "0 shards nothing, 1 the optimizer, 2 also gradients, 3 also weights"},
+          &E::zero, 0, 3),
+      count_key({"shard_size", "`dp` x `cp`", "devices that ZeRO shards over"}, &E::shard_size, 1,
+                kMostDevices),
+      value_key({"sequence_parallel", "true", "tp ranks split the tokens between matmuls"},
+                &E::sequence_parallel),
+      value_key({"flash_attention", "true", "false keeps the scores of every pair of tokens"},
+                &E::flash_attention),
+      value_key({"overlap", "true", "communication hides behind compute where the backend can"}, &E::overlap),
+      value_key({"cp_mode", "`ring`", "or `ulysses`"}, &E::cp_mode),
+      {{"recompute", "`none`",
+        "`selective`, `full`, a number of layers per (virtual) stage, or a list from `attention`, `norm`, "
+        "`mlp`, `moe`, `moe_act`"},
+       read_recompute,
+       write_recompute},
+      value_key({"gradient_precision", "`fp32`", "or `bf16`"}, &E::gradient_precision),
+      value_key({"fused_loss", "false", "the loss works in place on 16-bit logits, with no fp32 copy"},
+                &E::fused_loss),
+      chunk_key({"logits_chunk", "`off`", "run the head over slices of so many tokens"}, &E::logits_chunk),
+      chunk_key({"mlp_chunk", "`off`", "run MLPs and experts over slices of so many tokens"}, &E::mlp_chunk),
+      value_key({"cpu_optimizer", "false", "optimizer state and its step live on the host"},
+                &E::cpu_optimizer),
+  };
+  return keys;
+}
+
+const Keys<E>& generate_keys() {
+  static const Keys<E> keys{
+      number_key({"memory_fraction", "0.9",
+                  "share of the device's total memory for weights, workspace and KV cache"},
+                 &E::memory_fraction, 0.001, 1),
+      count_key({"max_sequences", "256", "running requests per replica"}, &E::max_sequences, 1,
+                kMostSequences),
+      count_key({"max_batched_tokens", "8192, or `max_sequences` if more", "tokens per step of a replica"},
+                &E::max_batched_tokens, 1, kMostTokens),
+      count_key(
+          {"max_model_len", "longest prompt + longest response", "the cache must hold one such sequence"},
+          &E::max_model_len, 1, kMostTokens),
+      value_key({"kv_precision", "`bf16`", "or `fp16`, `fp8`"}, &E::kv_precision),
+      value_key({"cuda_graph", "true", "false launches every kernel from the host"}, &E::cuda_graph),
+      value_key({"prefix_cache", "true", "samples of one prompt share its prefill and cache"},
+                &E::prefix_cache),
+      value_key(
+          {"attention_dp", "false", "attention and its cache split by request over the replica's tp ranks"},
+          &E::attention_dp),
+  };
+  return keys;
+}
+
+void read_mesh(const Field& field, MeshParser& meshes, E& execution) {
+  std::vector<std::string> parts;
+  for (const Field& item : field.items()) parts.push_back(item.text());
+  execution.mesh = meshes.parse(fmt::format("{}", fmt::join(parts, ",")));
+}
+
+}  // namespace
+
+const Keys<Execution>& placement_keys() {
+  static const Keys<E> keys = [] {
+    Keys<E> all = common_keys();
+    all.insert(all.end(), pass_keys().begin(), pass_keys().end());
+    all.insert(all.end(), generate_keys().begin(), generate_keys().end());
+    return all;
+  }();
+  return keys;
+}
+
+std::vector<KeySection> placement_sections() {
+  return {{"placement.NAME", common_keys()},
+          {"placement.NAME.sync", sync_keys()},
+          {"placement.NAME.cost", cost_keys()},
+          {"placement.NAME (infer and train)", pass_keys()},
+          {"placement.NAME (generate)", generate_keys()}};
+}
+
+bool applies_to(std::string_view key, RpcType type) {
+  return find_key(type == RpcType::generate ? pass_keys() : generate_keys(), key) == nullptr;
+}
+
+bool only_for_estimates(std::string_view key) {
+  // zero and shard_size also decide which RPCs share a copy.
+  return find_key(common_keys(), key) == nullptr && key != "zero" && key != "shard_size";
+}
+
+Node with_inherited_keys(const Field& entry, const Node* placement, RpcType type) {
+  Node merged = entry.node();
+  merged.erase("like");
+  std::vector<std::string> chain;
+  for (const Node* like = entry.node().find("like"); like != nullptr;) {
+    const Node* other = placement != nullptr ? placement->find(like->scalar) : nullptr;
+    if (other == nullptr) {
+      std::vector<std::string> names;
+      for (const Entry& known : placement != nullptr ? placement->entries : std::vector<Entry>{})
+        names.push_back(known.key);
+      throw BadValue("placement has no entry {}; {}", in_quotes(like->scalar), suggest(like->scalar, names));
+    }
+    const bool seen = std::count(chain.begin(), chain.end(), like->scalar) > 0;
+    chain.push_back(like->scalar);
+    if (seen) throw BadValue("these entries are like each other in a cycle: {}", fmt::join(chain, " like "));
+    const bool sized = merged.find("micro_batch") != nullptr || merged.find("micro_tokens") != nullptr;
+    for (const Entry& inherited : other->entries) {
+      const std::string& key = inherited.key;
+      const bool wanted =
+          key != "like" && find_key(placement_keys(), key) != nullptr && applies_to(key, type);
+      if (wanted && merged.find(key) == nullptr && !(sized && key.starts_with("micro_")))
+        merged.entries.push_back(inherited);
+    }
+    like = other->find("like");
+  }
+  return merged;
+}
+
+Execution default_execution(RpcType type, std::optional<Backend> backend) {
+  Execution execution;
+  execution.backend = backend.value_or(type == RpcType::generate ? Backend::vllm : Backend::megatron);
+  execution.zero = execution.backend == Backend::fsdp ? 3 : 1;
+  return execution;
+}
+
+Execution read_execution(const Field& entry, RpcType type, MeshParser* meshes) {
+  Execution execution = default_execution(type);
+  Execution unused;
+  for (const Field& field : entry.entries()) {
+    const Key<E>* key = find_key(placement_keys(), field.key());
+    if (key == nullptr) {
+      field.unknown_key(names_in(placement_keys()));
+    } else if (key->read) {
+      field.attempt([&] { key->read(field, applies_to(field.key(), type) ? execution : unused); });
+    }
+  }
+  require_keys(entry, {"mesh"});
+  if (const auto mesh = entry.find("mesh"); mesh && meshes != nullptr)
+    mesh->attempt([&] { read_mesh(*mesh, *meshes, execution); });
+  const auto written = [&](std::string_view key) { return entry.has(key) && applies_to(key, type); };
+  if (written("micro_batch") && written("micro_tokens")) {
+    entry.at({"micro_tokens"}).error("a micro-batch is sized by micro_batch or by micro_tokens; remove one");
+  }
+  if (!written("zero")) execution.zero = default_execution(type, execution.backend).zero;
+  if (!written("etp")) execution.etp = execution.tp;
+  if (!written("max_batched_tokens"))
+    execution.max_batched_tokens = std::max(execution.max_batched_tokens, execution.max_sequences);
+  if (!written("dp")) {
+    execution.dp = static_cast<int>(std::max<std::int64_t>(
+        1, execution.mesh.size() / (std::int64_t{execution.tp} * execution.cp * execution.pp)));
+  }
+  return execution;
+}
+
+Node write_execution(const Execution& execution, const Rpc& rpc) {
+  Execution filled = execution;
+  filled.shard_size = execution.shard_ranks();
+  if (filled.max_model_len == 0) filled.max_model_len = rpc.workload.longest_sequence();
+  Node node = write_keys(placement_keys(), filled);
+  if (execution.micro_tokens > 0) node.erase("micro_batch");
+  std::erase_if(node.entries, [&](const Entry& entry) {
+    return !applies_to(entry.key, rpc.type) || (execution.cost && only_for_estimates(entry.key));
+  });
+  return node;
+}
+
+}  // namespace sim

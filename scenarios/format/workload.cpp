@@ -1,0 +1,192 @@
+#include <numeric>
+
+#include "scenarios/document/source.h"
+#include "scenarios/format/sections.h"
+#include "scenarios/lengths_file.h"
+
+namespace sim {
+namespace {
+
+constexpr int kMostRepeats = 1 << 16;
+
+void read_observed(const Field& field, Lengths& lengths) {
+  for (const Field& item : field.items()) {
+    item.attempt([&] { lengths.observed.push_back(static_cast<int>(item.count(1, kLongestLength))); });
+  }
+  if (field.ok() && lengths.observed.empty()) throw BadValue("list at least one length");
+}
+
+/// A mean need not be whole, but is a token count too, so it may be written as 2k.
+void read_mean(const Field& field, Lengths& lengths) {
+  const bool in_k = lower_case(trim(field.text())).ends_with('k');
+  lengths.mean =
+      in_k ? static_cast<double>(field.count(1, kLongestLength)) : number_between(field, 1, kLongestLength);
+}
+
+const Keys<Lengths>& length_keys() {
+  static const Keys<Lengths> keys{
+      {{"mean", "required", "mean length, after the cut at `max`"},
+       read_mean,
+       [](const Lengths& lengths) { return Node::real(lengths.mean); }},
+      count_key({"max", "required", "where lengths are cut off"}, &Lengths::max, 1, kLongestLength),
+      {{"at_max", "none", "the share cut off at `max`; it decides the spread"},
+       [](const Field& field, Lengths& lengths) { lengths.at_max = number_between(field, 0, 1); },
+       [](const Lengths& lengths) { return lengths.at_max ? Node::real(*lengths.at_max) : Node(); }},
+      number_key({"spread", "0.7", "standard deviation of log length, where there is no `at_max`"},
+                 &Lengths::spread, 0, 4),
+      {{"file", "none", "instead of the above, observed lengths: one a line, or a CSV column"}},
+      {{"column", "the one named like the key", "the column of `file` to read"}},
+      {{"observed", "none", "instead of `file`, the lengths as a list"}, read_observed},
+  };
+  return keys;
+}
+
+void check_summary(const Field& field, const Lengths& lengths) {
+  if (lengths.mean > lengths.max) {
+    field.at({"mean"}).error(
+        fmt::format("{} is above max, {}; the mean is taken after the cut", lengths.mean, lengths.max));
+  } else if (lengths.at_max &&
+             (lengths.is_fixed() ? *lengths.at_max < 1 : *lengths.at_max * lengths.max >= lengths.mean)) {
+    field.at({"at_max"})
+        .error(fmt::format(
+            "a share of {} at {} cannot give a mean of {}; use {}", *lengths.at_max, lengths.max,
+            lengths.mean,
+            lengths.is_fixed() ? "1" : fmt::format("less than {:.3g}", lengths.mean / lengths.max)));
+  }
+  if (lengths.at_max && *lengths.at_max > 0 && field.has("spread"))
+    field.at({"spread"}).warn("has no effect: at_max decides the spread");
+}
+
+Lengths read_lengths(const Field& field) {
+  if (!field.node().is_map()) return Lengths::fixed(static_cast<int>(field.count(0, kLongestLength)));
+  Lengths lengths;
+  read_keys(field, length_keys(), lengths);
+  const auto file = field.find("file");
+  if (!file && !field.has("observed")) {
+    require_keys(field, {"mean", "max"});
+    if (field.has("column")) field.at({"column"}).error("there is no file to take a column from");
+    if (field.ok()) check_summary(field, lengths);
+    return lengths.is_fixed() ? Lengths::fixed(lengths.max) : lengths;
+  }
+  for (const Field& other : field.entries()) {
+    const bool belongs = file ? other.key() == "file" || other.key() == "column" : other.key() == "observed";
+    if (!belongs && other.ok()) other.error("observed lengths are used as they are; remove this key");
+  }
+  if (file && field.ok()) {
+    const auto column = field.find("column");
+    file->attempt([&] {
+      lengths.observed = parse_lengths(read_source(path_in(*file)),
+                                       column ? std::optional(column->text()) : std::nullopt, field.key());
+    });
+  }
+  if (lengths.observed.empty()) return lengths;
+  std::sort(lengths.observed.begin(), lengths.observed.end());
+  lengths.max = lengths.observed.back();
+  lengths.mean = std::accumulate(lengths.observed.begin(), lengths.observed.end(), 0.0) /
+                 static_cast<double>(lengths.observed.size());
+  return lengths.is_fixed() ? Lengths::fixed(lengths.max) : lengths;
+}
+
+/// Observed lengths are written out, so that a resolved scenario needs no other file.
+Node write_lengths(const std::optional<Lengths>& lengths) {
+  if (!lengths) return {};
+  if (lengths->is_fixed()) return Node::integer(lengths->max);
+  if (lengths->observed.empty()) {
+    Node summary = write_keys(length_keys(), *lengths);
+    if (lengths->at_max.value_or(0) > 0) summary.erase("spread");
+    return summary;
+  }
+  Node observed = Node::list();
+  for (const int length : lengths->observed) observed.items.push_back(Node::integer(length));
+  return Node::map({{"observed", std::move(observed)}});
+}
+
+Key<Workload> lengths_key(KeyInfo info, std::optional<Lengths> Workload::*member) {
+  return {info, [=](const Field& field, Workload& workload) { workload.*member = read_lengths(field); },
+          [=](const Workload& workload) { return write_lengths(workload.*member); }};
+}
+
+const Keys<Workload>& workload_keys() {
+  using W = Workload;
+  static const Keys<W> keys{
+      {{"iterations", "32", "RL steps replayed; enough that start-up does not sway the result"}},
+      count_key({"prompts", "required to estimate", "prompts a step"}, &W::prompts, 1, kMostSequences),
+      count_key({"samples_per_prompt", "1; 2 for `dpo`", "sequences a step are `prompts` times this"},
+                &W::samples_per_prompt, 1, kMostSequences),
+      count_key({"minibatches", "1", "optimizer steps that a train RPC takes in an epoch"}, &W::minibatches,
+                1, kMostSequences),
+      count_key({"epochs", "1", "passes of a train RPC over the batch"}, &W::epochs, 1, 256),
+      lengths_key({"prompt_length", "required to estimate", "a count, or a map of lengths"},
+                  &W::prompt_length),
+      lengths_key(
+          {"response_length", "required to estimate", "the same; for plain training, the sequence length"},
+          &W::response_length),
+      number_key({"length_correlation", "0.6", "of log response length, between the samples of a prompt"},
+                 &W::length_correlation, 0, 1),
+      count_key({"rounds", "1", "in an RPC's own workload only: the same as its `rounds`"}, &W::rounds, 1,
+                kMostRepeats),
+      {{"seed", "0", "which sequence gets which length; a file gives the same result on every run"}},
+  };
+  return keys;
+}
+
+void check_size(const Field& field, const Workload& workload) {
+  if (!field.ok()) return;
+  if (workload.sequences() > kMostSequences) {
+    field.at({"prompts"})
+        .error(fmt::format("{} sequences a step is too many; the limit is {}", workload.sequences(),
+                           kMostSequences));
+  } else if (workload.prompt_length && workload.response_length && workload.longest_sequence() == 0) {
+    field.at({"response_length"}).error("prompts and responses are both empty; give one a length");
+  }
+}
+
+}  // namespace
+
+void read_workload(const Field& field, Scenario& scenario) {
+  read_keys(field, workload_keys(), scenario.workload);
+  if (const auto iterations = field.find("iterations")) {
+    iterations->attempt(
+        [&] { scenario.iterations = static_cast<int>(iterations->count(1, kMostInstances)); });
+  }
+  if (const auto seed = field.find("seed"))
+    seed->attempt([&] { scenario.seed = seed->count(0, 1'000'000'000'000'000'000); });
+  if (const auto rounds = field.find("rounds"))
+    rounds->error("rounds belongs to one RPC; move it under rpcs");
+  check_size(field, scenario.workload);
+}
+
+void read_rpc_workload(const Field& field, Workload& workload) {
+  read_keys(field, workload_keys(), workload);
+  for (const std::string_view key : {"iterations", "seed"}) {
+    if (const auto shared = field.find(key))
+      shared->error("all RPCs share this; move it to the scenario's workload");
+  }
+  check_size(field, workload);
+}
+
+Node write_workload(const Scenario& scenario) {
+  Node node = write_keys(workload_keys(), scenario.workload);
+  node.erase("rounds");
+  node.entries.insert(node.entries.begin(), {"iterations", Node::integer(scenario.iterations)});
+  node.set("seed", Node::integer(scenario.seed));
+  return node;
+}
+
+Node write_rpc_workload(const Workload& workload, const Workload& base) {
+  Node changed = Node::map();
+  Workload as_base = workload;
+  as_base.rounds = base.rounds;
+  if (as_base == base) return changed;
+  for (const Key<Workload>& key : workload_keys()) {
+    if (key.write && to_yaml(key.write(as_base)) != to_yaml(key.write(base)))
+      changed.set(key.name, key.write(as_base));
+  }
+  return changed;
+}
+
+std::vector<KeySection> workload_sections() {
+  return {{"workload", workload_keys()}, {"workload.LENGTHS", length_keys()}};
+}
+
+}  // namespace sim

@@ -1,0 +1,77 @@
+#include "scenarios/launchable.h"
+
+namespace sim {
+namespace {
+
+struct Rule {
+  bool broken = false;
+  std::string_view why;
+};
+
+std::string_view first_broken(std::initializer_list<Rule> rules) {
+  for (const Rule& rule : rules) {
+    if (rule.broken) return rule.why;
+  }
+  return {};
+}
+
+bool recomputes_in_part(const Execution& e) {
+  return e.recompute != Recompute() && e.recompute.whole_layers != Recompute::kEveryLayer;
+}
+
+std::string_view realhf_rules(RpcType type, const Execution& e) {
+  return first_broken({
+      {e.backend != Backend::megatron, "it runs every RPC on its own Megatron-style backend"},
+      {e.cp > 1 || e.ep > 1 || e.vpp > 1, "it has only dp, tp and pp"},
+      {e.zero > 1 || e.cpu_optimizer, "it shards only the optimizer, on the devices"},
+      {e.logits_chunk > 0 || e.mlp_chunk > 0, "it has no chunking"},
+      {type == RpcType::train && recomputes_in_part(e), "it recomputes every layer or none"},
+  });
+}
+
+std::string_view generation_rules(Framework framework, const Execution& e) {
+  return first_broken({
+      {!is_engine(e.backend) && framework != Framework::nemo_rl, "it generates with an inference engine"},
+      {e.backend == Backend::trtllm && framework != Framework::verl, "it has no TensorRT-LLM backend"},
+      {e.cp > 1 || e.vpp > 1, "its engines have no cp or vpp"},
+      {e.pp > 1 && framework == Framework::verl, "its engines have no pp"},
+      {is_engine(e.backend) && e.ep > 1 && e.ep != e.tp, "an engine's ep is 1 or its tp"},
+  });
+}
+
+std::string_view fsdp_rules(Framework framework, RpcType type, const Execution& e) {
+  const bool ulysses = framework != Framework::nemo_rl;
+  return first_broken({
+      {e.pp > 1 || e.vpp > 1, "its FSDP backend has no pp"},
+      {e.ep > 1 && framework != Framework::nemo_rl, "its FSDP backend has no ep"},
+      {e.tp > 1 && framework == Framework::verl, "its FSDP backend has no tp"},
+      {e.cp > 1 && (e.cp_mode == ContextMode::ulysses) != ulysses,
+       ulysses ? "its FSDP backend needs cp_mode: ulysses" : "its FSDP backend needs cp_mode: ring"},
+      {e.zero < (framework == Framework::verl ? 2 : 3), "its FSDP backend always shards the weights"},
+      {type == RpcType::train && recomputes_in_part(e), "its FSDP backend recomputes every layer or none"},
+      {e.mlp_chunk > 0 && framework != Framework::verl, "it has no mlp_chunk"},
+  });
+}
+
+std::string_view megatron_rules(const Execution& e) {
+  return first_broken({
+      {e.zero > 1, "its Megatron backend shards only the optimizer"},
+      {e.cp > 1 && e.cp_mode != ContextMode::ring, "its Megatron backend needs cp_mode: ring"},
+      {e.mlp_chunk > 0, "its Megatron backend has no mlp_chunk"},
+  });
+}
+
+}  // namespace
+
+std::string_view why_not_launchable(Framework framework, RpcType type, const Execution& execution) {
+  if (framework == Framework::none) return {};
+  if (framework == Framework::realhf) return realhf_rules(type, execution);
+  if (execution.sync.mode == SyncMode::round_trip) return "it only pushes weights";
+  if (type == RpcType::generate) return generation_rules(framework, execution);
+  if (is_engine(execution.backend)) return "it infers with the trainer's backend";
+  if (execution.logits_chunk > 0 && framework == Framework::areal) return "it has no logits_chunk";
+  return execution.backend == Backend::fsdp ? fsdp_rules(framework, type, execution)
+                                            : megatron_rules(execution);
+}
+
+}  // namespace sim

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <span>
+
+#include "scenarios/document/node.h"
+#include "scenarios/scenario.h"
+
+namespace sim {
+
+struct ScenarioFile {
+  Scenario scenario;
+  Node document;  ///< With `algorithm` written out, to place later messages.
+  std::vector<Diagnostic> warnings;
+
+  /// An error at `keys`, for what only a plan of the scenario reveals.
+  InvalidInput error_at(std::initializer_list<std::string_view> keys, std::string message) const;
+};
+
+enum class Placements : std::uint8_t {
+  required,
+  /// For a search: `placement` may be left out, or may leave out the RPCs that have candidates.
+  optional,
+};
+
+/// Applies each `--set` assignment of `overrides` first. Throws InvalidInput with every error that it finds.
+ScenarioFile read_scenario(Node document, std::span<const std::string> overrides = {},
+                           Placements placements = Placements::required);
+
+}  // namespace sim

@@ -1,0 +1,58 @@
+// A job on a cluster, with every name resolved and every default filled in.
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "models/constants.h"
+#include "models/workload.h"
+#include "topology/cluster.h"
+
+namespace sim {
+
+inline constexpr int kScenarioVersion = 1;
+inline constexpr int kMostRpcs = 2048;
+inline constexpr std::int64_t kMostInstances = 50'000'000;
+
+struct Model {
+  std::string role;
+  ModelShape shape;
+
+  bool operator==(const Model&) const = default;
+};
+
+struct Rpc {
+  std::string name;
+  RpcType type = RpcType::infer;
+  int model = -1;          ///< Index into the scenario's models; -1 for a host RPC.
+  std::vector<int> after;  ///< Indices into the scenario's RPCs.
+  int staleness = 0;
+  Duration host_time{};
+  Workload workload;  ///< The scenario's, with this RPC's own changes.
+  std::optional<Execution> placement;
+  std::vector<Execution> candidates;  ///< What search may choose from, if it is limited.
+
+  bool operator==(const Rpc&) const = default;
+};
+
+struct Scenario {
+  std::string name;
+  Framework framework = Framework::none;
+  Cluster cluster;
+  std::vector<Model> models;
+  Workload workload;
+  int iterations = 32;
+  std::int64_t seed = 0;
+  std::vector<Rpc> rpcs;  ///< In file order, which breaks ties in the replay.
+  ConstantValues calibration;
+
+  const ModelShape& shape_of(const Rpc& rpc) const { return models[rpc.model].shape; }
+  bool is_placed() const {
+    return std::all_of(rpcs.begin(), rpcs.end(),
+                       [](const Rpc& rpc) { return rpc.type == RpcType::host || rpc.placement; });
+  }
+  bool operator==(const Scenario&) const = default;
+};
+
+}  // namespace sim

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "scenarios/document/node.h"
+#include "scenarios/scenario.h"
+
+namespace sim {
+
+/// The scenario with every default filled in. It needs no other file, and reads back to the same result.
+Node write_scenario(const Scenario& scenario);
+
+}  // namespace sim

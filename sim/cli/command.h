@@ -1,0 +1,58 @@
+// A command's description, and the arguments that it was given.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "sim/cli/console.h"
+#include "topology/text.h"
+
+namespace sim::cli {
+
+enum class ExitCode : std::uint8_t { done = 0, could_not_finish = 1, invalid_input = 2, does_not_fit = 3 };
+
+struct Flag {
+  std::string_view name;
+  std::string_view value;  ///< What stands for it in the help; empty for a switch.
+  std::string_view help;
+  bool repeats = false;
+};
+
+inline constexpr Flag kJsonFlag{"json", "", "print JSON, and nothing else, on standard output"};
+inline constexpr Flag kSetFlag{"set", "PATH=VALUE",
+                               "change a key of the scenario; the value is YAML; repeatable", true};
+
+struct Arguments {
+  std::vector<std::string> operands;
+  std::map<std::string, std::vector<std::string>, std::less<>> flags;
+
+  bool has(std::string_view flag) const { return flags.contains(flag); }
+  std::span<const std::string> all(std::string_view flag) const;
+  std::optional<std::string> text(std::string_view flag) const;
+  /// Throws BadValue.
+  std::optional<std::int64_t> count(std::string_view flag, std::int64_t least, std::int64_t most) const;
+};
+
+struct Command {
+  std::string_view name;
+  std::string_view operands;  ///< A word for each. The last may end in "...".
+  std::string_view summary;
+  std::string_view example;
+  std::vector<Flag> flags;
+  /// It throws BadValue or InvalidInput for what the user must fix.
+  ExitCode (*run)(const Arguments&, const Console&) = nullptr;
+};
+
+/// `words` are those after the command's name. Throws BadValue.
+Arguments parse_arguments(const Command& command, const std::vector<std::string>& words);
+
+Command run_command();
+Command check_command();
+Command list_command();
+Command memory_command();
+Command fit_command();
+Command validate_command();
+
+}  // namespace sim::cli

@@ -1,0 +1,23 @@
+// The files that commands read and write.
+#pragma once
+
+#include <filesystem>
+
+#include "scenarios/reader.h"
+#include "sim/cli/command.h"
+
+namespace sim::cli {
+
+/// The file at `path`, or standard input for "-".
+std::shared_ptr<const Source> read_input(const std::string& path);
+
+/// The first operand, with each --set applied. Warnings go to standard error.
+ScenarioFile load_scenario(const Arguments& arguments, const Console& console,
+                           Placements placements = Placements::required);
+
+/// Throws BadValue if `output` is one of the operands.
+void refuse_overwriting_input(const Arguments& arguments, const std::filesystem::path& output);
+/// The value of --output, checked before any work is done.
+std::optional<std::string> output_path(const Arguments& arguments);
+
+}  // namespace sim::cli

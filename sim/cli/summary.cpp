@@ -1,0 +1,201 @@
+#include "sim/cli/summary.h"
+
+#include "sim/cli/text_table.h"
+#include "sim/cli/timeline.h"
+#include "topology/quantity_text.h"
+#include "topology/text.h"
+
+namespace sim::cli {
+namespace {
+
+// What keeps the summary on one screen.
+constexpr std::size_t kMostRpcRows = 10;
+constexpr std::size_t kMostGroups = 3;
+constexpr std::size_t kMostOwners = 4;
+constexpr std::size_t kMostParts = 3;
+constexpr std::size_t kMostKinds = 4;
+constexpr std::size_t kNameWidth = 24;
+constexpr double kLeastShareShown = 0.03;
+
+/// "a 3, b 2": the largest few of `amounts`, each written by `text`.
+template <class Text>
+std::string largest_of(std::vector<std::pair<std::string_view, double>> amounts, std::size_t most,
+                       Text text) {
+  std::stable_sort(amounts.begin(), amounts.end(),
+                   [](const auto& a, const auto& b) { return a.second > b.second; });
+  std::vector<std::string> words;
+  for (const auto& [name, amount] : amounts) {
+    if (words.size() < most && amount > 0 && amount >= kLeastShareShown * amounts.front().second)
+      words.push_back(fmt::format("{} {}", name, text(amount)));
+  }
+  return fmt::format("{}", fmt::join(words, ", "));
+}
+
+std::string time_parts_text(const RpcResult& rpc) {
+  if (!rpc.mfu) return "as given";
+  std::vector<std::pair<std::string_view, double>> shares;
+  for (std::size_t i = 0; i < kTimeParts; ++i)
+    shares.emplace_back(name_of(static_cast<TimePart>(i)), rpc.parts[static_cast<TimePart>(i)] / rpc.time);
+  return largest_of(shares, kMostParts, percent);
+}
+
+std::string kinds_text(const Holdings& holdings, int owner) {
+  std::vector<std::pair<std::string_view, double>> kinds;
+  kinds.reserve(kMemoryKinds);
+  for (const MemoryKind kind : kAllMemoryKinds) kinds.emplace_back(name_of(kind), 0);
+  for (const Holding& holding : holdings) {
+    if (holding.rpc == owner) kinds[static_cast<std::size_t>(holding.kind)].second += holding.bytes.real();
+  }
+  return largest_of(kinds, kMostKinds, [](double bytes) { return rounded_text(Bytes::nearest(bytes)); });
+}
+
+std::string devices_text(const Mesh& mesh) { return shortened(mesh.to_string(), kNameWidth); }
+
+void print_heading(const Scenario& scenario, const Console& console) {
+  std::vector<std::string> pools;
+  for (const Pool& pool : scenario.cluster.pools)
+    pools.push_back(fmt::format("{} x {}", pool.devices(), pool.device.name()));
+  const std::string cluster = shortened(fmt::format("{}", fmt::join(pools, " + ")), 2 * kNameWidth);
+  console.line("{}",
+               scenario.name.empty()
+                   ? cluster
+                   : fmt::format("{} ({})", printable(shortened(scenario.name, 3 * kNameWidth)), cluster));
+}
+
+void print_speed(const Result& result, const Console& console) {
+  const std::string throughput =
+      result.tokens_per_gpu_second > 0
+          ? fmt::format("{} tokens/s per GPU, ",
+                        with_separators(std::llround(std::min(1e15, result.tokens_per_gpu_second))))
+          : "";
+  console.line("{}: {}{:.3g} GPU-hours",
+               console.styled(Tone::strong, "A step takes " + rounded_text(result.step)), throughput,
+               result.gpu_hours);
+}
+
+void print_rpcs(const Evaluator& evaluator, const Result& result, const Console& console) {
+  std::vector<int> shown(result.rpcs.size());
+  std::iota(shown.begin(), shown.end(), 0);
+  std::stable_sort(shown.begin(), shown.end(),
+                   [&](int a, int b) { return result.rpcs[a].time > result.rpcs[b].time; });
+  shown.resize(std::min(shown.size(), kMostRpcRows));
+  std::sort(shown.begin(), shown.end());
+
+  TextTable table({"RPC", "devices", "layout", ">time", ">sync", ">MFU", "where the time goes"});
+  std::vector<std::string> notes;
+  for (const int index : shown) {
+    const RpcResult& rpc = result.rpcs[index];
+    const Choice& choice = evaluator.plan()[index];
+    const std::string name = shortened(evaluator.scenario().rpcs[index].name, kNameWidth);
+    const bool on_host = choice.option == nullptr;
+    table.add({name, on_host ? "host" : devices_text(choice.execution().mesh),
+               on_host ? "" : layout_text(choice.option->execution), rounded_text(rpc.time),
+               evaluator.copies().names_follower(index) ? rounded_text(rpc.sync) : "",
+               rpc.mfu ? percent(*rpc.mfu) : "", time_parts_text(rpc)});
+    if (const auto& facts = rpc.generation) {
+      notes.push_back(
+          fmt::format("{}: {} saturated, {} tail; a replica caches {:.0f} sequences; {} preemptions",
+                      printable(name), rounded_text(facts->saturated), rounded_text(facts->tail),
+                      facts->cache_sequences, with_separators(facts->preemptions)));
+    }
+  }
+  table.print(console);
+  if (shown.size() < result.rpcs.size())
+    notes.push_back(fmt::format("{} shorter RPCs are in --json", result.rpcs.size() - shown.size()));
+  for (const std::string& note : notes) console.line("{}", console.styled(Tone::faint, note));
+}
+
+void print_group(const Evaluator& evaluator, const OverlapGroup& group, const Console& console) {
+  const Scenario& scenario = evaluator.scenario();
+  if (group.peak_task < 0) {
+    console.line("Devices {} are idle", devices_text(group.devices));
+    return;
+  }
+  console.line(
+      "{}",
+      console.styled(group.peak > group.capacity ? Tone::bad : Tone::plain,
+                     fmt::format("Devices {} peak at {} during {}", devices_text(group.devices),
+                                 rounded_text(group.peak),
+                                 printable(task_name(scenario, evaluator.step().tasks[group.peak_task])))));
+  const Holdings holdings = group.at_peak();
+  const auto owners = by_owner(holdings);
+  TextTable table({"", ">", ""});
+  Bytes rest = group.peak;
+  for (const auto& [rpc, bytes] : std::span(owners).first(std::min(owners.size(), kMostOwners))) {
+    table.add(
+        {shortened(scenario.rpcs[rpc].name, kNameWidth), rounded_text(bytes), kinds_text(holdings, rpc)});
+    rest -= bytes;
+  }
+  if (owners.size() > kMostOwners)
+    table.add({fmt::format("{} more", owners.size() - kMostOwners), rounded_text(rest)});
+  table.print(console, "  ");
+}
+
+void print_peaks(const Evaluator& evaluator, const Result& result, const Console& console) {
+  std::vector<const OverlapGroup*> shown;
+  shown.reserve(result.groups.size());
+  for (const OverlapGroup& group : result.groups) shown.push_back(&group);
+  std::stable_sort(shown.begin(), shown.end(),
+                   [](const auto* a, const auto* b) { return a->headroom() < b->headroom(); });
+  shown.resize(std::min(shown.size(), kMostGroups));
+  for (const OverlapGroup* group : shown) print_group(evaluator, *group, console);
+  if (shown.size() < result.groups.size())
+    console.line("{} more overlap groups, with no less room, are in --json",
+                 result.groups.size() - shown.size());
+  if (result.host_peak > Bytes())
+    console.line("Offloaded state takes {} of the fullest node's RAM", rounded_text(result.host_peak));
+}
+
+}  // namespace
+
+std::string layout_text(const Execution& execution) {
+  std::string text(name_of(execution.backend));
+  const Execution& e = execution;
+  for (const auto& [axis, size] :
+       {std::pair("dp", e.dp), {"tp", e.tp}, {"cp", e.cp}, {"pp", e.pp}, {"vpp", e.vpp}, {"ep", e.ep}}) {
+    if (size > 1) text += fmt::format(" {}{}", axis, size);
+  }
+  return text;
+}
+
+void print_verdict(const Evaluator& evaluator, const Result& result, const Console& console) {
+  const OverlapGroup& group = result.tightest();
+  const std::string during =
+      group.peak_task < 0
+          ? ""
+          : " during " + printable(task_name(evaluator.scenario(), evaluator.step().tasks[group.peak_task]));
+  const std::string peak =
+      fmt::format("{} of {}{}", rounded_text(group.peak), rounded_text(group.capacity), during);
+  const bool overfull = group.peak > group.capacity;
+  const std::string margin = overfull ? rounded_text(group.peak - group.capacity) + " over"
+                                      : rounded_text(group.headroom()) + " to spare";
+  if (result.too_close_to_call()) {
+    console.line(
+        "{}: {}, {}",
+        console.styled(overfull ? Tone::bad : Tone::warning,
+                       overfull ? "Does not fit, but too close to call" : "Fits, but too close to call"),
+        margin, peak);
+  } else if (result.fits() || overfull) {
+    console.line("{}: {}, {}",
+                 console.styled(overfull ? Tone::bad : Tone::good, overfull ? "Does not fit" : "Fits"),
+                 margin, peak);
+  }
+  for (const Problem& problem : result.problems) {
+    if (problem.kind != ProblemKind::device_memory)
+      console.line("{}: {}", console.styled(Tone::bad, "Does not fit"), printable(problem.message));
+  }
+}
+
+void print_summary(Evaluator& evaluator, const Result& result, const Console& console) {
+  print_verdict(evaluator, result, console);
+  print_speed(result, console);
+  print_heading(evaluator.scenario(), console);
+  console.line("");
+  print_rpcs(evaluator, result, console);
+  console.line("");
+  print_timeline(evaluator, result, console);
+  console.line("");
+  print_peaks(evaluator, result, console);
+}
+
+}  // namespace sim::cli

@@ -1,0 +1,16 @@
+// The one-screen account of a replay.
+#pragma once
+
+#include "sim/cli/console.h"
+#include "sim/plan/result.h"
+
+namespace sim::cli {
+
+/// "megatron dp2 tp4 pp2".
+std::string layout_text(const Execution& execution);
+/// Whether it fits, and by how much.
+void print_verdict(const Evaluator& evaluator, const Result& result, const Console& console);
+/// The verdict and the step time, then the RPCs, a timeline and the peaks.
+void print_summary(Evaluator& evaluator, const Result& result, const Console& console);
+
+}  // namespace sim::cli

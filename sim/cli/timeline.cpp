@@ -1,0 +1,83 @@
+#include "sim/cli/timeline.h"
+
+#include "sim/cli/text_table.h"
+#include "topology/quantity_text.h"
+
+namespace sim::cli {
+namespace {
+
+constexpr int kColumns = 64;
+constexpr std::size_t kMostBars = 12;
+constexpr std::size_t kLabelWidth = 30;
+
+struct Bar {
+  int task = 0;
+  double first = kColumns;
+  std::array<double, kColumns> busy{};  ///< The share of each column.
+
+  void add(double from, double to) {
+    if (to < 0 || from >= kColumns || (to == 0 && from < 0)) return;
+    first = std::min(first, std::max(from, 0.0));
+    for (int column = static_cast<int>(std::max(from, 0.0)); column < kColumns && column < to; ++column) {
+      busy[column] += std::min<double>(to, column + 1) - std::max<double>(from, column);
+    }
+  }
+  double total() const { return std::accumulate(busy.begin(), busy.end(), 0.0); }
+
+  /// A task too short to fill half a column still leaves a mark.
+  std::string text() const {
+    const bool any_filled = *std::max_element(busy.begin(), busy.end()) >= 0.5;
+    std::string cells;
+    for (int column = 0; column < kColumns; ++column) {
+      cells += busy[column] >= 0.5 ? "█" : (!any_filled && column == static_cast<int>(first) ? "▌" : "·");
+    }
+    return cells;
+  }
+};
+
+/// When the iteration in the middle begins: the first start of the task that comes last among those that
+/// open a step. Tasks that run far ahead of the rest would otherwise pick a time before it.
+Duration start_of_step(Evaluator& evaluator, int iteration) {
+  const StepGraph& step = evaluator.step();
+  Duration start{};
+  evaluator.replay(evaluator.scenario().iterations, [&](const Instance& instance) {
+    if (instance.iteration != iteration) return;
+    const std::span<const Wait> waits = step.graph.waits_of(instance.task);
+    if (std::all_of(waits.begin(), waits.end(), [](const Wait& wait) { return wait.lag > 0; }))
+      start = std::max(start, instance.start);
+  });
+  return start;
+}
+
+}  // namespace
+
+void print_timeline(Evaluator& evaluator, const Result& result, const Console& console) {
+  const Scenario& scenario = evaluator.scenario();
+  const int iteration = scenario.iterations / 2;
+  const Seconds length = result.step > Seconds() ? result.step : result.makespan;
+  const Seconds start = std::min<Seconds>(start_of_step(evaluator, iteration), result.makespan - length);
+  std::vector<Bar> bars(evaluator.step().tasks.size());
+  evaluator.replay(scenario.iterations, [&](const Instance& instance) {
+    bars[instance.task].task = instance.task;
+    // Rounded, so that an instance that ends as the step begins leaves no mark.
+    const auto column_at = [&](Duration time) {
+      return std::round(1e6 * kColumns * ((time - start) / length)) / 1e6;
+    };
+    bars[instance.task].add(column_at(instance.start), column_at(instance.end));
+  });
+  std::erase_if(bars, [](const Bar& bar) { return bar.first == kColumns; });
+  std::stable_sort(bars.begin(), bars.end(),
+                   [](const Bar& a, const Bar& b) { return a.total() > b.total(); });
+  const std::size_t hidden = bars.size() - std::min(bars.size(), kMostBars);
+  bars.resize(bars.size() - hidden);
+  std::sort(bars.begin(), bars.end(),
+            [](const Bar& a, const Bar& b) { return std::tie(a.first, a.task) < std::tie(b.first, b.task); });
+
+  TextTable table({"One step", fmt::format("0{:>{}}", rounded_text(length), kColumns - 1)});
+  for (const Bar& bar : bars)
+    table.add({shortened(task_name(scenario, evaluator.step().tasks[bar.task]), kLabelWidth), bar.text()});
+  if (hidden > 0) table.add({fmt::format("{} shorter", hidden)}, Tone::faint);
+  table.print(console);
+}
+
+}  // namespace sim::cli

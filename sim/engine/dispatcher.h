@@ -1,0 +1,86 @@
+// The discrete-event replay: devices are exclusive, and serve instances in the order dispatched.
+#pragma once
+
+#include <functional>
+
+#include "sim/engine/overlaps.h"
+#include "sim/engine/task_graph.h"
+#include "topology/quantity.h"
+
+namespace sim {
+
+struct Task {
+  Duration duration{};
+  int mesh = Overlaps::kNoMesh;
+  int second_mesh = Overlaps::kNoMesh;  ///< Occupied together with the first.
+};
+
+/// What is replayed. The graph has no cycle, each task waits for its own last instance, directly or through
+/// others, and all the instances together last less than 2^62 ns.
+struct Job {
+  const TaskGraph& graph;
+  std::span<const Task> tasks;
+  const Overlaps& overlaps;
+};
+
+struct Instance {
+  int task = 0;
+  int iteration = 0;
+  Duration ready{};
+  Duration start{};
+  Duration end{};
+};
+
+using InstanceObserver = std::function<void(const Instance&)>;
+
+/// Keeps its storage between replays, so that one no larger than an earlier one allocates nothing.
+class Dispatcher {
+ public:
+  /// Dispatches every instance, tells `observe` of each in that order, and returns the latest end.
+  Duration replay(const Job& job, int iterations, const InstanceObserver& observe);
+  /// The same latest end. Once the schedule is seen to repeat exactly, the repeats are not replayed.
+  Duration makespan(const Job& job, int iterations);
+
+ private:
+  /// An instance that is not yet dispatched.
+  struct Slot {
+    Duration ready{};  ///< The latest end among its predecessors so far.
+    int missing = 0;   ///< Predecessors still to be dispatched; kDispatched once it is itself.
+    int task = 0;
+  };
+  struct Ready {
+    Duration time{};
+    std::int64_t instance = 0;
+
+    bool operator>(const Ready& other) const {
+      return time != other.time ? time > other.time : instance > other.instance;
+    }
+  };
+  /// All that decides the rest of a replay, relative to an instance and its ready time.
+  struct Snapshot {
+    std::vector<std::int64_t> state;
+    std::int64_t instance = 0;
+    Duration time{};
+  };
+
+  static constexpr int kDispatched = -1;
+
+  void start(const Job& job, int iterations);
+  void open_iteration(const Job& job);
+  template <class Observe>
+  void dispatch_next(const Job& job, Observe observe);
+  void take_snapshot(Snapshot& snapshot);
+  Duration skip_repeats(const Job& job);
+
+  std::vector<Slot> slots_;     ///< By instance number, for the iterations opened so far.
+  std::vector<Ready> ready_;    ///< A heap.
+  std::vector<Duration> free_;  ///< By mesh: the last end booked on any of its devices.
+  std::int64_t instances_ = 0;
+  std::int64_t opened_ = 0;
+  std::int64_t first_waiting_ = 0;
+  Duration latest_end_{};
+  Snapshot earlier_;
+  Snapshot current_;
+};
+
+}  // namespace sim

@@ -1,0 +1,47 @@
+// Tasks that run once an iteration, and what each instance waits for.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace sim {
+
+/// The instance of `task` in iteration i waits for that of `on` in iteration i - `lag`, if there is one.
+struct Wait {
+  int task = 0;
+  int on = 0;
+  int lag = 0;
+
+  auto operator<=>(const Wait&) const = default;
+};
+
+/// Instance `iteration * size() + task` has the number that breaks ties in the dispatch order.
+class TaskGraph {
+ public:
+  TaskGraph() = default;
+  /// A wait that is listed twice counts once.
+  TaskGraph(int tasks, std::vector<Wait> waits);
+
+  int size() const { return static_cast<int>(first_wait_.size()) - 1; }
+  int longest_lag() const { return longest_lag_; }
+  std::span<const Wait> waits_of(int task) const {
+    return {waits_.data() + first_wait_[task], waits_.data() + first_wait_[task + 1]};
+  }
+  /// For each instance that waits for one of `task`, how much higher its number is.
+  std::span<const std::int64_t> offsets_of_waiters(int task) const {
+    return {offsets_.data() + first_offset_[task], offsets_.data() + first_offset_[task + 1]};
+  }
+
+  /// Tasks of one iteration, each of which waits for the next and the last for the first. Empty if none do.
+  std::vector<int> cycle() const;
+
+ private:
+  std::vector<Wait> waits_;
+  std::vector<int> first_wait_{0};
+  std::vector<std::int64_t> offsets_;
+  std::vector<int> first_offset_{0};
+  int longest_lag_ = 0;
+};
+
+}  // namespace sim

@@ -1,0 +1,162 @@
+#include "sim/fit/advice.h"
+
+#include "scenarios/placement_changes.h"
+#include "sim/fit/fix_search.h"
+#include "sim/plan/result.h"
+#include "topology/text.h"
+
+namespace sim {
+namespace {
+
+// In the units of Trials::work().
+constexpr double kFullWork = 300'000;
+constexpr double kHintWork = 30'000;
+/// A smaller gain is not worth a relaunch.
+constexpr double kLeastGain = 0.005;
+
+/// Advice should not be too close to call. Given costs are exact.
+double margin_for(const Scenario& scenario) {
+  const auto estimated = [](const Rpc& rpc) { return rpc.placement && !rpc.placement->cost; };
+  return std::any_of(scenario.rpcs.begin(), scenario.rpcs.end(), estimated) ? kTooCloseShare : 0;
+}
+
+Change change_to(const ScenarioFile& file, const Variant& variant) {
+  return {assignments_for(file, variant.placement), variant.placement, variant.outcome.step,
+          variant.outcome.peak, variant.outcome.headroom};
+}
+
+/// The fastest value of each spending knob that comes no closer to the limit than the margin, or than now.
+std::vector<Variant> find_speed_ups(Trials& trials) {
+  const Scenario& scenario = trials.scenario();
+  const Placement base = placement_of(scenario);
+  const std::optional<Outcome> now = trials.run(base, margin_for(scenario));
+  std::vector<Variant> faster;
+  for (const Knob& knob : spending_knobs(scenario)) {
+    std::optional<Variant> best;
+    for (int value = 0; value < knob.values && now; ++value) {
+      Placement placement = base;
+      knob.apply(placement, value);
+      const std::optional<Outcome> outcome =
+          stays_launchable(scenario, placement) ? trials.run(placement, margin_for(scenario)) : std::nullopt;
+      if (!outcome || outcome->excess > now->excess ||
+          outcome->step > (1 - kLeastGain) * (best ? best->outcome.step : now->step))
+        continue;
+      if (const std::optional<Outcome> bare = trials.run(placement, 0); bare && bare->fits())
+        best = {placement, *outcome};
+    }
+    if (best) faster.push_back(*std::move(best));
+  }
+  std::stable_sort(faster.begin(), faster.end(),
+                   [](const Variant& a, const Variant& b) { return a.outcome.step < b.outcome.step; });
+  return faster;
+}
+
+std::vector<FewestStages> find_fewest_stages(const ScenarioFile& file, Trials& trials) {
+  const Scenario& scenario = file.scenario;
+  const Placement base = placement_of(scenario);
+  std::vector<FewestStages> all;
+  for (const std::vector<int>& rpcs : rpcs_by_copy(scenario)) {
+    if (std::any_of(rpcs.begin(), rpcs.end(), [&](int rpc) { return base[rpc].cost.has_value(); })) continue;
+    const auto trainer = std::find_if(rpcs.begin(), rpcs.end(),
+                                      [&](int rpc) { return scenario.rpcs[rpc].type == RpcType::train; });
+    const int named = trainer == rpcs.end() ? rpcs.front() : *trainer;
+    // Memory does not fall steadily with pp, since dp and its sharding shrink, so each depth is tried.
+    for (int pp = 1; pp <= base[named].pp; ++pp) {
+      Placement placement = base;
+      for (const int rpc : rpcs) set_stages(placement[rpc], pp, scenario.shape_of(scenario.rpcs[rpc]));
+      const std::optional<Outcome> outcome = trials.run(placement, 0);
+      if (!outcome || !outcome->fits()) continue;
+      all.push_back({named, pp, change_to(file, {placement, *outcome})});
+      break;
+    }
+  }
+  return all;
+}
+
+/// The scenario on `halves` / 2 times the nodes, each mesh keeping its share. Nothing if that is not whole.
+std::optional<Scenario> scaled(Scenario scenario, int halves) {
+  if (std::int64_t{scenario.cluster.devices()} * halves / 2 > kMostDevices) return std::nullopt;
+  bool whole = true;
+  const auto scale = [&](int& count) {
+    whole = whole && count * halves % 2 == 0;
+    count = count * halves / 2;
+  };
+  for (Pool& pool : scenario.cluster.pools) {
+    scale(pool.nodes);
+    pool.hosts.clear();
+    whole = whole && pool.network.per_second > 0;
+  }
+  for (Rpc& rpc : scenario.rpcs) {
+    if (!rpc.placement) continue;
+    Execution& execution = *rpc.placement;
+    std::vector<DeviceRun> runs(execution.mesh.runs().begin(), execution.mesh.runs().end());
+    for (DeviceRun& run : runs) {
+      scale(run.first);
+      scale(run.end);
+    }
+    execution.mesh = Mesh(runs);
+    scale(execution.dp);
+    // Where the batch cannot be split further, the new devices go to stages.
+    const std::int64_t per_step =
+        rpc.workload.sequences() / (rpc.type == RpcType::train ? rpc.workload.minibatches : 1);
+    if (whole && !execution.cost && rpc.type != RpcType::generate && per_step % execution.dp != 0) {
+      set_stages(
+          execution,
+          execution.pp * execution.dp / static_cast<int>(std::gcd<std::int64_t>(per_step, execution.dp)),
+          scenario.shape_of(rpc));
+    }
+  }
+  return whole ? std::optional(std::move(scenario)) : std::nullopt;
+}
+
+std::optional<int> find_nodes_needed(const Scenario& scenario) {
+  // More devices do nothing for a given cost.
+  if (margin_for(scenario) == 0) return std::nullopt;
+  for (const int halves : {3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256, 512}) {
+    const std::optional<Scenario> larger = scaled(scenario, halves);
+    if (!larger) continue;
+    const Costing costing(*larger);
+    Trials trials(*larger, costing);
+    if (trials.run(placement_of(*larger), 0) && !find_fixes(trials, 0, kHintWork).empty())
+      return larger->cluster.nodes();
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::string Change::flags() const {
+  std::vector<std::string> words;
+  words.reserve(assignments.size());
+  for (const std::string& assignment : assignments) words.push_back("--set " + shell_word(assignment));
+  return fmt::format("{}", fmt::join(words, " "));
+}
+
+Advice advise(const ScenarioFile& file, const Costing& costing) {
+  const Scenario& scenario = file.scenario;
+  Trials trials(scenario, costing);
+  const std::optional<Outcome> now = trials.run(placement_of(scenario), 0);
+  Advice advice{.fits = now && now->fits()};
+  for (const Variant& variant :
+       advice.fits ? find_speed_ups(trials) : find_fixes(trials, margin_for(scenario), kFullWork)) {
+    advice.changes.push_back(change_to(file, variant));
+  }
+  if (advice.fits) advice.fewest_stages = find_fewest_stages(file, trials);
+  if (!advice.fits && advice.changes.empty()) advice.nodes_needed = find_nodes_needed(scenario);
+  return advice;
+}
+
+std::optional<Change> quickest_fix(const ScenarioFile& file, const Costing& costing) {
+  Trials trials(file.scenario, costing);
+  const std::vector<Variant> fixes = find_fixes(trials, margin_for(file.scenario), kHintWork);
+  return fixes.empty() ? std::nullopt : std::optional(change_to(file, fixes.front()));
+}
+
+Scenario with_placement(Scenario scenario, const Placement& placement) {
+  for (std::size_t rpc = 0; rpc < placement.size(); ++rpc) {
+    if (scenario.rpcs[rpc].type != RpcType::host) scenario.rpcs[rpc].placement = placement[rpc];
+  }
+  return scenario;
+}
+
+}  // namespace sim

@@ -1,0 +1,189 @@
+#include "sim/fit/fix_search.h"
+
+#include <set>
+
+#include "models/memory/chunking.h"
+#include "scenarios/launchable.h"
+
+namespace sim {
+namespace {
+
+// Each round keeps the states that bought their memory most cheaply, and those that have come furthest.
+constexpr std::size_t kCheapestKept = 4;
+constexpr std::size_t kFurthestKept = 2;
+constexpr std::size_t kEnoughFixes = 6;
+
+/// The value of each knob that is turned, by knob.
+using Turns = std::map<int, int>;
+
+struct State {
+  Turns turns;
+  Outcome outcome;
+};
+
+/// A beam search that turns one more knob in each round.
+class FixSearch {
+ public:
+  FixSearch(Trials& trials, std::vector<Knob> knobs, double margin)
+      : trials_(trials), base_(placement_of(trials.scenario())), knobs_(std::move(knobs)), margin_(margin) {}
+
+  std::vector<Variant> run(double work) {
+    const double limit = trials_.work() + work;
+    const std::optional<State> start = attempt({});
+    if (!start || start->outcome.fits())
+      return start ? std::vector{Variant{base_, start->outcome}} : std::vector<Variant>();
+    for (std::vector<State> beam{*start}; !beam.empty();) {
+      std::vector<State> next;
+      for (const State& state : beam) expand(state, next);
+      // Once the work is spent, only the furthest state goes on, and only until something fits.
+      const bool spent = trials_.work() > limit;
+      if ((spent && !fixes_.empty()) || trials_.work() > limit + work) break;
+      beam = most_promising(std::move(next), start->outcome, spent);
+    }
+    std::vector<Variant> variants;
+    for (const State& fix : fastest_first()) variants.push_back({placement_with(fix.turns), fix.outcome});
+    return variants;
+  }
+
+ private:
+  Placement placement_with(const Turns& turns) const {
+    Placement placement = base_;
+    for (const auto& [knob, value] : turns) knobs_[knob].apply(placement, value);
+    return placement;
+  }
+
+  std::optional<State> attempt(Turns turns) {
+    const Placement placement = placement_with(turns);
+    const std::optional<Outcome> outcome =
+        stays_launchable(trials_.scenario(), placement) ? trials_.run(placement, margin_) : std::nullopt;
+    return outcome ? std::optional(State{std::move(turns), *outcome}) : std::nullopt;
+  }
+
+  std::optional<State> attempt(Turns turns, int knob, int value) {
+    turns[knob] = value;
+    return attempt(std::move(turns));
+  }
+
+  /// `state` with an ordered knob eased as far as leaves the excess where it is.
+  State eased(const State& state, int knob) {
+    const int strongest = state.turns.at(knob);
+    State mildest = state;
+    largest_slice(knobs_[knob].values - 1 - strongest, [&](int steps) {
+      const std::optional<State> milder = attempt(state.turns, knob, strongest + steps);
+      if (!milder || milder->outcome.excess > state.outcome.excess) return false;
+      if (milder->turns.at(knob) > mildest.turns.at(knob)) mildest = *milder;
+      return true;
+    });
+    // A milder value is not always a faster one: a smaller micro-batch can shorten a pipeline's bubble.
+    return mildest.outcome.step <= state.outcome.step ? mildest : state;
+  }
+
+  void add_fix(State fix) {
+    for (const auto& [knob, value] : Turns(fix.turns)) {
+      Turns fewer = fix.turns;
+      fewer.erase(knob);
+      if (const std::optional<State> simpler = attempt(fewer); simpler && simpler->outcome.fits())
+        fix = *simpler;
+    }
+    for (const auto& [knob, value] : Turns(fix.turns)) {
+      if (knobs_[knob].ordered && fix.turns.size() > 1) fix = eased(fix, knob);
+    }
+    std::vector<int> turned;
+    for (const auto& [knob, value] : fix.turns) turned.push_back(knob);
+    const auto [entry, is_new] = fixes_.try_emplace(turned, fix);
+    if (fix.outcome.step < entry->second.outcome.step) entry->second = fix;
+  }
+
+  bool may_turn(const State& state, const Knob& knob) const {
+    const auto is_same_setting = [&](const auto& turn) {
+      return knobs_[turn.first].key == knob.key && knobs_[turn.first].rpcs == knob.rpcs;
+    };
+    return state.outcome.crowded[knob.rpcs.front()] &&
+           std::none_of(state.turns.begin(), state.turns.end(), is_same_setting);
+  }
+
+  void expand(const State& state, std::vector<State>& next) {
+    for (int index = 0; index < std::ssize(knobs_); ++index) {
+      const Knob& knob = knobs_[index];
+      if (!may_turn(state, knob)) continue;
+      for (int value = 0; value < (knob.ordered ? 1 : knob.values); ++value) {
+        const std::optional<State> child = attempt(state.turns, index, value);
+        if (!child || child->outcome.excess >= state.outcome.excess || !seen_.insert(child->turns).second)
+          continue;
+        State kept = knob.ordered ? eased(*child, index) : *child;
+        if (kept.outcome.fits()) {
+          add_fix(std::move(kept));
+        } else {
+          next.push_back(std::move(kept));
+        }
+      }
+    }
+  }
+
+  std::vector<State> fastest_first() const {
+    std::vector<State> fixes;
+    for (const auto& [turned, fix] : fixes_) fixes.push_back(fix);
+    std::stable_sort(fixes.begin(), fixes.end(), [](const State& a, const State& b) {
+      return std::pair(a.outcome.step, a.turns.size()) < std::pair(b.outcome.step, b.turns.size());
+    });
+    fixes.resize(std::min(fixes.size(), kEnoughFixes));
+    return fixes;
+  }
+
+  std::vector<State> most_promising(std::vector<State> states, const Outcome& start,
+                                    bool only_furthest) const {
+    if (const std::vector<State> fixes = fastest_first(); fixes.size() == kEnoughFixes) {
+      std::erase_if(states,
+                    [&](const State& state) { return state.outcome.step >= fixes.front().outcome.step; });
+    }
+    std::vector<State> kept;
+    const auto keep_least = [&](std::size_t count, auto measure) {
+      std::stable_sort(states.begin(), states.end(), [&](const State& a, const State& b) {
+        return measure(a.outcome) < measure(b.outcome);
+      });
+      const auto end = states.begin() + static_cast<std::ptrdiff_t>(std::min(count, states.size()));
+      kept.insert(kept.end(), states.begin(), end);
+      states.erase(states.begin(), end);
+    };
+    keep_least(only_furthest ? 1 : kFurthestKept,
+               [](const Outcome& outcome) { return std::pair(outcome.excess, outcome.step); });
+    // The small constant makes a free change count by what it saves.
+    keep_least(only_furthest ? 0 : kCheapestKept, [&](const Outcome& outcome) {
+      return (outcome.step / start.step - 0.99) / (start.excess - outcome.excess);
+    });
+    return kept;
+  }
+
+  Trials& trials_;
+  Placement base_;
+  std::vector<Knob> knobs_;
+  double margin_;
+  std::set<Turns> seen_;
+  std::map<std::vector<int>, State> fixes_;  ///< The fastest for each set of knobs.
+};
+
+}  // namespace
+
+bool stays_launchable(const Scenario& scenario, const Placement& placement) {
+  for (std::size_t i = 0; i < placement.size(); ++i) {
+    const Rpc& rpc = scenario.rpcs[i];
+    const auto launches = [&](const Execution& execution) {
+      return why_not_launchable(scenario.framework, rpc.type, execution).empty();
+    };
+    if (rpc.placement && launches(*rpc.placement) && !launches(placement[i])) return false;
+  }
+  return true;
+}
+
+std::vector<Variant> find_fixes(Trials& trials, double margin, double work) {
+  std::vector<Knob> knobs = saving_knobs(trials);
+  // A full host needs less offloading, and a cache that is too small a larger share.
+  for (Knob& knob : spending_knobs(trials.scenario())) {
+    if (knob.key == "offload" || knob.key == "cpu_optimizer" || knob.key == "memory_fraction")
+      knobs.push_back(std::move(knob));
+  }
+  std::vector<Variant> fixes = FixSearch(trials, knobs, margin).run(work);
+  return fixes.empty() && margin > 0 ? FixSearch(trials, knobs, 0).run(work) : fixes;
+}
+
+}  // namespace sim

@@ -1,0 +1,266 @@
+#include "sim/fit/knobs.h"
+
+#include "models/memory/chunking.h"
+
+namespace sim {
+namespace {
+
+constexpr int kSliceStep = 256;
+constexpr int kTokenStep = 1024;
+constexpr int kMostDoublings = 5;
+using E = Execution;
+
+template <class Value, class Set>
+Knob knob(std::string_view key, std::vector<int> rpcs, bool ordered, std::vector<Value> values, Set set) {
+  const int count = static_cast<int>(values.size());
+  return {key, std::move(rpcs), count, ordered,
+          [values = std::move(values), set](E& e, int value) { set(e, values[value]); }};
+}
+
+template <class Value>
+Knob member_knob(std::string_view key, std::vector<int> rpcs, bool ordered, std::vector<Value> values,
+                 Value E::*member) {
+  return knob(key, std::move(rpcs), ordered, std::move(values),
+              [member](E& e, const Value& value) { e.*member = value; });
+}
+
+/// `first`, then the multiples of `step` above it and below `end`; thinned out if they are many.
+std::vector<int> rising(int first, double end, int step) {
+  std::vector<int> values;
+  for (std::int64_t value = first; static_cast<double>(value) < std::min(end, 1e9);
+       value = (value + value / 64) / step * step + step) {
+    values.push_back(static_cast<int>(value));
+  }
+  return values;
+}
+
+std::vector<int> doublings(int from, std::int64_t most) {
+  std::vector<int> values;
+  for (std::int64_t value = 2 * std::int64_t{from}; value <= most && std::ssize(values) < kMostDoublings;
+       value *= 2)
+    values.push_back(static_cast<int>(value));
+  return values;
+}
+
+std::vector<double> hundredths(int first, int last, int step = 1) {
+  std::vector<double> values;
+  for (int value = first; value <= last; value += step) values.push_back(value / 100.0);
+  return values;
+}
+
+void refill_dp(E& e) {
+  e.dp = static_cast<int>(std::max<std::int64_t>(1, e.mesh.size() / (std::int64_t{e.tp} * e.cp * e.pp)));
+  if (e.shard_size > e.dp * e.cp) e.shard_size = 0;
+}
+
+int layers_of_fullest_stage(const E& e, const ModelShape& shape) {
+  const std::vector<int> split = layers_per_virtual_stage(e, shape.layers);
+  return *std::max_element(split.begin(), split.end());
+}
+
+/// Splits that move layers from the first or the last stage to the others.
+std::vector<StageSplit> other_splits(const E& e, const ModelShape& shape) {
+  constexpr int kMostLayersMoved = 4;
+  std::vector<StageSplit> splits{{.automatic = true}};
+  for (const bool from_last : {false, true}) {
+    std::vector<int> split = layers_per_virtual_stage(e, shape.layers);
+    int& giver = from_last ? split.back() : split.front();
+    for (int moved = 0; moved < kMostLayersMoved && giver > 0; ++moved) {
+      // Later stages hold fewer micro-batches, so they take layers first.
+      const int spared = split.size() > 2 || from_last ? 1 : 0;
+      ++*std::min_element(split.rbegin() + spared, split.rend() - (from_last ? 0 : 1));
+      --giver;
+      splits.push_back({.listed = split});
+    }
+  }
+  return splits;
+}
+
+void add_layout_knobs(const Scenario& scenario, const std::vector<int>& rpcs, const E& now,
+                      std::vector<Knob>& knobs) {
+  const ModelShape& shape = scenario.shape_of(scenario.rpcs[rpcs.front()]);
+  const bool engine = is_engine(now.backend);
+  const int devices = now.mesh.size();
+  knobs.push_back(
+      knob("tp", rpcs, false, doublings(now.tp, std::int64_t{now.tp} * now.dp), [engine](E& e, int tp) {
+        if (e.etp == e.tp && (engine || e.ep == 1)) e.etp = tp;
+        if (engine && e.ep == e.tp && e.ep > 1) e.ep = tp;
+        e.tp = tp;
+        refill_dp(e);
+      }));
+  std::vector<int> depths;
+  for (int pp = now.pp + 1;
+       pp <= std::min(shape.layers, now.pp * now.dp) && std::ssize(depths) < kMostDoublings; ++pp) {
+    if (now.pp * now.dp % pp == 0) depths.push_back(pp);
+  }
+  knobs.push_back(knob("pp", rpcs, false, depths, [&shape](E& e, int pp) { set_stages(e, pp, shape); }));
+  if (now.pp > 1)
+    knobs.push_back(member_knob("stage_layers", rpcs, false, other_splits(now, shape), &E::stage_layers));
+  if (shape.experts > 0)
+    knobs.push_back(
+        member_knob("ep", rpcs, false, doublings(now.ep, std::min(shape.experts, devices)), &E::ep));
+  if (std::any_of(rpcs.begin(), rpcs.end(),
+                  [&](int rpc) { return scenario.rpcs[rpc].type == RpcType::generate; }) ||
+      engine)
+    return;
+  const bool ulysses =
+      now.backend == Backend::fsdp && now.cp == 1 && scenario.framework != Framework::nemo_rl;
+  knobs.push_back(
+      knob("cp", rpcs, false, doublings(now.cp, std::int64_t{now.cp} * now.dp), [ulysses](E& e, int cp) {
+        if (ulysses) e.cp_mode = ContextMode::ulysses;
+        e.cp = cp;
+        refill_dp(e);
+      }));
+  knobs.push_back(member_knob("zero", rpcs, false, rising(now.zero + 1, 4, 1), &E::zero));
+  if (now.shard_ranks() < now.dp * now.cp)
+    knobs.push_back(member_knob("shard_size", rpcs, false, std::vector{0}, &E::shard_size));
+}
+
+void add_training_knobs(int rpc, const E& now, const ModelShape& shape, std::vector<Knob>& knobs) {
+  if (!now.cpu_optimizer)
+    knobs.push_back(member_knob("cpu_optimizer", {rpc}, false, std::vector{true}, &E::cpu_optimizer));
+  if (now.recompute.whole_layers == Recompute::kEveryLayer) return;
+  std::vector<Recompute> layers{{.whole_layers = Recompute::kEveryLayer}};
+  for (int count = layers_of_fullest_stage(now, shape) - 1; count > now.recompute.whole_layers; --count)
+    layers.push_back({.whole_layers = count});
+  knobs.push_back(member_knob("recompute", {rpc}, true, layers, &E::recompute));
+  if (now.recompute.whole_layers > 0) return;
+  using enum LayerPart;
+  std::vector<Recompute> parts{
+      {.parts = {attention}}, {.parts = {norm}}, {.parts = {norm, shape.experts > 0 ? moe : mlp}}};
+  if (shape.experts > 0) parts.push_back({.parts = {norm, moe_act}});
+  knobs.push_back(member_knob("recompute", {rpc}, false, parts, &E::recompute));
+}
+
+void add_pass_knobs(int index, const Rpc& rpc, const E& now, const ModelShape& shape,
+                    std::vector<Knob>& knobs) {
+  const int longest = rpc.workload.longest_sequence();
+  if (now.micro_tokens > 0) {
+    knobs.push_back(member_knob("micro_tokens", {index}, true, rising(longest, now.micro_tokens, kTokenStep),
+                                &E::micro_tokens));
+  } else {
+    std::vector<int> sizes = doublings(1, now.micro_batch - 1);
+    if (now.micro_batch > 1) sizes.insert(sizes.begin(), 1);
+    knobs.push_back(member_knob("micro_batch", {index}, true, sizes, &E::micro_batch));
+  }
+  const double tokens = (now.micro_tokens > 0 ? now.micro_tokens : 1.0 * now.micro_batch * longest) / now.cp;
+  const auto slices_below = [&](int slice) {
+    return rising(kSliceStep, slice > 0 ? slice : tokens, kSliceStep);
+  };
+  if (shape.head == Head::lm)
+    knobs.push_back(
+        member_knob("logits_chunk", {index}, true, slices_below(now.logits_chunk), &E::logits_chunk));
+  knobs.push_back(member_knob("mlp_chunk", {index}, true, slices_below(now.mlp_chunk), &E::mlp_chunk));
+  if (rpc.type == RpcType::train) add_training_knobs(index, now, shape, knobs);
+}
+
+/// Down to the least that still holds one sequence.
+Knob smaller_cache_knob(int rpc, const E& now, Trials& trials) {
+  const int below = static_cast<int>(std::ceil(100 * now.memory_fraction - 1e-6)) - 1;
+  const int spare = largest_slice(below, [&](int steps_down) {
+                      E smaller = now;
+                      smaller.memory_fraction = (below + 1 - steps_down) / 100.0;
+                      const Option* option = trials.option(rpc, smaller);
+                      return option != nullptr && option->cost.cache_problem.empty();
+                    }).value_or(0);
+  return member_knob("memory_fraction", {rpc}, true, hundredths(below + 1 - spare, below),
+                     &E::memory_fraction);
+}
+
+void add_spending_knobs(int index, const Rpc& rpc, const E& now, const ModelShape& shape,
+                        std::vector<Knob>& knobs) {
+  if (rpc.type == RpcType::generate) {
+    constexpr int kStep = 5;
+    const int next = static_cast<int>(100 * now.memory_fraction + 1e-6) / kStep * kStep + kStep;
+    knobs.push_back(member_knob("memory_fraction", {index}, false, hundredths(next, 100 - kStep, kStep),
+                                &E::memory_fraction));
+    return;
+  }
+  const auto size = now.micro_tokens > 0 ? &E::micro_tokens : &E::micro_batch;
+  const std::int64_t most = now.micro_tokens > 0 ? 1 << 30 : rpc.workload.sequences();
+  knobs.push_back(member_knob(now.micro_tokens > 0 ? "micro_tokens" : "micro_batch", {index}, false,
+                              doublings(now.*size, most), size));
+  if (now.logits_chunk > 0)
+    knobs.push_back(member_knob("logits_chunk", {index}, false, std::vector{0}, &E::logits_chunk));
+  if (now.mlp_chunk > 0)
+    knobs.push_back(member_knob("mlp_chunk", {index}, false, std::vector{0}, &E::mlp_chunk));
+  if (rpc.type != RpcType::train) return;
+  if (now.cpu_optimizer)
+    knobs.push_back(member_knob("cpu_optimizer", {index}, false, std::vector{false}, &E::cpu_optimizer));
+  if (now.recompute == Recompute()) return;
+  const int layers = std::min(now.recompute.whole_layers, layers_of_fullest_stage(now, shape));
+  std::vector<Recompute> fewer{{}};
+  for (int quarters = 1; quarters < 4 && layers >= 4; ++quarters)
+    fewer.push_back({.whole_layers = layers * quarters / 4});
+  knobs.push_back(member_knob("recompute", {index}, false, fewer, &E::recompute));
+}
+
+bool all_estimated(const std::vector<int>& rpcs, const Placement& placement) {
+  return std::none_of(rpcs.begin(), rpcs.end(), [&](int rpc) { return placement[rpc].cost.has_value(); });
+}
+
+std::vector<Knob> without_empty(std::vector<Knob> knobs) {
+  std::erase_if(knobs, [](const Knob& one) { return one.values == 0; });
+  return knobs;
+}
+
+}  // namespace
+
+void set_stages(Execution& execution, int pp, const ModelShape& shape) {
+  if (pp == execution.pp) return;
+  execution.pp = pp;
+  if (pp == 1) execution.vpp = 1;
+  execution.stage_layers = {.automatic = execution.stage_layers.automatic ||
+                                         shape.layers % (std::int64_t{pp} * execution.vpp) != 0};
+  refill_dp(execution);
+}
+
+std::vector<std::vector<int>> rpcs_by_copy(const Scenario& scenario) {
+  const Copies copies(scenario);
+  std::vector<std::vector<int>> rpcs(copies.size());
+  for (int rpc = 0; rpc < std::ssize(scenario.rpcs); ++rpc) {
+    if (copies.copy_of(rpc) >= 0) rpcs[copies.copy_of(rpc)].push_back(rpc);
+  }
+  return rpcs;
+}
+
+std::vector<Knob> saving_knobs(Trials& trials) {
+  const Scenario& scenario = trials.scenario();
+  const Placement now = placement_of(scenario);
+  std::vector<Knob> knobs;
+  for (const std::vector<int>& rpcs : rpcs_by_copy(scenario)) {
+    const auto stays = [&](int rpc) { return now[rpc].offload != kOffloadAll; };
+    if (std::any_of(rpcs.begin(), rpcs.end(), stays))
+      knobs.push_back(member_knob("offload", rpcs, false, std::vector{kOffloadAll}, &E::offload));
+    if (all_estimated(rpcs, now)) add_layout_knobs(scenario, rpcs, now[rpcs.front()], knobs);
+    for (const int index : rpcs) {
+      const Rpc& rpc = scenario.rpcs[index];
+      if (now[index].cost) continue;
+      if (rpc.type == RpcType::generate) {
+        knobs.push_back(smaller_cache_knob(index, now[index], trials));
+      } else {
+        add_pass_knobs(index, rpc, now[index], scenario.shape_of(rpc), knobs);
+      }
+    }
+  }
+  return without_empty(std::move(knobs));
+}
+
+std::vector<Knob> spending_knobs(const Scenario& scenario) {
+  const Placement now = placement_of(scenario);
+  std::vector<Knob> knobs;
+  for (const std::vector<int>& rpcs : rpcs_by_copy(scenario)) {
+    const E& first = now[rpcs.front()];
+    if (!first.offload.empty())
+      knobs.push_back(member_knob("offload", rpcs, false, std::vector{Offload()}, &E::offload));
+    if (all_estimated(rpcs, now) && !is_engine(first.backend))
+      knobs.push_back(member_knob("zero", rpcs, false, rising(1, first.zero, 1), &E::zero));
+    for (const int index : rpcs) {
+      const Rpc& rpc = scenario.rpcs[index];
+      if (!now[index].cost) add_spending_knobs(index, rpc, now[index], scenario.shape_of(rpc), knobs);
+    }
+  }
+  return without_empty(std::move(knobs));
+}
+
+}  // namespace sim

@@ -1,0 +1,140 @@
+#include "sim/plan/evaluator.h"
+
+namespace sim {
+namespace {
+
+/// A little under 2^62 ns: 146 years.
+constexpr double kLongestReplay = 4.6e18;
+constexpr std::size_t kMostStepsKept = 4096;
+
+}  // namespace
+
+Evaluator::Evaluator(const Scenario& scenario, const Costing& costing)
+    : scenario_(scenario), rpc_graph_(scenario), sync_costs_(scenario, costing) {}
+
+void Evaluator::find_step() {
+  modes_.resize(copies_.size());
+  for (int copy = 0; copy < copies_.size(); ++copy) {
+    modes_[copy] = copies_.is_follower(copy) ? plan_[copies_[copy].first_rpc].option->execution.sync.mode
+                                             : SyncMode::push;
+  }
+  step_key_.resize(plan_.size());
+  for (int rpc = 0; rpc < std::ssize(plan_); ++rpc) {
+    const int copy = copies_.copy_of(rpc);
+    step_key_[rpc] = copy < 0 ? copy : 2 * copy + static_cast<int>(modes_[copy]);
+  }
+  auto found = steps_.find(step_key_);
+  if (found == steps_.end()) {
+    if (steps_.size() == kMostStepsKept) steps_.clear();
+    found = steps_.emplace(step_key_, build_step_graph(scenario_, rpc_graph_, copies_, modes_)).first;
+  }
+  step_ = &found->second;
+}
+
+void Evaluator::find_residences() {
+  residences_.resize(copies_.size());
+  for (int index = 0; index < copies_.size(); ++index) {
+    const Copy& copy = copies_[index];
+    Residence& residence = residences_[index] = {};
+    if (copy.offload.empty()) continue;
+    for (const ModelState state : {ModelState::weights, ModelState::gradients, ModelState::optimizer}) {
+      if (copy.offload.contains(state)) residence.away.insert(static_cast<StaticPart>(state));
+    }
+    if (copy.offload == kOffloadAll) residence.away.insert(StaticPart::pool);
+    const Option& first = *plan_[copy.first_rpc].option;
+    residence.sleeps = copy.offload.contains(ModelState::weights) && is_engine(first.execution.backend) &&
+                       first.cost.estimated() && copies_.is_follower(index);
+    residence.drops_weights = residence.sleeps && scenario_.models[copy.model].shape.lora_rank == 0;
+  }
+}
+
+int Evaluator::mesh_of(const Choice& choice) {
+  for (int known = 0; known < std::ssize(meshes_); ++known) {
+    if (meshes_[known].first_device == choice.first_device &&
+        meshes_[known].option->mesh_shape == choice.option->mesh_shape)
+      return known + 1;
+  }
+  const int mesh = overlaps_.add_mesh();
+  for (int known = 0; known < std::ssize(meshes_); ++known) {
+    const Choice& other = meshes_[known];
+    if (choice.option->execution.mesh.overlaps(other.option->execution.mesh,
+                                               other.first_device - choice.first_device))
+      overlaps_.connect(mesh, known + 1);
+  }
+  meshes_.push_back(choice);
+  return mesh;
+}
+
+/// Bringing what is needed of the RPC's copy from the host, and taking it back.
+Duration Evaluator::loading(int rpc, bool with_optimizer) const {
+  const Residence& residence = residences_[copies_.copy_of(rpc)];
+  const Option& option = *plan_[rpc].option;
+  Duration time{};
+  if (residence.away.contains(StaticPart::weights) && !residence.drops_weights) time += option.moving_weights;
+  if (with_optimizer && residence.away.contains(StaticPart::optimizer)) time += option.moving_optimizer;
+  return time;
+}
+
+bool Evaluator::load_sync(int task) {
+  const auto [kind, named, trainer] = step_->tasks[task];
+  const Choice& follower = plan_[named];
+  const Choice& master = plan_[trainer];
+  const std::optional<Duration>& given = follower.option->execution.sync.time;
+  const bool both_estimated = follower.option->cost.estimated() && master.option->cost.estimated();
+  tasks_[task] = {given.value_or(Duration()), tasks_[trainer].mesh, tasks_[named].mesh};
+  buckets_[task] = {};
+  if (given && !both_estimated) return true;
+
+  const int model = scenario_.rpcs[named].model;
+  const std::optional<SyncCost>& cost = kind == TaskKind::sync ? sync_costs_.between(model, master, follower)
+                                                               : sync_costs_.between(model, follower, master);
+  if (!cost) return false;
+  if (both_estimated) buckets_[task] = cost->bucket;
+  // A sleeping engine is woken once, and its readers pay for that.
+  const bool follower_sleeps = residences_[copies_.copy_of(named)].sleeps;
+  if (!given)
+    tasks_[task].duration =
+        cost->duration + loading(trainer, false) + (follower_sleeps ? Duration() : loading(named, false));
+  return true;
+}
+
+Flaw Evaluator::load(std::span<const Choice> plan) {
+  plan_ = plan;
+  copies_.assign(
+      scenario_,
+      [&](int a, int b) {
+        return plan[a].option->layout == plan[b].option->layout &&
+               plan[a].first_device == plan[b].first_device;
+      },
+      [&](int rpc) { return plan[rpc].option->execution.offload; });
+  find_step();
+  if (!step_->cycle.empty()) return Flaw::cycle;
+  if (step_->stale_round_trip) return Flaw::stale_round_trip;
+  find_residences();
+
+  const int rpcs = static_cast<int>(plan.size());
+  tasks_.resize(step_->tasks.size());
+  buckets_.resize(step_->tasks.size());
+  meshes_.clear();
+  overlaps_.reset(rpcs);
+  double one_iteration = 0;
+  for (int task = 0; task < std::ssize(tasks_); ++task) {
+    if (task >= rpcs) {
+      if (!load_sync(task)) return Flaw::unknown_sync;
+    } else if (const Option* option = plan[task].option) {
+      tasks_[task] = {option->cost.duration + loading(task, step_->tasks[task].kind == TaskKind::train),
+                      mesh_of(plan[task])};
+    } else {
+      tasks_[task] = {scenario_.rpcs[task].host_time};
+    }
+    one_iteration += static_cast<double>(tasks_[task].duration.count());
+  }
+  return one_iteration * scenario_.iterations < kLongestReplay ? Flaw::none : Flaw::too_long;
+}
+
+Seconds Evaluator::step_time(Duration whole_makespan) {
+  const int half = scenario_.iterations / 2;
+  return Seconds(whole_makespan - makespan(half)) / (scenario_.iterations - half);
+}
+
+}  // namespace sim

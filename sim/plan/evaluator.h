@@ -1,0 +1,72 @@
+#pragma once
+
+#include "sim/engine/dispatcher.h"
+#include "sim/plan/step_graph.h"
+#include "sim/plan/sync_costs.h"
+
+namespace sim {
+
+/// Why a plan cannot be replayed.
+enum class Flaw : std::uint8_t { none, cycle, stale_round_trip, unknown_sync, too_long };
+
+/// Where a copy's static memory is while none of its instances runs.
+struct Residence {
+  StaticParts away;
+  /// An engine that sleeps and is synced keeps its weights from their sync to their last reader.
+  bool sleeps = false;
+  /// Whether the next sync brings all the weights back, so that they need no place on the host.
+  bool drops_weights = false;
+};
+
+/// A plan as tasks for the engine: the one evaluator of run, fit and search. Once it has met a plan's copies
+/// and syncs it allocates nothing. It refers to its arguments, and serves one thread.
+class Evaluator {
+ public:
+  Evaluator(const Scenario& scenario, const Costing& costing);
+
+  /// The rest is about this plan, which must outlive its use. After a flaw, only step() is valid.
+  Flaw load(std::span<const Choice> plan);
+
+  Duration makespan(int iterations) { return dispatcher_.makespan(job(), iterations); }
+  Duration replay(int iterations, const InstanceObserver& observe) {
+    return dispatcher_.replay(job(), iterations, observe);
+  }
+  /// What one more iteration adds, given the makespan at the scenario's iterations.
+  Seconds step_time(Duration whole_makespan);
+
+  const Scenario& scenario() const { return scenario_; }
+  std::span<const Choice> plan() const { return plan_; }
+  const Copies& copies() const { return copies_; }
+  const Residence& residence(int copy) const { return residences_[copy]; }
+  const StepGraph& step() const { return *step_; }
+  Duration duration(int task) const { return tasks_[task].duration; }
+  /// The buffer of a sync, on each of its devices.
+  Bytes bucket(int task) const { return buckets_[task]; }
+
+ private:
+  Job job() const { return {step_->graph, tasks_, overlaps_}; }
+  void find_step();
+  void find_residences();
+  int mesh_of(const Choice& choice);
+  Duration loading(int rpc, bool with_optimizer) const;
+  bool load_sync(int task);
+
+  const Scenario& scenario_;
+  RpcGraph rpc_graph_;
+  SyncCosts sync_costs_;
+  std::unordered_map<std::vector<int>, StepGraph, boost::hash<std::vector<int>>> steps_;
+
+  std::span<const Choice> plan_;
+  Copies copies_;
+  std::vector<SyncMode> modes_;
+  std::vector<int> step_key_;
+  const StepGraph* step_ = nullptr;
+  std::vector<Residence> residences_;
+  std::vector<Choice> meshes_;  ///< The first choice on each distinct mesh.
+  Overlaps overlaps_;
+  std::vector<Task> tasks_;
+  std::vector<Bytes> buckets_;
+  Dispatcher dispatcher_;
+};
+
+}  // namespace sim

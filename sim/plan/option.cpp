@@ -1,0 +1,132 @@
+#include "sim/plan/option.h"
+
+#include "models/estimate.h"
+#include "scenarios/copies.h"
+
+namespace sim {
+namespace {
+
+std::vector<Slab> slabs_of(const Mesh& mesh, const std::vector<StageMemory>& stages) {
+  const int per_stage = mesh.size() / static_cast<int>(stages.size());
+  std::vector<Slab> slabs;
+  int rank = 0;
+  for (DeviceRun run : mesh.runs()) {
+    while (run.size() > 0) {
+      const int devices = std::min(run.size(), per_stage - rank % per_stage);
+      const StageMemory& memory = stages[rank / per_stage];
+      Slab& slab = slabs.emplace_back(Slab{.devices = {run.first, run.first + devices},
+                                           .stage = rank / per_stage,
+                                           .all_held = memory.held.total(),
+                                           .active = memory.active.total(),
+                                           .on_host = memory.on_host});
+      for (const MemoryKind kind : kAllMemoryKinds)
+        slab.held[static_cast<std::size_t>(static_part_of(kind))] += memory.held[kind];
+      run.first += devices;
+      rank += devices;
+    }
+  }
+  return slabs;
+}
+
+/// Stages move at once, each over its own links.
+Duration round_trip(const RpcCost& cost, MemoryKind kind) {
+  if (!cost.estimated()) return {};
+  Bytes most;
+  for (const StageMemory& stage : cost.stages) most = std::max(most, stage.held[kind]);
+  return to_duration(2 * (most / cost.host_link));
+}
+
+bool needs_an_estimate(const Rpc& rpc) {
+  const auto estimated = [](const Execution& execution) { return !execution.cost; };
+  if (rpc.type == RpcType::host || !rpc.workload.complete()) return false;
+  if (rpc.candidates.empty()) return !rpc.placement || estimated(*rpc.placement);
+  return (rpc.placement && estimated(*rpc.placement)) ||
+         std::any_of(rpc.candidates.begin(), rpc.candidates.end(), estimated);
+}
+
+}  // namespace
+
+StaticPart static_part_of(MemoryKind kind) {
+  if (kind == MemoryKind::given_static) return StaticPart::weights;
+  return kind <= MemoryKind::optimizer ? static_cast<StaticPart>(kind) : StaticPart::pool;
+}
+
+Execution Choice::execution() const {
+  Execution placed = option->execution;
+  placed.mesh = placed.mesh.moved_to(first_device);
+  return placed;
+}
+
+Costing::Costing(const Scenario& scenario)
+    : scenario_(scenario), sequences_of_rpc_(scenario.rpcs.size(), -1) {
+  for (std::size_t rpc = 0; rpc < scenario.rpcs.size(); ++rpc) {
+    if (!needs_an_estimate(scenario.rpcs[rpc])) continue;
+    const Workload& workload = scenario.rpcs[rpc].workload;
+    const auto same = [&](const Sequences& known) { return known.workload() == workload; };
+    sequences_of_rpc_[rpc] =
+        static_cast<int>(std::find_if(sequences_.begin(), sequences_.end(), same) - sequences_.begin());
+    if (sequences_of_rpc_[rpc] == std::ssize(sequences_)) sequences_.emplace_back(workload, scenario.seed);
+  }
+  for (const Pool& pool : scenario.cluster.pools) {
+    std::vector<Constants>& by_backend = constants_.emplace_back();
+    for (std::size_t backend = 0; backend < names_of(Backend{}).size(); ++backend) {
+      by_backend.push_back(resolve_constants(pool.device, static_cast<Backend>(backend), scenario.framework,
+                                             scenario.calibration));
+    }
+  }
+}
+
+Constants Costing::constants_of(const Execution& execution) const {
+  return constants_[scenario_.cluster.locate(execution.mesh.first_device()).pool]
+                   [static_cast<std::size_t>(execution.backend)];
+}
+
+RpcCost Costing::cost(int rpc, const Execution& execution) const {
+  if (execution.cost) return given_cost(*execution.cost);
+  const Rpc& call = scenario_.rpcs[rpc];
+  const Constants constants = constants_of(execution);
+  return estimate_rpc({scenario_.shape_of(call), scenario_.cluster, execution, call.type, constants},
+                      sequences_of(rpc));
+}
+
+int Costing::layout_of(int model, const Execution& at_zero) const {
+  const Execution& e = at_zero;
+  auto& known = layouts_[{model, e.mesh.size(), static_cast<int>(e.backend), e.tp, e.pp, e.vpp, e.cp, e.ep}];
+  for (const auto& [execution, layout] : known) {
+    if (share_a_copy(execution, at_zero, scenario_.models[model].shape)) return layout;
+  }
+  return known.emplace_back(at_zero, layout_count_++).second;
+}
+
+Option Costing::option(int rpc, const Execution& execution) const {
+  Option option{.execution = execution, .cost = cost(rpc, execution)};
+  const Mesh& mesh = option.execution.mesh = execution.mesh.moved_to(0);
+  option.slabs = slabs_of(mesh, option.cost.stages);
+  option.moving_weights = round_trip(option.cost, MemoryKind::weights);
+  // Gradients are zero between steps, so they are dropped and allocated again.
+  option.moving_optimizer = round_trip(option.cost, MemoryKind::optimizer);
+  const std::scoped_lock lock(numbering_);
+  option.mesh_shape = mesh_shapes_.try_emplace(mesh, static_cast<int>(mesh_shapes_.size())).first->second;
+  option.layout = layout_of(scenario_.rpcs[rpc].model, option.execution);
+  return option;
+}
+
+PlacedPlan::PlacedPlan(const Scenario& scenario, const Costing& costing)
+    : options_(scenario.rpcs.size()), plan_(scenario.rpcs.size()) {
+  const std::vector<const Execution*> executions = placements_of(scenario);
+  for (int rpc = 0; rpc < std::ssize(executions); ++rpc) {
+    if (executions[rpc] == nullptr) continue;
+    options_[rpc] = costing.option(rpc, *executions[rpc]);
+    plan_[rpc] = {&options_[rpc], executions[rpc]->mesh.first_device()};
+  }
+}
+
+Scenario with_plan(Scenario scenario, const Plan& plan) {
+  for (std::size_t rpc = 0; rpc < plan.size(); ++rpc) {
+    scenario.rpcs[rpc].candidates.clear();
+    if (plan[rpc].option != nullptr) scenario.rpcs[rpc].placement = plan[rpc].execution();
+  }
+  return scenario;
+}
+
+}  // namespace sim

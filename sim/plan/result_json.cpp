@@ -1,0 +1,89 @@
+#include "sim/plan/result_json.h"
+
+#include "models/module_tree.h"
+#include "topology/text.h"
+
+namespace sim {
+namespace {
+
+Node rpc_json(const RpcResult& rpc) {
+  Node parts = Node::map();
+  for (std::size_t i = 0; i < kTimeParts; ++i) {
+    const auto part = static_cast<TimePart>(i);
+    if (rpc.parts[part] > Seconds()) parts.set(name_of(part), seconds_node(rpc.parts[part]));
+  }
+  Node node = Node::map({{"time_s", seconds_node(rpc.time)},
+                         {"sync_s", seconds_node(rpc.sync)},
+                         {"time_parts_s", std::move(parts)}});
+  if (rpc.mfu) node.set("mfu", Node::real(*rpc.mfu));
+  if (const auto& generation = rpc.generation) {
+    node.set("generation", Node::map({{"saturated_s", seconds_node(generation->saturated)},
+                                      {"tail_s", seconds_node(generation->tail)},
+                                      {"preemptions", Node::integer(generation->preemptions)},
+                                      {"cache_sequences", Node::real(generation->cache_sequences)}}));
+  }
+  return node;
+}
+
+Node group_json(const Evaluator& evaluator, const OverlapGroup& group) {
+  const Scenario& scenario = evaluator.scenario();
+  Node rpcs = Node::list();
+  for (const int rpc : group.rpcs) rpcs.items.push_back(Node::text(scenario.rpcs[rpc].name));
+  Node owners = Node::map();
+  for (const auto& [rpc, bytes] : by_owner(group.at_peak()))
+    owners.entries.push_back({scenario.rpcs[rpc].name, bytes_node(bytes)});
+  const bool idle = group.peak_task < 0;
+  return Node::map(
+      {{"devices", Node::text(group.devices.to_string())},
+       {"rpcs", std::move(rpcs)},
+       {"capacity_bytes", bytes_node(group.capacity)},
+       {"peak_bytes", bytes_node(group.peak)},
+       {"peak_at_s", idle ? Node() : seconds_node(group.peak_at)},
+       {"peak_during",
+        idle ? Node() : Node::text(task_name(scenario, evaluator.step().tasks[group.peak_task]))},
+       {"by_kind", by_kind_node(group.peak_by_kind())},
+       {"by_rpc", std::move(owners)}});
+}
+
+}  // namespace
+
+Node by_kind_node(const Footprint& footprint) {
+  Node kinds = Node::map();
+  for (const MemoryKind kind : kAllMemoryKinds) {
+    if (footprint[kind] != Bytes()) kinds.set(name_of(kind), bytes_node(footprint[kind]));
+  }
+  return kinds;
+}
+
+Node result_json(const Evaluator& evaluator, const Result& result) {
+  const Scenario& scenario = evaluator.scenario();
+  Node json =
+      Node::map({{"version", Node::integer(kResultVersion)},
+                 {"fits", Node::boolean(result.fits())},
+                 {"too_close_to_call", Node::boolean(result.too_close_to_call())},
+                 {"makespan_s", seconds_node(result.makespan)},
+                 {"step_s", seconds_node(result.step)},
+                 {"gpu_hours_per_step", Node::real(result.gpu_hours)},
+                 {"tokens_per_s_per_gpu",
+                  result.tokens_per_gpu_second > 0 ? Node::real(result.tokens_per_gpu_second) : Node()},
+                 {"peak_bytes", bytes_node(result.peak())},
+                 {"headroom_bytes", bytes_node(result.tightest().headroom())},
+                 {"host_peak_bytes", bytes_node(result.host_peak)}});
+  Node& models = json.set("models", Node::map());
+  for (const Model& model : scenario.models)
+    models.entries.push_back(
+        {model.role, Node::map({{"parameters", Node::integer(count_parameters(model.shape))}})});
+  Node& rpcs = json.set("rpcs", Node::map());
+  for (std::size_t rpc = 0; rpc < result.rpcs.size(); ++rpc)
+    rpcs.entries.push_back({scenario.rpcs[rpc].name, rpc_json(result.rpcs[rpc])});
+  Node& groups = json.set("groups", Node::list());
+  for (const OverlapGroup& group : result.groups) groups.items.push_back(group_json(evaluator, group));
+  Node& problems = json.set("problems", Node::list());
+  for (const Problem& problem : result.problems) {
+    problems.items.push_back(
+        Node::map({{"kind", Node::text(name_of(problem.kind))}, {"message", Node::text(problem.message)}}));
+  }
+  return json;
+}
+
+}  // namespace sim

@@ -1,0 +1,156 @@
+#include "sim/plan/tracing.h"
+
+#include "scenarios/writer.h"
+#include "sim/plan/result_json.h"
+#include "topology/text.h"
+
+namespace sim {
+namespace {
+
+std::int64_t memory_rows(const Result& result, int iterations) {
+  std::int64_t rows = 0;
+  for (const OverlapGroup& group : result.groups) {
+    rows += std::ssize(group.resident);
+    for (const auto& [task, holdings] : group.added) rows += 2 * std::ssize(holdings) * iterations;
+  }
+  return rows;
+}
+
+std::int64_t edge_rows(const TaskGraph& graph, int iterations) {
+  std::int64_t rows = 0;
+  for (int task = 0; task < graph.size(); ++task) rows += std::ssize(graph.waits_of(task)) * iterations;
+  return rows;
+}
+
+class Recorder {
+ public:
+  Recorder(const Evaluator& evaluator, const Result& result, Trace& trace)
+      : step_(evaluator.step()),
+        trace_(trace),
+        uses_(step_.tasks.size()),
+        last_user_(result.groups.size(), -1),
+        totals_(result.groups.size()),
+        row_of_(step_.tasks.size() * evaluator.scenario().iterations) {
+    const int iterations = evaluator.scenario().iterations;
+    trace.instances.reserve(row_of_.size());
+    trace.edges.reserve(edge_rows(step_.graph, iterations));
+    trace.memory.reserve(memory_rows(result, iterations));
+    number_meshes(evaluator.plan());
+    for (int group = 0; group < std::ssize(result.groups); ++group) {
+      change_memory(group, {}, result.groups[group].resident, 1);
+      for (const auto& [task, holdings] : result.groups[group].added)
+        uses_[task].push_back({group, &holdings});
+    }
+  }
+
+  void record(const Instance& instance) {
+    const auto row = static_cast<std::int32_t>(trace_.instances.size());
+    const auto row_of = [&](int task, int iteration) -> std::int32_t& {
+      return row_of_[iteration * step_.tasks.size() + task];
+    };
+    std::int32_t cause = -1;
+    const auto consider = [&](std::int32_t earlier) {
+      if (earlier >= 0 && trace_.instances[earlier].end_ns == instance.start.count() &&
+          (cause < 0 || earlier < cause))
+        cause = earlier;
+    };
+    for (const Wait& wait : step_.graph.waits_of(instance.task)) {
+      if (wait.lag > instance.iteration) continue;
+      trace_.edges.push_back({row_of(wait.on, instance.iteration - wait.lag), row});
+      consider(trace_.edges.back().source);
+    }
+    const bool waited_for_devices = cause < 0;
+    for (const auto& [group, holdings] : uses_[instance.task]) {
+      if (waited_for_devices) consider(last_user_[group]);
+      last_user_[group] = row;
+      change_memory(group, instance.start, *holdings, 1);
+      change_memory(group, instance.end, *holdings, -1);
+    }
+    row_of(instance.task, instance.iteration) = row;
+    const StepTask& task = step_.tasks[instance.task];
+    trace_.instances.push_back({task.rpc, static_cast<std::int32_t>(task.kind), instance.iteration,
+                                mesh_of_task_[instance.task], instance.ready.count(), instance.start.count(),
+                                instance.end.count(), cause});
+  }
+
+ private:
+  struct Use {
+    int group = 0;
+    const Holdings* holdings = nullptr;
+  };
+
+  void number_meshes(std::span<const Choice> plan) {
+    std::map<Mesh, int> numbers;
+    for (const StepTask& task : step_.tasks) {
+      if (task.kind == TaskKind::host) {
+        mesh_of_task_.push_back(-1);
+        continue;
+      }
+      Mesh mesh = plan[task.rpc].execution().mesh;
+      if (task.is_sync()) mesh = mesh.united(plan[task.trainer].execution().mesh);
+      const auto [entry, is_new] = numbers.try_emplace(mesh, static_cast<int>(numbers.size()));
+      mesh_of_task_.push_back(entry->second);
+      if (!is_new) continue;
+      for (const DeviceRun& run : mesh.runs())
+        trace_.meshes.push_back({entry->second, run.first, run.end - 1});
+    }
+  }
+
+  void change_memory(int group, Duration time, const Holdings& holdings, int sign) {
+    for (const Holding& holding : holdings) {
+      const std::int64_t delta = sign * holding.bytes.count();
+      trace_.memory.push_back({group, static_cast<std::int16_t>(holding.rpc),
+                               static_cast<std::int16_t>(holding.kind), time.count(), delta,
+                               totals_[group] += delta});
+    }
+  }
+
+  const StepGraph& step_;
+  Trace& trace_;
+  std::vector<std::vector<Use>> uses_;   ///< By task.
+  std::vector<std::int32_t> last_user_;  ///< By group.
+  std::vector<std::int64_t> totals_;     ///< By group.
+  std::vector<std::int32_t> row_of_;     ///< By instance number.
+  std::vector<int> mesh_of_task_;
+};
+
+std::vector<DeviceRow> device_rows(const Cluster& cluster, const Result& result) {
+  std::vector<DeviceRow> rows(cluster.devices());
+  for (int index = 0; index < std::ssize(result.groups); ++index) {
+    const OverlapGroup& group = result.groups[index];
+    for (const int device : group.devices.devices())
+      rows[device] = {device, cluster.locate(device).node, index, group.capacity.count(), group.peak.count()};
+  }
+  return rows;
+}
+
+}  // namespace
+
+std::int64_t count_trace_rows(const Evaluator& evaluator, const Result& result) {
+  const TaskGraph& graph = evaluator.step().graph;
+  const int iterations = evaluator.scenario().iterations;
+  return std::int64_t{graph.size()} * iterations + edge_rows(graph, iterations) +
+         memory_rows(result, iterations);
+}
+
+Trace record_trace(Evaluator& evaluator, const Result& result) {
+  const Scenario& scenario = evaluator.scenario();
+  Trace trace{.scenario = to_yaml(write_scenario(scenario)),
+              .result = to_json(result_json(evaluator, result)),
+              .kind_names = all_names<TaskKind>(),
+              .memory_kind_names = all_names<MemoryKind>(),
+              .time_part_names = all_names<TimePart>(),
+              .devices = device_rows(scenario.cluster, result)};
+  for (int rpc = 0; rpc < std::ssize(scenario.rpcs); ++rpc) {
+    trace.rpc_names.push_back(scenario.rpcs[rpc].name);
+    for (int part = 0; part < std::ssize(trace.time_part_names); ++part) {
+      const Duration time = to_duration(result.rpcs[rpc].parts[static_cast<TimePart>(part)]);
+      if (time > Duration()) trace.time_parts.push_back({rpc, part, time.count()});
+    }
+  }
+  Recorder recorder(evaluator, result, trace);
+  evaluator.replay(scenario.iterations, [&](const Instance& instance) { recorder.record(instance); });
+  return trace;
+}
+
+}  // namespace sim

@@ -1,0 +1,166 @@
+#include "sim/validate/accuracy.h"
+
+#include "sim/plan/replay.h"
+#include "topology/text.h"
+
+namespace sim {
+namespace {
+
+/// Two measured plans closer than this are a tie.
+constexpr double kClearGap = 1.15;
+constexpr double kGibibyte = 1 << 30;
+
+Suite step_suite(const Scenario& scenario) {
+  const auto all_are = [&](RpcType type) {
+    return std::all_of(scenario.rpcs.begin(), scenario.rpcs.end(),
+                       [&](const Rpc& rpc) { return rpc.type == type; });
+  };
+  if (all_are(RpcType::train)) return Suite::training_step;
+  return all_are(RpcType::generate) ? Suite::generation : Suite::rl_step;
+}
+
+/// PyTorch's counters see nothing of the runtime, and `allocated` nothing of the allocator's own reserve.
+double counter_gib(const Result& result, bool reserved) {
+  Bytes most;
+  for (const OverlapGroup& group : result.groups) {
+    const Footprint kinds = group.peak_by_kind();
+    most = std::max(
+        most, group.peak - kinds[MemoryKind::runtime] - (reserved ? Bytes() : kinds[MemoryKind::allocator]));
+  }
+  return most.real() / kGibibyte;
+}
+
+int rpc_named(const std::string& name, const Scenario& scenario, const MeasuredCase& run) {
+  std::vector<std::string> names;
+  for (const Rpc& rpc : scenario.rpcs) {
+    if (rpc.name == name) return static_cast<int>(names.size());
+    names.push_back(rpc.name);
+  }
+  throw InvalidInput(run.measured_at, "measured",
+                     fmt::format("there is no RPC named {}; {}", in_quotes(name), suggest(name, names)));
+}
+
+class Validator {
+ public:
+  Validator(std::span<const std::string> overrides, const ConstantValues& constants)
+      : overrides_(overrides), constants_(constants) {}
+
+  void add(const MeasuredCase& run) {
+    if (!run.measured.refused.empty()) {
+      accuracy_.answers.push_back({Question::refused_with_cause, run.id, is_refused(run)});
+      return;
+    }
+    ScenarioFile file = read_scenario(run.scenario, overrides_);
+    for (const auto& [owner, values] : constants_)
+      file.scenario.calibration[owner].insert(values.begin(), values.end());
+    Replay replay(file);
+    const Result result = evaluate(replay.evaluator());
+    judge_fit(run, result);
+    compare(run, file.scenario, result);
+  }
+
+  Accuracy finish() {
+    for (const auto& [group, plans] : steps_by_group_) {
+      for (const Comparison& fast : plans) {
+        for (const Comparison& slow : plans) {
+          if (slow.measured <= kClearGap * fast.measured) continue;
+          accuracy_.answers.push_back({Question::order_of_two_plans, fmt::format("{} < {}", fast.id, slow.id),
+                                       fast.predicted < slow.predicted});
+        }
+      }
+    }
+    return std::move(accuracy_);
+  }
+
+ private:
+  bool is_refused(const MeasuredCase& run) const {
+    try {
+      const ScenarioFile file = read_scenario(run.scenario, overrides_);
+      const Replay replay(file);
+    } catch (const InvalidInput& error) {
+      // The quoted line of the case holds the very words that are looked for.
+      std::string messages;
+      for (const Diagnostic& diagnostic : error.errors())
+        messages += diagnostic.path + ": " + diagnostic.message + '\n';
+      return std::all_of(run.measured.refused.begin(), run.measured.refused.end(),
+                         [&](const std::string& word) { return messages.find(word) != std::string::npos; });
+    }
+    return false;
+  }
+
+  void judge_fit(const MeasuredCase& run, const Result& result) {
+    const Measurement& measured = run.measured;
+    if (measured.fits) {
+      if (!measured.problem.empty())
+        throw InvalidInput(run.measured_at, "measured", "a run with a problem did not fit; add fits: false");
+      accuracy_.answers.push_back({Question::ran_and_fits, run.id, result.fits()});
+      return;
+    }
+    const std::vector<std::string> kinds = all_names<ProblemKind>();
+    if (!measured.problem.empty() && std::count(kinds.begin(), kinds.end(), measured.problem) == 0) {
+      throw InvalidInput(
+          run.measured_at, "measured.problem",
+          fmt::format("unknown value {}; {}", in_quotes(measured.problem), suggest(measured.problem, kinds)));
+    }
+    const auto matches = [&](const Problem& problem) {
+      return measured.problem.empty() || name_of(problem.kind) == measured.problem;
+    };
+    accuracy_.answers.push_back({Question::failed_and_fails, run.id,
+                                 std::any_of(result.problems.begin(), result.problems.end(), matches)});
+  }
+
+  void compare(const MeasuredCase& run, const Scenario& scenario, const Result& result) {
+    const Measurement& measured = run.measured;
+    std::vector<Comparison>& all = accuracy_.comparisons;
+    if (measured.step_seconds) {
+      const Comparison step{step_suite(scenario), run.id, run.source, *measured.step_seconds,
+                            result.step.count()};
+      if (!run.group.empty()) steps_by_group_[run.group].push_back(step);
+      if (!measured.order_only) all.push_back(step);
+    }
+    for (const std::string& name : measured.with_sync) rpc_named(name, scenario, run);
+    for (const auto& [name, seconds] : measured.rpc_seconds) {
+      const RpcResult& rpc = result.rpcs[rpc_named(name, scenario, run)];
+      const bool with_sync = std::count(measured.with_sync.begin(), measured.with_sync.end(), name) > 0;
+      all.push_back({Suite::rl_rpc, run.id + "/" + name, run.source, seconds,
+                     Seconds(rpc.time + (with_sync ? rpc.sync : Duration())).count()});
+    }
+    if (measured.allocated_gib)
+      all.push_back(
+          {Suite::allocated_memory, run.id, run.source, *measured.allocated_gib, counter_gib(result, false)});
+    if (measured.reserved_gib)
+      all.push_back(
+          {Suite::reserved_memory, run.id, run.source, *measured.reserved_gib, counter_gib(result, true)});
+  }
+
+  std::span<const std::string> overrides_;
+  const ConstantValues& constants_;
+  Accuracy accuracy_;
+  std::map<std::string, std::vector<Comparison>> steps_by_group_;
+};
+
+}  // namespace
+
+ErrorSummary Accuracy::summary(Suite suite) const {
+  ErrorSummary summary;
+  std::vector<Comparison>& sorted = summary.worst_first;
+  std::copy_if(comparisons.begin(), comparisons.end(), std::back_inserter(sorted),
+               [&](const Comparison& one) { return one.suite == suite; });
+  if (sorted.empty()) return summary;
+  std::stable_sort(sorted.begin(), sorted.end(), [](const Comparison& a, const Comparison& b) {
+    return std::abs(a.error()) > std::abs(b.error());
+  });
+  const auto size_at = [&](std::size_t place) { return std::abs(sorted[place].error()); };
+  summary.median = (size_at(sorted.size() / 2) + size_at((sorted.size() - 1) / 2)) / 2;
+  summary.p90 = size_at(sorted.size() / 10);
+  return summary;
+}
+
+Accuracy validate(std::span<const MeasuredCase> cases, std::span<const std::string> overrides,
+                  const ConstantValues& constants) {
+  Validator validator(overrides, constants);
+  for (const MeasuredCase& run : cases) validator.add(run);
+  return validator.finish();
+}
+
+}  // namespace sim

@@ -1,0 +1,64 @@
+// Predictions set against measured runs.
+#pragma once
+
+#include "models/constants.h"
+#include "scenarios/measured_cases.h"
+
+namespace sim {
+
+enum class Suite : std::uint8_t {
+  training_step,
+  generation,
+  rl_step,
+  rl_rpc,
+  allocated_memory,
+  reserved_memory
+};
+constexpr auto names_of(Suite /*tag*/) {
+  return std::to_array<std::string_view>(
+      {"training_step", "generation", "rl_step", "rl_rpc", "allocated_memory", "reserved_memory"});
+}
+
+enum class Question : std::uint8_t { order_of_two_plans, ran_and_fits, failed_and_fails, refused_with_cause };
+constexpr auto names_of(Question /*tag*/) {
+  return std::to_array<std::string_view>(
+      {"order_of_two_plans", "ran_and_fits", "failed_and_fails", "refused_with_cause"});
+}
+
+/// In seconds or GiB.
+struct Comparison {
+  Suite suite = Suite::rl_step;
+  std::string id;
+  std::string source;
+  double measured = 0;
+  double predicted = 0;
+
+  double error() const { return predicted / measured - 1; }
+};
+
+struct Answer {
+  Question question = Question::ran_and_fits;
+  std::string id;
+  bool right = false;
+};
+
+/// Of the absolute relative errors.
+struct ErrorSummary {
+  std::vector<Comparison> worst_first;
+  double median = 0;
+  double p90 = 0;
+};
+
+struct Accuracy {
+  std::vector<Comparison> comparisons;
+  std::vector<Answer> answers;
+
+  ErrorSummary summary(Suite suite) const;
+};
+
+/// Each --set of `overrides` applies to every case; `constants` replace the built-in ones, below a case's own
+/// calibration. Throws InvalidInput for a case that is invalid without having been measured as such.
+Accuracy validate(std::span<const MeasuredCase> cases, std::span<const std::string> overrides = {},
+                  const ConstantValues& constants = {});
+
+}  // namespace sim

@@ -1,0 +1,12 @@
+sim_embed(data/devices.csv)
+sim_library(topology
+  cluster.cpp
+  collectives.cpp
+  cycle.cpp
+  device.cpp
+  hostlist.cpp
+  mesh.cpp
+  mesh_syntax.cpp
+  quantity_text.cpp
+  table.cpp
+  text.cpp)
