@@ -9,6 +9,7 @@ option(SIM_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer"
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
+string(REPLACE -O3 -O2 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -32,11 +33,18 @@ if(SIM_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
+# Most of a file's compile time goes to these.
+function(sim_precompile target)
+  target_precompile_headers(${target} PRIVATE <algorithm> <chrono> <filesystem> <functional> <map> <optional> <span>
+                            <unordered_map> <boost/container/static_vector.hpp> <fmt/format.h> ${ARGN})
+endfunction()
+
 # One static library for the current top-level folder.
 function(sim_library name)
   add_library(${name} STATIC ${ARGN})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR} PRIVATE ${PROJECT_BINARY_DIR}/embedded)
   target_link_libraries(${name} PUBLIC fmt::fmt Boost::headers)
+  sim_precompile(${name})
 endfunction()
 
 # Makes each data file available as a string literal: #include "<folder>/<file>.inc".

@@ -24,19 +24,21 @@ struct Constants {
   double fp8_efficiency = 0;
   double attention_efficiency = 0;
   double memory_efficiency = 0;
-  double kernel_latency = 0;
   double matmul_tail = 0;
+  double ridge_penalty = 0;
   double attention_ramp = 0;
   double scale_up_efficiency = 0;
   double scale_up_latency = 0;
   double network_efficiency = 0;
   double network_latency = 0;
   double all_reduce_passes = 0;
+  double host_slowdown = 0;
   double host_optimizer_time = 0;
 
   // Of any backend.
   double attention_speed = 0;
   double elementwise_passes = 0;
+  double kernel_latency = 0;
   double launch_overhead = 0;
   double collective_launch_overhead = 0;
   double expert_speed = 0;
@@ -52,6 +54,7 @@ struct Constants {
   double cache_read_efficiency = 0;
   double step_overhead = 0;
   double sequence_overhead = 0;
+  double context_overhead = 0;
   double reserves_whole_response = 0;
 
   // Of a framework.
@@ -62,12 +65,17 @@ struct Constants {
   double launch_slowdown = 0;
   double sampling_overhead = 0;
   double tensor_overlap = 0;
+  double dispatches_by_domain = 0;
   double unfused_layers = 0;
   double logits_copies = 0;
   double offload_efficiency = 0;
   double sync_gathers_whole_tensors = 0;
+  double sync_overhead = 0;
   double sync_tensor_overhead = 0;
   double sync_bucket = 0;
+
+  Seconds launching(double kernels) const { return Seconds(kernels * launch_overhead * launch_slowdown * host_slowdown); }
+  Seconds launching_collectives(double count) const { return Seconds(count * collective_launch_overhead * launch_slowdown * host_slowdown); }
 };
 
 struct ConstantDefinition {

@@ -34,3 +34,4 @@ add_executable(sim
   cli/validate.cpp)
 target_compile_definitions(sim PRIVATE SIM_VERSION="${PROJECT_VERSION}")
 target_link_libraries(sim PRIVATE simulator Boost::program_options)
+sim_precompile(sim)

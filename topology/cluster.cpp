@@ -99,7 +99,11 @@ GroupSpan widest_group(const Cluster& cluster, const Mesh& mesh, int stride, int
   if (ranks == 1) return {};
   const Location first = cluster.locate(mesh.first_device());
   if (mesh.runs().size() == 1 && cluster.locate(mesh.last_device()).pool == first.pool) {
-    const int domain = cluster.pools[first.pool].scale_up_domain;
+    const Pool& pool = cluster.pools[first.pool];
+    const int domain = pool.scale_up_domain;
+    // Where a domain is a rack, a scheduler hands out nodes in segments that keep a group within one.
+    const bool racks_end_mid_group = domain > pool.devices_per_node && domain % (stride * ranks) != 0;
+    if (racks_end_mid_group && stride * ranks < domain) return {ranks, 1};
     return {ranks, most_domains_in_run(first.index_in_domain, domain, mesh.size(), stride, ranks)};
   }
   return {ranks, most_domains_by_walking(cluster, mesh, stride, ranks)};

@@ -9,6 +9,9 @@ Seconds with_latency(Seconds transfer, Seconds latency) {
   return latency + Seconds(std::sqrt(latency.count() * transfer.count())) + transfer;
 }
 
+/// A link's latency is that of a group of 8, and fewer ranks take fewer steps.
+Seconds latency_inside(double ranks, const Fabric& fabric) { return fabric.scale_up.latency * (1 + std::log2(ranks)) / 4; }
+
 double ranks_per_domain(GroupSpan group) { return static_cast<double>(group.ranks) / group.domains; }
 
 }  // namespace
@@ -21,30 +24,36 @@ Seconds all_gather_time(double total, GroupSpan group, const Fabric& fabric) {
   Bandwidth bandwidth = fabric.scale_up.bandwidth;
   if (group.crosses_network())
     bandwidth = std::min(bandwidth, fabric.network.bandwidth * ranks_per_domain(group));
-  const Seconds latency = fabric.scale_up.latency + std::log2(group.domains) * fabric.network.latency;
+  const Seconds latency = latency_inside(ranks_per_domain(group), fabric) + std::log2(group.domains) * fabric.network.latency;
   return with_latency(bandwidth.time_for(received), latency);
 }
 
 Seconds all_reduce_time(double total, GroupSpan group, const Fabric& fabric) {
-  const bool through_switch = !group.crosses_network() && group.ranks > 2;
-  return (through_switch ? fabric.all_reduce_passes : 2.0) * all_gather_time(total, group, fabric);
+  const Seconds one_pass = all_gather_time(total, group, fabric);
+  if (!group.crosses_network()) return (group.ranks > 2 ? fabric.all_reduce_passes : 2.0) * one_pass;
+  // A ring, or a sum inside each domain and then one of each shard between the domains.
+  const int inside = group.ranks / group.domains;
+  const Seconds in_two_levels = all_reduce_time(total, {inside, 1}, fabric) + 2 * all_gather_time(total / inside, {group.domains, group.domains}, fabric);
+  return std::min(2 * one_pass, in_two_levels);
 }
 
 /// Both links work at once, and no rank can lend its network link to another.
-Seconds all_to_all_time(double per_rank, GroupSpan group, const Fabric& fabric) {
+Seconds all_to_all_time(double per_rank, GroupSpan group, const Fabric& fabric, int copies) {
   if (group.ranks == 1) return {};
   const double per_peer = per_rank / group.ranks;
-  const Seconds inside = fabric.scale_up.bandwidth.time_for(per_peer * (ranks_per_domain(group) - 1));
-  if (!group.crosses_network()) return with_latency(inside, fabric.scale_up.latency);
-  const Seconds across =
-      fabric.network.bandwidth.time_for(per_peer * (group.ranks - ranks_per_domain(group)));
-  return with_latency(std::max(inside, across), fabric.scale_up.latency + fabric.network.latency);
+  const Seconds latency = latency_inside(ranks_per_domain(group), fabric);
+  // Rows that arrive once for a whole domain are passed on over the fast link.
+  const Seconds inside = fabric.scale_up.bandwidth.time_for(per_peer * (ranks_per_domain(group) - 1) * (copies > 1 ? group.domains : 1));
+  if (!group.crosses_network()) return with_latency(inside, latency);
+  const double domain_is_reached = 1 - std::pow(1 - 1.0 / group.domains, copies);
+  const Seconds across = fabric.network.bandwidth.time_for(per_rank / copies * domain_is_reached * (group.domains - 1));
+  return with_latency(std::max(inside, across), latency + fabric.network.latency);
 }
 
 Seconds send_time(double bytes, GroupSpan group, const Fabric& fabric) {
   if (group.ranks == 1) return {};
   const Link& link = group.crosses_network() ? fabric.network : fabric.scale_up;
-  return link.latency + link.bandwidth.time_for(bytes);
+  return (group.crosses_network() ? link.latency : latency_inside(2, fabric)) + link.bandwidth.time_for(bytes);
 }
 
 }  // namespace sim

@@ -26,7 +26,7 @@ void plain_attention(BlockBuilder& b, const Activation& qkv, const Activation& o
     b.operation("dropout", Elementwise{}, {weights}, {kept, mask}, {mask});
     weights = kept;
   }
-  b.operation("context", Attention{value_flops, false}, {weights, qkv.value}, {out.value},
+  b.operation("context", Attention{.flops_per_pair = value_flops, .flash = false}, {weights, qkv.value}, {out.value},
               {weights, qkv.value});
 }
 
@@ -66,9 +66,11 @@ Activation attention_core(BlockBuilder& b, const Activation& qkv, const Attentio
   }
   const Size passed_on{.per_token =
                            cp > 1 && !ulysses ? b.local(heads.keys_and_values) * qkv.rows * kHalfBytes : 0};
+  const auto padded = [](int width) { return 32.0 * static_cast<double>(divide_rounding_up(width, 32)); };
   const double head_rows = local_heads * qkv.rows;
   const Attention work{.flops_per_pair = 2 * head_rows * (heads.queries.width + heads.value_width),
-                       .flash = execution.flash_attention,
+                       .padding = (padded(heads.queries.width) + padded(heads.value_width)) / (heads.queries.width + heads.value_width),
+.flash = execution.flash_attention,
                        .windowed = windowed,
                        .ring_bytes_per_token = passed_on.per_token,
                        .cache_elements_per_token = heads.cache_elements_per_token * qkv.rows,

@@ -19,7 +19,8 @@ Activation quantize(BlockBuilder& b, const Activation& x) {
   quantized.stored = x.stored == x.value ? quantized.value : b.constant(b.size_of(x.stored) * 0.5);
   ValueList outputs{quantized.value};
   if (quantized.stored != quantized.value) outputs.push_back(quantized.stored);
-  b.operation("quantize", Elementwise{}, {x.value}, outputs);
+  // An engine fuses the cast into the kernel before it.
+  b.operation("quantize", is_engine(b.options().execution.backend) ? Work(NoWork{}) : Work(Elementwise{}), {x.value}, outputs);
   return quantized;
 }
 

@@ -38,6 +38,7 @@ struct EngineModel {
   std::function<StepCost(int tokens, int sequences)> step_cost;
   AttentionCost full;
   AttentionCost windowed;
+  Seconds per_context_token{};  ///< Host time of a step, for its tables of cache blocks.
   KvCache cache;
   int max_sequences = 1;
   int max_batched_tokens = 1;

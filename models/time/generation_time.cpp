@@ -37,7 +37,7 @@ class StepTimer {
       if (layer.windowed != windowed) continue;
       const double layers = 1.0 * repeats_[block] / execution.cp;
       cost.per_cached_token +=
-          layers * OperatorTimer::roofline(operators_.attention_rate().time_for(layer.decode_flops_per_pair),
+          layers * operators_.roofline(operators_.attention_rate().time_for(layer.decode_flops_per_pair),
                                            cache_reads.time_for(layer.cache_elements_per_token *
                                                                 bytes_of(execution.kv_precision)));
       cost.per_pair += layers * operators_.attention_rate().time_for(layer.flops_per_pair);
@@ -63,8 +63,7 @@ class StepTimer {
             .tensor_communication = sum.device[TimePart::tp] + sum.device[TimePart::cp] + sends,
             .expert_communication = sum.device[TimePart::ep],
             .launching = execution.cuda_graph ? Seconds() : sum.launching,
-            .overhead = Seconds(constants.step_overhead +
-                                sequences * (constants.sequence_overhead + constants.sampling_overhead)),
+            .overhead = constants.host_slowdown * Seconds(constants.step_overhead + sequences * (constants.sequence_overhead + constants.sampling_overhead)),
             .attention_share = share};
   }
 
@@ -87,7 +86,8 @@ GenerationTime generation_time(const RpcSetup& setup, const ModuleTree& tree, co
       .step_cost = std::ref(timer),
       .full = timer.attention(false),
       .windowed = timer.attention(true),
-      .cache = cache,
+      .per_context_token = setup.constants.host_slowdown * Seconds(setup.constants.context_overhead / 1000),
+.cache = cache,
       .max_sequences = execution.max_sequences,
       .max_batched_tokens = execution.max_batched_tokens,
       .shares_prefixes = execution.prefix_cache,

@@ -9,6 +9,7 @@ namespace {
 constexpr double kFlashBackwardRatio = 2.5;
 /// A weight gradient is added to an fp32 accumulator, which is read and written.
 constexpr double kAccumulatedBytes = 8;
+constexpr double kHalfATile = 64;
 
 TimePart part_of(Group group) {
   if (group == Group::tp) return TimePart::tp;
@@ -65,7 +66,7 @@ OperatorTimer::OperatorTimer(const RpcSetup& setup)
 
 void OperatorTimer::add_kernels(BlockTime& pass, Seconds compute, double kernels) const {
   pass.device[TimePart::compute] += compute + Seconds(kernels * constants_.kernel_latency);
-  pass.launching += Seconds(kernels * constants_.launch_overhead * constants_.launch_slowdown);
+  pass.launching += constants_.launching(kernels);
 }
 
 /// `outputs` dot products of `depth` terms. A small product is split along its depth, so its partly filled
@@ -78,33 +79,37 @@ Seconds OperatorTimer::product(double outputs, double depth, double bytes, FlopR
 void OperatorTimer::add(const Matmul& matmul, const Running& running) const {
   double rows = matmul.rows_per_token * running.load.tokens;
   if (rows <= 0) return;
-  FlopRate rate = matmul.fp8 ? fp8_ : half_;
+  const FlopRate rate = matmul.fp8 ? fp8_ : half_;
+  double slowdown = 1;
   double weights = matmul.k * matmul.n;
   if (matmul.routed_share > 0) {
     // Only the experts that some token chose are read.
     const double tokens_routed = rows / (matmul.groups * matmul.routed_share);
-    weights *= matmul.groups * (1 - std::pow(1 - matmul.routed_share, tokens_routed));
-    rate = rate * constants_.expert_speed;
+    const double experts_read = matmul.groups * (1 - std::pow(1 - matmul.routed_share, tokens_routed));
+    weights *= experts_read;
+    slowdown = 1 / constants_.expert_speed;
     if (setup_.execution.ep > 1) rows *= constants_.expert_imbalance;
+    // Each expert's last tile of rows is partly empty.
+    rows += std::min(rows, experts_read * kHalfATile);
   }
   const double element = matmul.fp8 ? 1 : kHalfBytes;
   const double activations = rows * (matmul.k * element + matmul.n * kHalfBytes);
   const int kernels = running.operation.kernels;
-  add_kernels(running.forward, product(rows * matmul.n, matmul.k, activations + weights * element, rate),
+  add_kernels(running.forward, slowdown * product(rows * matmul.n, matmul.k, activations + weights * element, rate),
               kernels);
   if (!trains_) return;
-  add_kernels(running.backward, product(rows * matmul.k, matmul.n, activations + weights * element, rate),
+  add_kernels(running.backward, slowdown * product(rows * matmul.k, matmul.n, activations + weights * element, rate),
               kernels);
   if (!matmul.trains_weight) return;
   const double depth = rows * matmul.k * matmul.n / weights;
-  add_kernels(running.backward, product(weights, depth, activations + weights * kAccumulatedBytes, rate),
+  add_kernels(running.backward, slowdown * product(weights, depth, activations + weights * kAccumulatedBytes, rate),
               kernels);
 }
 
 void OperatorTimer::add(const Attention& attention, const Running& running) const {
   const Load& load = running.load;
   const double pairs = attention.flash
-                           ? load.pairs(attention.windowed) + constants_.attention_ramp * load.tokens
+                           ? attention.padding * (load.pairs(attention.windowed) + constants_.attention_ramp * load.tokens)
                            : load.squares;
   const Seconds compute =
       roofline((attention.flash ? attention_ : half_).time_for(attention.flops_per_pair * pairs),
@@ -118,8 +123,7 @@ void OperatorTimer::add(const Attention& attention, const Running& running) cons
   const GroupSpan ring = groups_[static_cast<std::size_t>(Group::cp)];
   const Seconds sends =
       (ring.ranks - 1) * send_time(attention.ring_bytes_per_token * load.tokens, ring, fabric_);
-  const Seconds launches((ring.ranks - 1) * constants_.collective_launch_overhead *
-                         constants_.launch_slowdown);
+  const Seconds launches = constants_.launching_collectives(ring.ranks - 1);
   const double hidden = setup_.execution.overlap ? constants_.overlap_efficiency : 0;
   running.forward.device[TimePart::cp] += exposed(sends, compute, hidden);
   running.forward.launching += launches;
@@ -138,25 +142,24 @@ void OperatorTimer::add(const Elementwise& elementwise, const Running& running) 
   add_kernels(running.backward, memory_.time_for(passes * backward_traffic), running.operation.kernels);
 }
 
-Seconds OperatorTimer::collective(Collective kind, double bytes, Group group) const {
-  const GroupSpan span = groups_[static_cast<std::size_t>(group)];
+Seconds OperatorTimer::collective(Collective kind, double bytes, const Communication& communication) const {
+  const GroupSpan span = groups_[static_cast<std::size_t>(communication.group)];
   switch (kind) {
     case Collective::all_gather:
     case Collective::reduce_scatter: return all_gather_time(bytes, span, fabric_);
     case Collective::all_reduce: return all_reduce_time(bytes, span, fabric_);
-    case Collective::all_to_all: return all_to_all_time(bytes, span, fabric_);
+    case Collective::all_to_all: return all_to_all_time(bytes, span, fabric_, constants_.dispatches_by_domain > 0 ? communication.copies : 1);
     case Collective::none: break;
   }
   return {};
 }
 
 void OperatorTimer::add(const Communication& communication, const Running& running) const {
-  const double bytes = communication.bytes.at(running.load);
+  const double bytes = communication.bytes.at(running.load) * (communication.group == Group::ep ? constants_.expert_imbalance : 1);
   const auto run = [&](BlockTime& pass, Collective kind) {
     if (kind == Collective::none) return;
-    pass.device[part_of(communication.group)] += collective(kind, bytes, communication.group);
-    pass.launching += Seconds(running.operation.kernels * constants_.collective_launch_overhead *
-                              constants_.launch_slowdown);
+    pass.device[part_of(communication.group)] += collective(kind, bytes, communication);
+    pass.launching += constants_.launching_collectives(running.operation.kernels);
   };
   run(running.forward, communication.forward);
   if (!trains_) return;

@@ -41,8 +41,9 @@ class OperatorTimer {
   BlockPasses time(const Block& block, const Dataflow& forward, const Load& load) const;
 
   /// The longer of compute and memory time rules; near the ridge neither hides the other fully.
-  static Seconds roofline(Seconds compute, Seconds memory) {
-    return Seconds(std::sqrt(compute.count() * compute.count() + memory.count() * memory.count()));
+  Seconds roofline(Seconds compute, Seconds memory) const {
+    const auto [shorter, longer] = std::minmax(compute, memory);
+    return longer > Seconds() ? longer + constants_.ridge_penalty * shorter * (shorter / longer) : longer;
   }
   Bandwidth memory_bandwidth() const { return memory_; }
   FlopRate attention_rate() const { return attention_; }
@@ -52,7 +53,7 @@ class OperatorTimer {
   struct Running;
 
   Seconds product(double outputs, double depth, double bytes, FlopRate rate) const;
-  Seconds collective(Collective kind, double bytes, Group group) const;
+  Seconds collective(Collective kind, double bytes, const Communication& communication) const;
   void add(const Matmul& matmul, const Running& running) const;
   void add(const Attention& attention, const Running& running) const;
   void add(const Elementwise& elementwise, const Running& running) const;

@@ -70,7 +70,7 @@ SyncTime sync_time(const RpcSetup& source, const RpcSetup& destination, const Re
   // Whatever arrives is read from the bucket and written into place.
   sync.time +=
       (destination.device().memory_bandwidth * constants.memory_efficiency).time_for(2 * demand.device_needs);
-  sync.time += Seconds(demand.tensors * constants.sync_tensor_overhead);
+  sync.time += Seconds(constants.sync_overhead + demand.tensors * constants.sync_tensor_overhead);
   sync.bucket = Bytes::nearest(bucket);
   return sync;
 }

@@ -105,16 +105,16 @@ void print_rpcs(const Evaluator& evaluator, const Result& result, const Console&
   for (const std::string& note : notes) console.line("{}", console.styled(Tone::faint, note));
 }
 
-void print_group(const Evaluator& evaluator, const OverlapGroup& group, const Console& console) {
+void print_group(const Evaluator& evaluator, const OverlapGroup& group, const Mesh& devices, const Console& console) {
   const Scenario& scenario = evaluator.scenario();
   if (group.peak_task < 0) {
-    console.line("Devices {} are idle", devices_text(group.devices));
+    console.line("Devices {} are idle", devices_text(devices));
     return;
   }
   console.line(
       "{}",
       console.styled(group.peak > group.capacity ? Tone::bad : Tone::plain,
-                     fmt::format("Devices {} peak at {} during {}", devices_text(group.devices),
+                     fmt::format("Devices {} peak at {} during {}", devices_text(devices),
                                  rounded_text(group.peak),
                                  printable(task_name(scenario, evaluator.step().tasks[group.peak_task])))));
   const Holdings holdings = group.at_peak();
@@ -132,16 +132,18 @@ void print_group(const Evaluator& evaluator, const OverlapGroup& group, const Co
 }
 
 void print_peaks(const Evaluator& evaluator, const Result& result, const Console& console) {
-  std::vector<const OverlapGroup*> shown;
-  shown.reserve(result.groups.size());
-  for (const OverlapGroup& group : result.groups) shown.push_back(&group);
-  std::stable_sort(shown.begin(), shown.end(),
-                   [](const auto* a, const auto* b) { return a->headroom() < b->headroom(); });
-  shown.resize(std::min(shown.size(), kMostGroups));
-  for (const OverlapGroup* group : shown) print_group(evaluator, *group, console);
-  if (shown.size() < result.groups.size())
-    console.line("{} more overlap groups, with no less room, are in --json",
-                 result.groups.size() - shown.size());
+  // Groups that differ only away from their peak are shown as one. The tightest come first.
+  std::map<std::tuple<Bytes, int, Holdings>, std::pair<const OverlapGroup*, std::vector<DeviceRun>>> peaks;
+  for (const OverlapGroup& group : result.groups) {
+    auto& [first, runs] = peaks[{group.headroom(), group.peak_task, group.at_peak()}];
+    first = &group;
+    runs.insert(runs.end(), group.devices.runs().begin(), group.devices.runs().end());
+  }
+  std::size_t shown = 0;
+  for (const auto& [peak, alike] : peaks) {
+    if (shown++ < kMostGroups) print_group(evaluator, *alike.first, Mesh(alike.second), console);
+  }
+  if (peaks.size() > kMostGroups) console.line("{} more groups of devices, with no less room, are in --json", peaks.size() - kMostGroups);
   if (result.host_peak > Bytes())
     console.line("Offloaded state takes {} of the fullest node's RAM", rounded_text(result.host_peak));
 }

@@ -104,7 +104,7 @@ void Ledger::list_resident(Sink& sink) const {
   for (int copy = 0; copy < copies.size(); ++copy) {
     const int largest = largest_static_[copy];
     if (largest >= 0)
-      sink.add_static(copies[copy].first_rpc, *plan[largest].option, *slabs_[largest],
+      sink.add_static(copies[copy].owner, *plan[largest].option, *slabs_[largest],
                       kEveryPart.without(evaluator_.residence(copy).away));
   }
   // The RPCs of one backend share a process.
@@ -114,7 +114,7 @@ void Ledger::list_resident(Sink& sink) const {
     const Option& option = *plan[rpc].option;
     if (!option.cost.estimated() || running.contains(option.execution.backend)) continue;
     running.insert(option.execution.backend);
-    sink.add(rpc, MemoryKind::runtime, option.cost.runtime);
+    sink.add(copies[copies.copy_of(rpc)].owner, MemoryKind::runtime, option.cost.runtime);
   }
 }
 
@@ -126,7 +126,7 @@ void Ledger::list_added(int task, Sink& sink) const {
     parts &= evaluator_.residence(copy).away;
     const int largest = largest_static_[copy];
     if (largest >= 0 && !parts.empty())
-      sink.add_static(copies[copy].first_rpc, *plan[largest].option, *slabs_[largest], parts);
+      sink.add_static(copies[copy].owner, *plan[largest].option, *slabs_[largest], parts);
   };
   const StepTask& running = evaluator_.step().tasks[task];
   const int own = copies.copy_of(running.rpc);

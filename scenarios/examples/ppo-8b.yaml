@@ -8,9 +8,13 @@ models:
   ref: llama-3.1-8b
   critic: {preset: llama-3.1-8b, head: value}
   reward: {preset: llama-3.1-8b, head: value}
-algorithm: ppo
 rpcs:
-  old_log_prob: null  # Generation returns the log-probabilities.
+  generate: {type: generate, model: actor}
+  ref_log_prob: {type: infer, model: ref, after: [generate]}
+  reward: {type: infer, model: reward, after: [generate]}
+  values: {type: infer, model: critic, after: [generate]}
+  train: {type: train, model: actor, after: [ref_log_prob, reward, values]}
+  train_critic: {type: train, model: critic, after: [ref_log_prob, reward, values]}
 workload: {iterations: 5, prompts: 512, minibatches: 8, prompt_length: 1024, response_length: 1024}
 placement:
   generate: {mesh: all, backend: megatron, tp: 2, memory_fraction: 0.4, sync: {mode: round_trip}}
