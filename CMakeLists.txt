@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 # HDF5's find module compiles a C program, so C is enabled too.
 project(sim VERSION 0.1.0 LANGUAGES C CXX)
 
-option(SIM_TESTS "Build the tests and benchmarks (targets sim_tests and sim_bench)" ON)
+option(SIM_TESTS "Add the tests and benchmarks (targets sim_tests and sim_bench)" OFF)
 option(SIM_WERROR "Treat compiler warnings as errors" OFF)
 option(SIM_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
@@ -13,6 +13,7 @@ string(REPLACE -O3 -O2 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
@@ -29,7 +30,7 @@ if(SIM_WERROR)
 endif()
 if(SIM_SANITIZE)
   add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
-  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS SIM_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 

@@ -41,7 +41,7 @@ struct Matmul {
 struct Attention {
   double flops_per_pair = 0;
   double padding = 1;  ///< Flash kernels exist for head sizes that are multiples of 32, and pad the others.
-  bool flash = true;  ///< Plain attention also computes the pairs that its mask hides.
+  bool flash = true;   ///< Plain attention also computes the pairs that its mask hides.
   bool windowed = false;
   double ring_bytes_per_token = 0;  ///< Keys and values passed on at each step of ring context parallelism.
   double cache_elements_per_token = 0;
@@ -62,7 +62,7 @@ struct Communication {
   Collective forward = Collective::none;
   Collective backward = Collective::none;
   bool gathers_again = false;  ///< The backward pass repeats the forward one, since only a shard was kept.
-  int copies = 1;  ///< Of each token among the bytes of an all-to-all.
+  int copies = 1;              ///< Of each token among the bytes of an all-to-all.
 };
 
 /// Costed elsewhere, or free.

@@ -74,8 +74,12 @@ struct Constants {
   double sync_tensor_overhead = 0;
   double sync_bucket = 0;
 
-  Seconds launching(double kernels) const { return Seconds(kernels * launch_overhead * launch_slowdown * host_slowdown); }
-  Seconds launching_collectives(double count) const { return Seconds(count * collective_launch_overhead * launch_slowdown * host_slowdown); }
+  Seconds launching(double kernels) const {
+    return Seconds(kernels * launch_overhead * launch_slowdown * host_slowdown);
+  }
+  Seconds launching_collectives(double count) const {
+    return Seconds(count * collective_launch_overhead * launch_slowdown * host_slowdown);
+  }
 };
 
 struct ConstantDefinition {

@@ -1,5 +1,7 @@
 #include "models/pipeline.h"
 
+#include <numeric>
+
 namespace sim {
 
 double most_in_flight(std::span<const double> saved, int stage, int pp, int micro_batches) {
@@ -31,11 +33,28 @@ double most_in_flight(std::span<const double> saved, int stage, int pp, int micr
   return most;
 }
 
-Seconds pipeline_bubble(Seconds slowest, Seconds all_stages, int vpp, double micro_batches) {
-  const Seconds interleaved = (all_stages - slowest) / vpp;
-  // With fewer micro-batches than stages, the first one's whole journey is what takes the time.
-  const Seconds first_journey = all_stages + (micro_batches - 1) * slowest / vpp - micro_batches * slowest;
-  return std::max(interleaved, first_journey);
+/// The longest of several paths through the schedule, each of which keeps one stage busy throughout.
+Seconds pipeline_bubble(std::span<const Seconds> stages, int vpp, double micro_batches, bool trains) {
+  constexpr double kForwardShare = 1.0 / 3;
+  const Seconds all = std::accumulate(stages.begin(), stages.end(), Seconds());
+  const Seconds slowest = *std::max_element(stages.begin(), stages.end());
+  Seconds longest{};
+  Seconds before{};
+  auto later_stages = static_cast<double>(stages.size());
+  for (const Seconds own : stages) {
+    const Seconds after = all - before - own;
+    // A training stage fills some of its wait for the first backward pass with warm-up, and of its wait for
+    // the last with the backward passes that are still due.
+    const auto wait_beside = [&](double share) { return std::max(Seconds(), after - later_stages * share * own); };
+    --later_stages;
+    Seconds waiting = after;
+    if (trains) waiting = micro_batches * vpp >= later_stages + 2 ? wait_beside(kForwardShare) + wait_beside(1 - kForwardShare) : Seconds();
+    longest = std::max(longest, micro_batches * own + (before + waiting) / vpp);
+    before += own;
+  }
+  // With few micro-batches, the first one's whole journey is what takes the time.
+  const Seconds first_journey = all + (micro_batches - 1) * (trains ? stages.back() : slowest) / vpp;
+  return std::max(longest, first_journey) - micro_batches * slowest;
 }
 
 }  // namespace sim

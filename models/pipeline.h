@@ -11,8 +11,8 @@ namespace sim {
 /// `saved` has an entry for each of its virtual stages: what one micro-batch leaves there.
 double most_in_flight(std::span<const double> saved, int stage, int pp, int micro_batches);
 
-/// The time that filling and draining adds to the slowest stage's own work. One micro-batch takes `slowest`
-/// on that stage and `all_stages` on all of them together.
-Seconds pipeline_bubble(Seconds slowest, Seconds all_stages, int vpp, double micro_batches);
+/// The time that filling and draining adds to the slowest stage's own work. `stages` has the time of one
+/// micro-batch on each.
+Seconds pipeline_bubble(std::span<const Seconds> stages, int vpp, double micro_batches, bool trains);
 
 }  // namespace sim

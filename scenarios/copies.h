@@ -8,7 +8,7 @@ namespace sim {
 struct Copy {
   int model = 0;
   int first_rpc = 0;  ///< The copy is named after it, and a follower takes its `sync`.
-  int owner = 0;  ///< The RPC that its memory is put down to: its train RPC, or else the first.
+  int owner = 0;      ///< The RPC that its memory is put down to: its train RPC, or else the first.
   int master = -1;  ///< The copy that the model's train RPC uses, perhaps this one; -1 if it is not trained.
   Offload offload;  ///< What all its RPCs agree to offload.
 };
@@ -33,11 +33,12 @@ class Copies {
         return known.model == rpc.model && alike(known.first_rpc, index);
       };
       copy = static_cast<int>(std::find_if(copies_.begin(), copies_.end(), shared) - copies_.begin());
-      if (copy == size()) copies_.push_back({.model = rpc.model, .first_rpc = index, .owner = index, .offload = kOffloadAll});
+      if (copy == size())
+        copies_.push_back({.model = rpc.model, .first_rpc = index, .owner = index, .offload = kOffloadAll});
       copies_[copy].offload &= offload_of(index);
       if (rpc.type != RpcType::train) continue;
-master_of_model_[rpc.model] = copy;
-copies_[copy].owner = index;
+      master_of_model_[rpc.model] = copy;
+      copies_[copy].owner = index;
     }
     for (Copy& copy : copies_) copy.master = master_of_model_[copy.model];
   }

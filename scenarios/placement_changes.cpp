@@ -15,6 +15,10 @@ std::string flow_text(const Node& node) {
   return node.is_map() ? fmt::format("{{{}}}", fmt::join(parts, ", ")) : node.scalar;
 }
 
+std::string assignment_of(const Rpc& rpc, const Entry& key) {
+  return fmt::format("placement.{}.{}={}", rpc.name, key.key, flow_text(key.value));
+}
+
 int depth_of_likes(const Node& placement, const std::string& name) {
   const Node* entry = placement.find(name);
   const Node* like = entry == nullptr ? nullptr : entry->find("like");
@@ -31,8 +35,7 @@ std::optional<std::string> next_assignment(const Node& document, const Rpc& rpc,
   const Node written = write_execution(read_execution(entry.with(merged), rpc.type, &meshes), rpc);
   for (const Entry& key : write_execution(wanted, rpc).entries) {
     const Node* now = written.find(key.key);
-    if (now == nullptr || flow_text(*now) != flow_text(key.value))
-      return fmt::format("placement.{}.{}={}", rpc.name, key.key, flow_text(key.value));
+    if (now == nullptr || flow_text(*now) != flow_text(key.value)) return assignment_of(rpc, key);
   }
   return std::nullopt;
 }
@@ -59,6 +62,16 @@ std::vector<std::string> assignments_for(const ScenarioFile& file, std::span<con
     }
   }
   return assignments;
+}
+
+bool restates_a_setting(const ScenarioFile& file, const std::string& assignment) {
+  for (const Rpc& rpc : file.scenario.rpcs) {
+    if (!rpc.placement || !assignment.starts_with("placement." + rpc.name)) continue;
+    for (const Entry& key : write_execution(*rpc.placement, rpc).entries) {
+      if (assignment_of(rpc, key) == assignment) return true;
+    }
+  }
+  return false;
 }
 
 }  // namespace sim

@@ -1,0 +1,40 @@
+find_package(GTest REQUIRED)
+find_package(benchmark REQUIRED)
+set(SIM_PYTHON python3 CACHE STRING "A Python with pytest, h5py, pandas, PyTables and PyYAML")
+
+add_executable(sim_tests EXCLUDE_FROM_ALL
+  models/batching_test.cpp
+  models/chunking_test.cpp
+  models/continuous_batching_test.cpp
+  models/memory_test.cpp
+  models/parameters_test.cpp
+  models/pipeline_test.cpp
+  models/sync_test.cpp
+  models/time_test.cpp
+  scenarios/hugging_face_test.cpp
+  scenarios/lengths_file_test.cpp
+  scenarios/reader_test.cpp
+  sim/allocation_test.cpp
+  sim/ledger_test.cpp
+  sim/replay_test.cpp
+  support/estimates.cpp
+  support/scenarios.cpp
+  support/slow_replay.cpp
+  topology/collectives_test.cpp
+  topology/mesh_test.cpp
+  topology/quantity_test.cpp)
+target_link_libraries(sim_tests PRIVATE simulator GTest::gmock_main)
+target_compile_definitions(sim_tests PRIVATE SIM_ROOT="${PROJECT_SOURCE_DIR}")
+sim_precompile(sim_tests <random> <gmock/gmock.h>)
+add_test(NAME unit COMMAND sim_tests --gtest_brief=1)
+
+add_test(NAME end_to_end COMMAND ${SIM_PYTHON} -B -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR})
+set_tests_properties(end_to_end PROPERTIES ENVIRONMENT "SIM=$<TARGET_FILE:sim>")
+
+add_executable(sim_bench EXCLUDE_FROM_ALL
+  bench/estimate_bench.cpp
+  bench/replay_bench.cpp
+  support/estimates.cpp
+  support/scenarios.cpp)
+target_link_libraries(sim_bench PRIVATE simulator benchmark::benchmark_main)
+target_compile_definitions(sim_bench PRIVATE SIM_ROOT="${PROJECT_SOURCE_DIR}" SIM_PROGRAM="$<TARGET_FILE:sim>")

@@ -21,8 +21,8 @@ struct Fabric {
 /// Each rank ends with all `total` bytes. A reduce-scatter of `total` bytes costs the same.
 Seconds all_gather_time(double total, GroupSpan group, const Fabric& fabric);
 Seconds all_reduce_time(double total, GroupSpan group, const Fabric& fabric);
-/// Each rank spreads `per_rank` bytes evenly over the group, itself included. If the bytes are `copies` of each
-/// row, a row crosses the network once for each domain that wants it.
+/// Each rank spreads `per_rank` bytes evenly over the group, itself included. If the bytes are `copies` of
+/// each row, a row crosses the network once for each domain that wants it.
 Seconds all_to_all_time(double per_rank, GroupSpan group, const Fabric& fabric, int copies = 1);
 /// Each rank sends `bytes` to its neighbour in the group.
 Seconds send_time(double bytes, GroupSpan group, const Fabric& fabric);

@@ -36,7 +36,7 @@ Peak find_peak(const Dataflow& flow, std::span<const Lifetime> lifetimes, const 
   // Entry s + 1 is the change as step s starts. Whole bytes keep the sums exact, so ties stay ties.
   boost::container::small_vector<double, 96> change(flow.steps.size() + 3, 0.0);
   for (std::size_t value = 0; value < lifetimes.size(); ++value) {
-    const double bytes = std::ceil(lifetimes[value].bytes(flow.values[value], load));
+    const double bytes = std::round(lifetimes[value].bytes(flow.values[value], load));
     change[lifetimes[value].steps.first + 1] += bytes;
     change[lifetimes[value].steps.last + 2] -= bytes;
   }

@@ -77,7 +77,8 @@ void describe_peak(const StagePeak& peak, const RpcSetup& setup, const ModuleTre
   if (const std::optional<StepRange> region = find_region(block.forward, load, block.chunkable)) {
     const auto name_of_step = [&](int index) {
       const Step& step = block.forward.steps[index];
-      return fmt::format("{} {}", block.modules[block.operation_of(step).module].name, step.name);
+      const std::string_view module = block.modules[block.operation_of(step).module].name;
+      return module == step.name ? std::string(module) : fmt::format("{} {}", module, step.name);
     };
     stage.sliceable = fmt::format("{} to {}", name_of_step(region->first), name_of_step(region->last));
     stage.chunk_key = peak.block == kHeadBlock ? "logits_chunk" : "mlp_chunk";

@@ -26,8 +26,8 @@ void plain_attention(BlockBuilder& b, const Activation& qkv, const Activation& o
     b.operation("dropout", Elementwise{}, {weights}, {kept, mask}, {mask});
     weights = kept;
   }
-  b.operation("context", Attention{.flops_per_pair = value_flops, .flash = false}, {weights, qkv.value}, {out.value},
-              {weights, qkv.value});
+  b.operation("context", Attention{.flops_per_pair = value_flops, .flash = false}, {weights, qkv.value},
+              {out.value}, {weights, qkv.value});
 }
 
 }  // namespace
@@ -69,8 +69,9 @@ Activation attention_core(BlockBuilder& b, const Activation& qkv, const Attentio
   const auto padded = [](int width) { return 32.0 * static_cast<double>(divide_rounding_up(width, 32)); };
   const double head_rows = local_heads * qkv.rows;
   const Attention work{.flops_per_pair = 2 * head_rows * (heads.queries.width + heads.value_width),
-                       .padding = (padded(heads.queries.width) + padded(heads.value_width)) / (heads.queries.width + heads.value_width),
-.flash = execution.flash_attention,
+                       .padding = (padded(heads.queries.width) + padded(heads.value_width)) /
+                                  (heads.queries.width + heads.value_width),
+                       .flash = execution.flash_attention,
                        .windowed = windowed,
                        .ring_bytes_per_token = passed_on.per_token,
                        .cache_elements_per_token = heads.cache_elements_per_token * qkv.rows,

@@ -20,7 +20,8 @@ Activation quantize(BlockBuilder& b, const Activation& x) {
   ValueList outputs{quantized.value};
   if (quantized.stored != quantized.value) outputs.push_back(quantized.stored);
   // An engine fuses the cast into the kernel before it.
-  b.operation("quantize", is_engine(b.options().execution.backend) ? Work(NoWork{}) : Work(Elementwise{}), {x.value}, outputs);
+  b.operation("quantize", is_engine(b.options().execution.backend) ? Work(NoWork{}) : Work(Elementwise{}),
+              {x.value}, outputs);
   return quantized;
 }
 

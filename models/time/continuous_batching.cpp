@@ -164,7 +164,8 @@ class Replica {
   void advance(double steps, const StepCost& cost, Seconds attention, Seconds slope) {
     const Seconds first = cost.on_device() + cost.attention_share * attention;
     const Seconds total =
-        sum_with_floor(cost.launching, first, cost.attention_share * slope, steps) + steps * (cost.overhead + engine_.per_context_token * (context_ + decoding_ * (steps - 1) / 2));
+        sum_with_floor(cost.launching, first, cost.attention_share * slope, steps) +
+        steps * (cost.overhead + engine_.per_context_token * (context_ + decoding_ * (steps - 1) / 2));
     largest_batch_ = std::max(largest_batch_, decoding_);
     TimeBreakdown& time = result_.time;
     if (2 * unfinished_ < largest_batch_) {

@@ -38,8 +38,8 @@ class StepTimer {
       const double layers = 1.0 * repeats_[block] / execution.cp;
       cost.per_cached_token +=
           layers * operators_.roofline(operators_.attention_rate().time_for(layer.decode_flops_per_pair),
-                                           cache_reads.time_for(layer.cache_elements_per_token *
-                                                                bytes_of(execution.kv_precision)));
+                                       cache_reads.time_for(layer.cache_elements_per_token *
+                                                            bytes_of(execution.kv_precision)));
       cost.per_pair += layers * operators_.attention_rate().time_for(layer.flops_per_pair);
     }
     return cost;
@@ -63,7 +63,9 @@ class StepTimer {
             .tensor_communication = sum.device[TimePart::tp] + sum.device[TimePart::cp] + sends,
             .expert_communication = sum.device[TimePart::ep],
             .launching = execution.cuda_graph ? Seconds() : sum.launching,
-            .overhead = constants.host_slowdown * Seconds(constants.step_overhead + sequences * (constants.sequence_overhead + constants.sampling_overhead)),
+            .overhead = constants.host_slowdown *
+                        Seconds(constants.step_overhead +
+                                sequences * (constants.sequence_overhead + constants.sampling_overhead)),
             .attention_share = share};
   }
 
@@ -87,7 +89,7 @@ GenerationTime generation_time(const RpcSetup& setup, const ModuleTree& tree, co
       .full = timer.attention(false),
       .windowed = timer.attention(true),
       .per_context_token = setup.constants.host_slowdown * Seconds(setup.constants.context_overhead / 1000),
-.cache = cache,
+      .cache = cache,
       .max_sequences = execution.max_sequences,
       .max_batched_tokens = execution.max_batched_tokens,
       .shares_prefixes = execution.prefix_cache,

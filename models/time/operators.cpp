@@ -95,22 +95,23 @@ void OperatorTimer::add(const Matmul& matmul, const Running& running) const {
   const double element = matmul.fp8 ? 1 : kHalfBytes;
   const double activations = rows * (matmul.k * element + matmul.n * kHalfBytes);
   const int kernels = running.operation.kernels;
-  add_kernels(running.forward, slowdown * product(rows * matmul.n, matmul.k, activations + weights * element, rate),
-              kernels);
+  add_kernels(running.forward,
+              slowdown * product(rows * matmul.n, matmul.k, activations + weights * element, rate), kernels);
   if (!trains_) return;
-  add_kernels(running.backward, slowdown * product(rows * matmul.k, matmul.n, activations + weights * element, rate),
-              kernels);
+  add_kernels(running.backward,
+              slowdown * product(rows * matmul.k, matmul.n, activations + weights * element, rate), kernels);
   if (!matmul.trains_weight) return;
   const double depth = rows * matmul.k * matmul.n / weights;
-  add_kernels(running.backward, slowdown * product(weights, depth, activations + weights * kAccumulatedBytes, rate),
-              kernels);
+  add_kernels(running.backward,
+              slowdown * product(weights, depth, activations + weights * kAccumulatedBytes, rate), kernels);
 }
 
 void OperatorTimer::add(const Attention& attention, const Running& running) const {
   const Load& load = running.load;
-  const double pairs = attention.flash
-                           ? attention.padding * (load.pairs(attention.windowed) + constants_.attention_ramp * load.tokens)
-                           : load.squares;
+  const double pairs =
+      attention.flash
+          ? attention.padding * (load.pairs(attention.windowed) + constants_.attention_ramp * load.tokens)
+          : load.squares;
   const Seconds compute =
       roofline((attention.flash ? attention_ : half_).time_for(attention.flops_per_pair * pairs),
                memory_.time_for(running.traffic()));
@@ -148,14 +149,17 @@ Seconds OperatorTimer::collective(Collective kind, double bytes, const Communica
     case Collective::all_gather:
     case Collective::reduce_scatter: return all_gather_time(bytes, span, fabric_);
     case Collective::all_reduce: return all_reduce_time(bytes, span, fabric_);
-    case Collective::all_to_all: return all_to_all_time(bytes, span, fabric_, constants_.dispatches_by_domain > 0 ? communication.copies : 1);
+    case Collective::all_to_all:
+      return all_to_all_time(bytes, span, fabric_,
+                             constants_.dispatches_by_domain > 0 ? communication.copies : 1);
     case Collective::none: break;
   }
   return {};
 }
 
 void OperatorTimer::add(const Communication& communication, const Running& running) const {
-  const double bytes = communication.bytes.at(running.load) * (communication.group == Group::ep ? constants_.expert_imbalance : 1);
+  const double bytes = communication.bytes.at(running.load) *
+                       (communication.group == Group::ep ? constants_.expert_imbalance : 1);
   const auto run = [&](BlockTime& pass, Collective kind) {
     if (kind == Collective::none) return;
     pass.device[part_of(communication.group)] += collective(kind, bytes, communication);

@@ -19,7 +19,7 @@ Seconds slower_of(Seconds device, Seconds launching) {
 /// One micro-batch on every stage.
 struct PipelineTime {
   TimeBreakdown slowest_stage;
-  Seconds all_stages{};
+  boost::container::small_vector<Seconds, 16> stages;
 };
 
 class PassTimer {
@@ -58,7 +58,7 @@ class PassTimer {
           time.slowest_stage = stage_time;
         }
       }
-      time.all_stages += stage_total;
+      time.stages.push_back(stage_total);
     }
     return time;
   }
@@ -137,7 +137,7 @@ TimeBreakdown pass_time(const RpcSetup& setup, const ModuleTree& tree, const Bat
   if (execution.pp > 1) {
     const PipelineTime first = largest ? *largest : timer.micro_batch(batching.largest);
     step[TimePart::bubble] =
-        pipeline_bubble(first.slowest_stage.total(), first.all_stages, execution.vpp, batching.micro_batches);
+        pipeline_bubble({first.stages.data(), first.stages.size()}, execution.vpp, batching.micro_batches, setup.type == RpcType::train);
   }
   if (setup.type == RpcType::train)
     step.add(timer.end_of_step(busy.total() / batching.micro_batches, batching.micro_batches));

@@ -333,6 +333,12 @@ Execution read_execution(const Field& entry, RpcType type, MeshParser* meshes) {
 Node write_execution(const Execution& execution, const Rpc& rpc) {
   Execution filled = execution;
   filled.shard_size = execution.shard_ranks();
+  if (rpc.type != RpcType::train) {
+    // These come through `like`, and mean nothing without a backward pass.
+    filled.recompute = {};
+    filled.gradient_precision = GradientPrecision::fp32;
+    filled.cpu_optimizer = false;
+  }
   if (filled.max_model_len == 0) filled.max_model_len = rpc.workload.longest_sequence();
   Node node = write_keys(placement_keys(), filled);
   if (execution.micro_tokens > 0) node.erase("micro_batch");

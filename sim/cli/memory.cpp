@@ -133,11 +133,10 @@ void print_memory(const Evaluator& evaluator, const RpcMemory& memory, const Con
                                    memory.tree.tokens)});
       add_rows(stage.root, 0, stage.root, table);
       table.print(console);
-      const std::string held = rpc.type == RpcType::train
-                                   ? fmt::format(", with {:.3g} micro-batches in flight", stage.in_flight)
-                                   : "";
+      const std::string held =
+          rpc.type == RpcType::train ? fmt::format("; micro-batches in flight: {:.3g}", stage.in_flight) : "";
       if (!stage.peak_in.empty()) console.line("The peak is in {}{}", stage.peak_in, held);
-      if (!stage.sliceable.empty()) console.line("{} would slice {}", stage.chunk_key, stage.sliceable);
+      if (!stage.sliceable.empty()) console.line("{} would slice from {}", stage.chunk_key, stage.sliceable);
     }
     print_ledger(ledger, console);
     console.line("");

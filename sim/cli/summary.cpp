@@ -101,11 +101,12 @@ void print_rpcs(const Evaluator& evaluator, const Result& result, const Console&
   }
   table.print(console);
   if (shown.size() < result.rpcs.size())
-    notes.push_back(fmt::format("{} shorter RPCs are in --json", result.rpcs.size() - shown.size()));
+    notes.push_back(fmt::format("These are the longest; --json lists all {} RPCs", result.rpcs.size()));
   for (const std::string& note : notes) console.line("{}", console.styled(Tone::faint, note));
 }
 
-void print_group(const Evaluator& evaluator, const OverlapGroup& group, const Mesh& devices, const Console& console) {
+void print_group(const Evaluator& evaluator, const OverlapGroup& group, const Mesh& devices,
+                 const Console& console) {
   const Scenario& scenario = evaluator.scenario();
   if (group.peak_task < 0) {
     console.line("Devices {} are idle", devices_text(devices));
@@ -113,10 +114,10 @@ void print_group(const Evaluator& evaluator, const OverlapGroup& group, const Me
   }
   console.line(
       "{}",
-      console.styled(group.peak > group.capacity ? Tone::bad : Tone::plain,
-                     fmt::format("Devices {} peak at {} during {}", devices_text(devices),
-                                 rounded_text(group.peak),
-                                 printable(task_name(scenario, evaluator.step().tasks[group.peak_task])))));
+      console.styled(
+          group.peak > group.capacity ? Tone::bad : Tone::plain,
+          fmt::format("Devices {} peak at {} during {}", devices_text(devices), rounded_text(group.peak),
+                      printable(task_name(scenario, evaluator.step().tasks[group.peak_task])))));
   const Holdings holdings = group.at_peak();
   const auto owners = by_owner(holdings);
   TextTable table({"", ">", ""});
@@ -143,7 +144,9 @@ void print_peaks(const Evaluator& evaluator, const Result& result, const Console
   for (const auto& [peak, alike] : peaks) {
     if (shown++ < kMostGroups) print_group(evaluator, *alike.first, Mesh(alike.second), console);
   }
-  if (peaks.size() > kMostGroups) console.line("{} more groups of devices, with no less room, are in --json", peaks.size() - kMostGroups);
+  if (peaks.size() > kMostGroups)
+    console.line("The other devices have no less room; --json lists all {} overlap groups",
+                 result.groups.size());
   if (result.host_peak > Bytes())
     console.line("Offloaded state takes {} of the fullest node's RAM", rounded_text(result.host_peak));
 }

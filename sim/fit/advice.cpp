@@ -13,6 +13,8 @@ constexpr double kFullWork = 300'000;
 constexpr double kHintWork = 30'000;
 /// A smaller gain is not worth a relaunch.
 constexpr double kLeastGain = 0.005;
+/// Each takes a reading of the whole scenario.
+constexpr int kMostAssignmentsToThin = 64;
 
 /// Advice should not be too close to call. Given costs are exact.
 double margin_for(const Scenario& scenario) {
@@ -20,9 +22,38 @@ double margin_for(const Scenario& scenario) {
   return std::any_of(scenario.rpcs.begin(), scenario.rpcs.end(), estimated) ? kTooCloseShare : 0;
 }
 
-Change change_to(const ScenarioFile& file, const Variant& variant) {
-  return {assignments_for(file, variant.placement), variant.placement, variant.outcome.step,
-          variant.outcome.peak, variant.outcome.headroom};
+std::optional<Variant> variant_after(const ScenarioFile& file, const std::vector<std::string>& assignments,
+                                     Trials& trials) {
+  try {
+    Placement placement = placement_of(read_scenario(file.document, assignments).scenario);
+    const std::optional<Outcome> outcome =
+        stays_launchable(file.scenario, placement) ? trials.run(placement, 0) : std::nullopt;
+    return outcome ? std::optional(Variant{std::move(placement), *outcome}) : std::nullopt;
+  } catch (const InvalidInput&) {
+    return std::nullopt;
+  }
+}
+
+/// Some assignments only stop a change from reaching other RPCs through `like`. They are left out where that
+/// costs neither room nor time.
+Change change_to(const ScenarioFile& file, const Variant& wanted, Trials& trials) {
+  const Bytes capacity = wanted.outcome.peak + wanted.outcome.headroom;
+  const Bytes least_headroom =
+      std::min(wanted.outcome.headroom, Bytes::nearest(kTooCloseShare * capacity.real()));
+  std::vector<std::string> assignments = assignments_for(file, wanted.placement);
+  Variant kept = wanted;
+  for (auto index = std::ssize(assignments) - 1;
+       index >= 0 && std::ssize(assignments) < kMostAssignmentsToThin; --index) {
+    if (!restates_a_setting(file, assignments[index])) continue;
+    std::vector<std::string> fewer = assignments;
+    fewer.erase(fewer.begin() + index);
+    const std::optional<Variant> variant = variant_after(file, fewer, trials);
+    if (!variant || !variant->outcome.fits() || variant->outcome.headroom < least_headroom) continue;
+    if (variant->outcome.step > (1 + kLeastGain) * wanted.outcome.step) continue;
+    assignments = std::move(fewer);
+    kept = *variant;
+  }
+  return {assignments, kept.placement, kept.outcome.step, kept.outcome.peak, kept.outcome.headroom};
 }
 
 /// The fastest value of each spending knob that comes no closer to the limit than the margin, or than now.
@@ -66,7 +97,7 @@ std::vector<FewestStages> find_fewest_stages(const ScenarioFile& file, Trials& t
       for (const int rpc : rpcs) set_stages(placement[rpc], pp, scenario.shape_of(scenario.rpcs[rpc]));
       const std::optional<Outcome> outcome = trials.run(placement, 0);
       if (!outcome || !outcome->fits()) continue;
-      all.push_back({named, pp, change_to(file, {placement, *outcome})});
+      all.push_back({named, pp, change_to(file, {placement, *outcome}, trials)});
       break;
     }
   }
@@ -114,7 +145,7 @@ std::optional<int> find_nodes_needed(const Scenario& scenario) {
   if (margin_for(scenario) == 0) return std::nullopt;
   for (const int halves : {3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256, 512}) {
     const std::optional<Scenario> larger = scaled(scenario, halves);
-    if (!larger) continue;
+    if (!larger || !stays_launchable(scenario, placement_of(*larger))) continue;
     const Costing costing(*larger);
     Trials trials(*larger, costing);
     if (trials.run(placement_of(*larger), 0) && !find_fixes(trials, 0, kHintWork).empty())
@@ -139,8 +170,10 @@ Advice advise(const ScenarioFile& file, const Costing& costing) {
   Advice advice{.fits = now && now->fits()};
   for (const Variant& variant :
        advice.fits ? find_speed_ups(trials) : find_fixes(trials, margin_for(scenario), kFullWork)) {
-    advice.changes.push_back(change_to(file, variant));
+    advice.changes.push_back(change_to(file, variant, trials));
   }
+  std::stable_sort(advice.changes.begin(), advice.changes.end(),
+                   [](const Change& a, const Change& b) { return a.step < b.step; });
   if (advice.fits) advice.fewest_stages = find_fewest_stages(file, trials);
   if (!advice.fits && advice.changes.empty()) advice.nodes_needed = find_nodes_needed(scenario);
   return advice;
@@ -149,7 +182,7 @@ Advice advise(const ScenarioFile& file, const Costing& costing) {
 std::optional<Change> quickest_fix(const ScenarioFile& file, const Costing& costing) {
   Trials trials(file.scenario, costing);
   const std::vector<Variant> fixes = find_fixes(trials, margin_for(file.scenario), kHintWork);
-  return fixes.empty() ? std::nullopt : std::optional(change_to(file, fixes.front()));
+  return fixes.empty() ? std::nullopt : std::optional(change_to(file, fixes.front(), trials));
 }
 
 Scenario with_placement(Scenario scenario, const Placement& placement) {

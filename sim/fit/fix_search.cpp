@@ -11,7 +11,7 @@ namespace {
 // Each round keeps the states that bought their memory most cheaply, and those that have come furthest.
 constexpr std::size_t kCheapestKept = 4;
 constexpr std::size_t kFurthestKept = 2;
-constexpr std::size_t kEnoughFixes = 6;
+constexpr std::size_t kMostCombinations = 3;
 
 /// The value of each knob that is turned, by knob.
 using Turns = std::map<int, int>;
@@ -126,13 +126,22 @@ class FixSearch {
     std::stable_sort(fixes.begin(), fixes.end(), [](const State& a, const State& b) {
       return std::pair(a.outcome.step, a.turns.size()) < std::pair(b.outcome.step, b.turns.size());
     });
-    fixes.resize(std::min(fixes.size(), kEnoughFixes));
-    return fixes;
+    // More changes are worth listing only if they buy speed. The fastest of each size is listed first of all.
+    std::vector<State> listed;
+    std::size_t fewest_turns = knobs_.size();
+    for (const State& fix : fixes) {
+      const std::size_t turns = fix.turns.size();
+      if (turns < fewest_turns ||
+          (turns == fewest_turns && (turns == 1 || listed.size() < kMostCombinations)))
+        listed.push_back(fix);
+      fewest_turns = std::min(fewest_turns, turns);
+    }
+    return listed;
   }
 
   std::vector<State> most_promising(std::vector<State> states, const Outcome& start,
                                     bool only_furthest) const {
-    if (const std::vector<State> fixes = fastest_first(); fixes.size() == kEnoughFixes) {
+    if (const std::vector<State> fixes = fastest_first(); !fixes.empty()) {
       std::erase_if(states,
                     [&](const State& state) { return state.outcome.step >= fixes.front().outcome.step; });
     }

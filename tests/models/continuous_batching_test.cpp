@@ -1,0 +1,138 @@
+#include "models/time/continuous_batching.h"
+
+#include <deque>
+
+#include <gmock/gmock.h>
+
+#include "tests/support/scenarios.h"
+
+namespace sim::test {
+namespace {
+
+/// The same engine, one token at a time, with every total counted afresh in each step.
+class TokenByToken {
+ public:
+  TokenByToken(const std::vector<Request>& requests, const EngineModel& engine) : engine_(engine) {
+    for (const Request& request : requests) waiting_.push_back({request});
+  }
+
+  std::pair<Seconds, std::int64_t> run() {
+    while (!waiting_.empty() || !running_.empty()) {
+      while (running_.size() > 1 && !has_room()) {
+        waiting_.push_front({running_.back().request, running_.back().generated});
+        running_.pop_back();
+        ++preemptions_;
+      }
+      step();
+      std::erase_if(running_,
+                    [](const Sequence& sequence) { return sequence.generated == sequence.request.response; });
+    }
+    return {time_, preemptions_};
+  }
+
+ private:
+  struct Sequence {
+    Request request;
+    int generated = 0;
+    int prefilled = 0;
+    bool decodes = false;
+
+    int context() const { return request.prompt + generated; }
+  };
+
+  bool has_room() const {
+    std::map<int, int> prompts;
+    int tokens = 0;
+    for (const Sequence& sequence : running_) {
+      tokens += engine_.reserved_response > 0 ? engine_.reserved_response : sequence.generated + 1;
+      if (prompts.emplace(sequence.request.prefix, 0).second || !engine_.shares_prefixes)
+        tokens += sequence.request.prompt;
+    }
+    return tokens <= engine_.cache.bytes;
+  }
+
+  bool admit() {
+    if (waiting_.empty() || std::ssize(running_) == engine_.max_sequences) return false;
+    Sequence next = waiting_.front();
+    const auto is_sibling = [&](const Sequence& other) {
+      return other.request.prefix == next.request.prefix;
+    };
+    if (engine_.shares_prefixes && std::any_of(running_.begin(), running_.end(), is_sibling))
+      next.prefilled = std::min(next.request.prompt, next.context() - 1);
+    running_.push_back(next);
+    const bool admitted = running_.size() == 1 || has_room();
+    if (admitted) {
+      waiting_.pop_front();
+    } else {
+      running_.pop_back();
+    }
+    return admitted;
+  }
+
+  void step() {
+    int tokens = 0;
+    Seconds attention{};
+    for (const Sequence& sequence : running_) {
+      tokens += sequence.decodes ? 1 : 0;
+      attention += (sequence.decodes ? sequence.context() : 0) * engine_.full.per_cached_token;
+    }
+    while (tokens < engine_.max_batched_tokens &&
+           ((!running_.empty() && !running_.back().decodes) || admit())) {
+      Sequence& sequence = running_.back();
+      for (; sequence.prefilled < sequence.context() && tokens < engine_.max_batched_tokens; ++tokens)
+        attention += (sequence.prefilled++ + 0.5) * engine_.full.per_pair;
+      sequence.decodes = sequence.prefilled == sequence.context();
+    }
+    int sampled = 0;
+    for (Sequence& sequence : running_) {
+      if (!sequence.decodes) continue;
+      time_ += sequence.context() * engine_.per_context_token;
+      ++sequence.generated;
+      ++sampled;
+    }
+    const StepCost cost = engine_.step_cost(tokens, sampled);
+    time_ += std::max(cost.launching, cost.compute + attention) + cost.overhead;
+  }
+
+  const EngineModel& engine_;
+  std::deque<Sequence> waiting_;
+  std::vector<Sequence> running_;
+  Seconds time_{};
+  std::int64_t preemptions_ = 0;
+};
+
+TEST(ContinuousBatching, JumpsAgreeWithGoingTokenByToken) {
+  Random random(8);
+  std::int64_t preemptions = 0;
+  for (int i = 0; i < 400; ++i) {
+    std::vector<Request> requests;
+    for (int prefix = random.between(1, 8); prefix > 0; --prefix) {
+      const int prompt = random.between(1, 40);
+      for (int sample = random.between(1, 4); sample > 0; --sample)
+        requests.push_back({prompt, random.between(1, 60), -prefix});
+    }
+    const Seconds launching(random.pick({0, 15}));
+    const EngineModel engine{.step_cost =
+                                 [&](int tokens, int sequences) {
+                                   return StepCost{.compute = Seconds(5 + 0.3 * tokens),
+                                                   .launching = launching,
+                                                   .overhead = Seconds(0.1 * sequences)};
+                                 },
+                             .full = {Seconds(0.05), Seconds(0.01)},
+                             .per_context_token = Seconds(0.002),
+                             .cache = {.bytes = 1.0 * random.pick({120, 300, 5000}), .bytes_per_token = 1},
+                             .max_sequences = random.pick({2, 8, 16}),
+                             .max_batched_tokens = random.pick({16, 50, 1000}),
+                             .shares_prefixes = !random.one_in(3),
+                             .reserved_response = random.one_in(4) ? 60 : 0};
+    const ReplicaRun fast = run_replica(requests, engine);
+    const auto [time, preempted] = TokenByToken(requests, engine).run();
+    ASSERT_NEAR(fast.time.total() / time, 1, 1e-9) << i;
+    ASSERT_EQ(fast.preemptions, preempted) << i;
+    preemptions += preempted;
+  }
+  EXPECT_GT(preemptions, 100);
+}
+
+}  // namespace
+}  // namespace sim::test

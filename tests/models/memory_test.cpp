@@ -1,0 +1,121 @@
+#include <gmock/gmock.h>
+
+#include "models/memory/generation_memory.h"
+#include "models/memory/memory_tree.h"
+#include "models/memory/pass_memory.h"
+#include "tests/support/estimates.h"
+
+namespace sim::test {
+namespace {
+
+/// Korthikanti et al. 2022, table 2: the bytes that one layer keeps, in units of s x b x h.
+TEST(Activations, FollowTheFormulasOfKorthikanti) {
+  constexpr double kS = 2048;
+  constexpr double kB = 4;
+  constexpr double kH = 6144;
+  constexpr double kScores = 5 * 64 * kS / kH;
+  const auto kept = [&](int tp, bool sequence_parallel, Recompute recompute) {
+    Call call({.layers = 48,
+               .hidden = 6144,
+               .heads = 64,
+               .kv_heads = 64,
+               .head_dim = 96,
+               .ffn = 24576,
+               .vocab = 51200,
+               .gated = false,
+               .dropout = true},
+              RpcType::train, tp);
+    call.split(tp);
+    call.execution.flash_attention = false;
+    call.execution.sequence_parallel = sequence_parallel;
+    call.execution.recompute = recompute;
+    const ModuleTree tree = build_tree(call.shape, call.execution, call.type, call.constants);
+    const Block& layer = tree.blocks[kFirstLayerBlock];
+    const Load load = Load::of_sequence(kS, 0) * kB;
+    return block_memory(layer, layer.forward, load, true, recompute.whole_layers > 0).saved.at(load) /
+           (kS * kB * kH);
+  };
+  const Recompute selective{.parts = {LayerPart::attention}};
+  EXPECT_DOUBLE_EQ(kept(1, false, {}), 34 + kScores);
+  EXPECT_DOUBLE_EQ(kept(8, false, {}), 10 + 24 / 8.0 + kScores / 8);
+  EXPECT_DOUBLE_EQ(kept(8, true, {}), (34 + kScores) / 8);
+  EXPECT_DOUBLE_EQ(kept(8, false, selective), 10 + 24 / 8.0);
+  EXPECT_DOUBLE_EQ(kept(8, true, selective), 34 / 8.0);
+  EXPECT_DOUBLE_EQ(kept(8, false, {.whole_layers = Recompute::kEveryLayer}), 2);
+}
+
+TEST(Activations, OneFp32LogitsTensorIsKept) {
+  Call call("qwen3-4b", RpcType::train, 1);
+  call.workload.response_length = Lengths::fixed(4096);
+  call.execution.micro_batch = 4;
+  const MemoryNode head =
+      memory_tree(call.setup(), Sequences(call.workload, 0)).stages[0].root.children.back();
+  EXPECT_EQ(head.children.back().name, "loss");
+  EXPECT_EQ(head.children.back().activations, 4.0 * 4096 * 151936 * 4);
+  EXPECT_NEAR(head.children.back().activations / kGiB, 9.27, 0.005);
+}
+
+TEST(Activations, EachSavingLowersThePeak) {
+  Call base("qwen2.5-7b", RpcType::train, 8);
+  base.workload.response_length = Lengths::fixed(8192);
+  base.execution.micro_batch = 2;
+  const auto active = [](const Call& call) { return call.cost().stages.back().active.total(); };
+  const std::vector<std::function<void(Call&)>> savings{
+      [](Call& call) { call.execution.micro_batch = 1; },
+      [](Call& call) { call.execution.recompute.whole_layers = 4; },
+      [](Call& call) { call.execution.recompute.parts = {LayerPart::norm}; },
+      [](Call& call) { call.execution.recompute.parts = {LayerPart::mlp}; },
+      [](Call& call) { call.execution.logits_chunk = 1024; },
+      [](Call& call) { call.execution.mlp_chunk = 1024; },
+      [](Call& call) { call.execution.fused_loss = true; },
+      [](Call& call) { call.split(2); },
+      [](Call& call) { call.split(1, 1, 2); },
+      [](Call& call) { call.split(1, 2); },
+  };
+  for (std::size_t i = 0; i < savings.size(); ++i) {
+    Call changed = base;
+    savings[i](changed);
+    EXPECT_LT(active(changed), active(base)) << i;
+  }
+}
+
+TEST(Activations, TheWorstMicroBatchHoldsTheLongestSequence) {
+  Call call("qwen2.5-7b", RpcType::train, 8);
+  call.workload.response_length = Lengths{.mean = 500, .max = 30000};
+  EXPECT_EQ(memory_tree(call.setup(), Sequences(call.workload, 0)).tokens, 30000);
+  call.execution.padded = true;
+  call.execution.micro_batch = 2;
+  EXPECT_EQ(memory_tree(call.setup(), Sequences(call.workload, 0)).tokens, 60000);
+}
+
+KvCache cache_of(const Call& call) {
+  return generation_memory(call.setup(), build_tree(call.shape, call.execution, call.type), call.workload)
+      .cache;
+}
+
+TEST(KvCache, HoldsTheKnownBytesAToken) {
+  Call qwen("qwen3-30b-a3b", RpcType::generate, 8);
+  constexpr double kWhole = 48 * 2 * 4 * 128 * 2;
+  EXPECT_EQ(cache_of(qwen).bytes_per_token, kWhole);
+  EXPECT_EQ(cache_of(qwen.split(4)).bytes_per_token, kWhole / 4);
+  EXPECT_EQ(cache_of(qwen.split(8)).bytes_per_token, kWhole / 4) << "4 KV heads are duplicated on 8 ranks";
+  qwen.execution.attention_dp = true;
+  EXPECT_EQ(cache_of(qwen).bytes_per_token, kWhole / 8);
+
+  Call deepseek("deepseek-v3", RpcType::generate, 32);
+  deepseek.execution.kv_precision = Precision::fp8;
+  EXPECT_EQ(cache_of(deepseek.split(32)).bytes_per_token, 61 * (512 + 64))
+      << "every rank caches the whole latent";
+}
+
+TEST(KvCache, AnEngineClaimsItsWholeShare) {
+  Call call("qwen2.5-7b", RpcType::generate, 1);
+  call.execution.memory_fraction = 0.5;
+  EXPECT_NEAR(call.cost().stages[0].held.total().real(), 0.5 * call.setup().device().memory.real(), 2);
+  EXPECT_EQ(call.cost().cache_problem, "");
+  call.execution.memory_fraction = 0.18;
+  EXPECT_THAT(call.cost().cache_problem, testing::HasSubstr("that needs 0.20"));
+}
+
+}  // namespace
+}  // namespace sim::test
