@@ -69,7 +69,7 @@ class LayoutChecker {
     const auto member =
         dimension.axis == Axis::ep ? &Execution::ep : (ulysses ? &Execution::cp : &Execution::tp);
     const std::string legal = nearest_divisors(execution_.mesh.size(), execution_.*member, [&](int value) {
-      Execution changed = execution_;
+      Execution changed = execution_;  // NOLINT(misc-const-correctness): it misses `.*`.
       changed.*member = value;
       const std::vector<Dimension> misfits = build_tree(shape_, changed, type_).misfits;
       return std::none_of(misfits.begin(), misfits.end(), [&](const Dimension& other) {

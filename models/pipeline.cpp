@@ -45,10 +45,15 @@ Seconds pipeline_bubble(std::span<const Seconds> stages, int vpp, double micro_b
     const Seconds after = all - before - own;
     // A training stage fills some of its wait for the first backward pass with warm-up, and of its wait for
     // the last with the backward passes that are still due.
-    const auto wait_beside = [&](double share) { return std::max(Seconds(), after - later_stages * share * own); };
+    const auto wait_beside = [&](double share) {
+      return std::max(Seconds(), after - later_stages * share * own);
+    };
     --later_stages;
     Seconds waiting = after;
-    if (trains) waiting = micro_batches * vpp >= later_stages + 2 ? wait_beside(kForwardShare) + wait_beside(1 - kForwardShare) : Seconds();
+    if (trains)
+      waiting = micro_batches * vpp >= later_stages + 2
+                    ? wait_beside(kForwardShare) + wait_beside(1 - kForwardShare)
+                    : Seconds();
     longest = std::max(longest, micro_batches * own + (before + waiting) / vpp);
     before += own;
   }

@@ -77,7 +77,8 @@ Reading read_number(std::string_view text, std::string_view noun, std::string_vi
       throw BadValue("the comma in {} could be a decimal point or a thousands separator; write 1.5 or 1_500",
                      in_quotes(text));
     }
-    if (!(text[i] == '_' && between_digits) && !(i == 0 && text[i] == '+')) digits += text[i];
+    const bool skipped = (text[i] == '_' && between_digits) || (i == 0 && text[i] == '+');
+    if (!skipped) digits += text[i];
   }
   long double number = 0;
   const char* end = digits.data() + digits.size();

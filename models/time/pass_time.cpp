@@ -136,8 +136,8 @@ TimeBreakdown pass_time(const RpcSetup& setup, const ModuleTree& tree, const Bat
   step[TimePart::tail] = busy.total() * batching.idle_share;
   if (execution.pp > 1) {
     const PipelineTime first = largest ? *largest : timer.micro_batch(batching.largest);
-    step[TimePart::bubble] =
-        pipeline_bubble({first.stages.data(), first.stages.size()}, execution.vpp, batching.micro_batches, setup.type == RpcType::train);
+    step[TimePart::bubble] = pipeline_bubble({first.stages.data(), first.stages.size()}, execution.vpp,
+                                             batching.micro_batches, setup.type == RpcType::train);
   }
   if (setup.type == RpcType::train)
     step.add(timer.end_of_step(busy.total() / batching.micro_batches, batching.micro_batches));

@@ -11,7 +11,9 @@ Node Node::text(std::string_view value) { return {.kind = Kind::text, .scalar = 
 Node Node::integer(std::int64_t value) { return {.kind = Kind::integer, .scalar = std::to_string(value)}; }
 Node Node::real(double value) { return {.kind = Kind::real, .scalar = fmt::format("{}", value)}; }
 Node Node::boolean(bool value) { return {.kind = Kind::boolean, .scalar = value ? "true" : "false"}; }
+Node Node::list() { return {.kind = Kind::list}; }
 Node Node::list(std::vector<Node> items) { return {.kind = Kind::list, .items = std::move(items)}; }
+Node Node::map() { return {.kind = Kind::map}; }
 Node Node::map(std::vector<Entry> entries) { return {.kind = Kind::map, .entries = std::move(entries)}; }
 
 const Node* Node::find(std::string_view key) const {

@@ -34,7 +34,8 @@ Node advice_json(const Scenario& scenario, const Result& result, const Advice& a
                     {"headroom_bytes", bytes_node(result.tightest().headroom())},
                     {"changes", std::move(changes)},
                     {"fewest_stages", std::move(stages)},
-                    {"nodes_needed", advice.nodes_needed ? Node::integer(*advice.nodes_needed) : Node()}});
+                    {"nodes_needed", advice.growth ? Node::integer(advice.growth->nodes) : Node()},
+{"on_more_nodes", advice.growth ? change_json(advice.growth->change) : Node()}});
 }
 
 void print_changes(const Result& result, const Advice& advice, const Console& console) {
@@ -57,11 +58,9 @@ void print_advice(const Evaluator& evaluator, const Result& result, const Advice
     print_changes(result, advice, console);
   } else if (advice.fits) {
     console.line("\nNo saving can be turned off to run faster.");
-  } else if (advice.nodes_needed) {
-    console.line(
-        "\nNo change was found that fits this cluster. On {} nodes, with each mesh keeping its share, one "
-        "does.",
-        *advice.nodes_needed);
+  } else if (advice.growth) {
+    console.line("\nNo change was found that fits this cluster. It fits on {} nodes, with a step of {}:\n{}",
+                 advice.growth->nodes, rounded_text(advice.growth->change.step), printable(advice.growth->change.flags()));
   } else {
     console.line("\nNo change was found that fits, on this cluster or on more nodes.");
   }

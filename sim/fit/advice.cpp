@@ -140,7 +140,20 @@ std::optional<Scenario> scaled(Scenario scenario, int halves) {
   return whole ? std::optional(std::move(scenario)) : std::nullopt;
 }
 
-std::optional<int> find_nodes_needed(const Scenario& scenario) {
+/// The assignments that give each pool of `file` the nodes that it has in `larger`.
+std::vector<std::string> cluster_assignments(const ScenarioFile& file, const Cluster& larger) {
+  const bool listed = file.document.find("cluster")->find("pools") != nullptr;
+  std::vector<std::string> assignments;
+  for (std::size_t pool = 0; pool < larger.pools.size(); ++pool) {
+    const std::string path = listed ? fmt::format("cluster.pools.{}", pool) : "cluster";
+    assignments.push_back(fmt::format("{}.nodes={}", path, larger.pools[pool].nodes));
+    if (!file.scenario.cluster.pools[pool].hosts.empty()) assignments.push_back(path + ".hosts=null");
+  }
+  return assignments;
+}
+
+std::optional<Growth> find_growth(const ScenarioFile& file) {
+  const Scenario& scenario = file.scenario;
   // More devices do nothing for a given cost.
   if (margin_for(scenario) == 0) return std::nullopt;
   for (const int halves : {3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256, 512}) {
@@ -148,8 +161,14 @@ std::optional<int> find_nodes_needed(const Scenario& scenario) {
     if (!larger || !stays_launchable(scenario, placement_of(*larger))) continue;
     const Costing costing(*larger);
     Trials trials(*larger, costing);
-    if (trials.run(placement_of(*larger), 0) && !find_fixes(trials, 0, kHintWork).empty())
-      return larger->cluster.nodes();
+    if (!trials.run(placement_of(*larger), 0)) continue;
+    const std::vector<Variant> fixes = find_fixes(trials, kTooCloseShare, kHintWork);
+    if (fixes.empty()) continue;
+    const auto& [placement, outcome] = fixes.front();
+    std::vector<std::string> assignments = cluster_assignments(file, larger->cluster);
+    for (std::string& assignment : assignments_for({*larger, file.document}, placement))
+      assignments.push_back(std::move(assignment));
+    return Growth{larger->cluster.nodes(), {assignments, placement, outcome.step, outcome.peak, outcome.headroom}};
   }
   return std::nullopt;
 }
@@ -175,7 +194,7 @@ Advice advise(const ScenarioFile& file, const Costing& costing) {
   std::stable_sort(advice.changes.begin(), advice.changes.end(),
                    [](const Change& a, const Change& b) { return a.step < b.step; });
   if (advice.fits) advice.fewest_stages = find_fewest_stages(file, trials);
-  if (!advice.fits && advice.changes.empty()) advice.nodes_needed = find_nodes_needed(scenario);
+  if (!advice.fits && advice.changes.empty()) advice.growth = find_growth(file);
   return advice;
 }
 

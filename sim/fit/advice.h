@@ -24,11 +24,17 @@ struct FewestStages {
   Change change;
 };
 
+/// A larger cluster on which the job fits, each mesh keeping its share.
+struct Growth {
+  int nodes = 0;
+  Change change;
+};
+
 struct Advice {
   bool fits = false;  ///< As it stands.
   /// Fastest first: those that make it fit, or if it does, those that make it faster.
   std::vector<Change> changes;
-  std::optional<int> nodes_needed;          ///< If no change helps.
+  std::optional<Growth> growth;  ///< If no change helps.
   std::vector<FewestStages> fewest_stages;  ///< If it fits, for each copy with an estimated cost.
 };
 

@@ -192,7 +192,8 @@ std::vector<Variant> find_fixes(Trials& trials, double margin, double work) {
       knobs.push_back(std::move(knob));
   }
   std::vector<Variant> fixes = FixSearch(trials, knobs, margin).run(work);
-  return fixes.empty() && margin > 0 ? FixSearch(trials, knobs, 0).run(work) : fixes;
+  if (fixes.empty() && margin > 0) fixes = FixSearch(trials, knobs, 0).run(work);
+  return fixes;
 }
 
 }  // namespace sim

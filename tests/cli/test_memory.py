@@ -91,4 +91,6 @@ def test_where_nothing_helps_it_says_how_many_nodes_would(sim):
     advice = sim.json("fit", sim.example("from-config"), "--output", "none.yaml", sets=sets, code=3)
     assert advice["changes"] == []
     assert not (sim.folder / "none.yaml").exists()
-    sim("fit", sim.example("from-config"), sets=[*sets, f"cluster.nodes={advice['nodes_needed']}"])
+    larger = advice["on_more_nodes"]
+    assert larger["set"][0] == f"cluster.nodes={advice['nodes_needed']}"
+    assert sim.result(sim.example("from-config"), sets=sets + larger["set"], code=0)["step_s"] == larger["step_s"]

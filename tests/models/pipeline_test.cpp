@@ -46,7 +46,7 @@ double simulated_time(const std::vector<double>& times, int vpp, int micro_batch
         const auto needed =
             ends.find(forward ? std::tuple(true, micro_batch, place - 1)
                               : std::tuple(place == last, micro_batch, std::min(place + 1, last)));
-        if (needed == ends.end() && !(forward && place == 0)) break;
+        if (needed == ends.end() && (!forward || place > 0)) break;
         free[stage] = std::max(free[stage], needed == ends.end() ? 0 : needed->second) +
                       times[stage] / vpp * (forward ? 1 : 2) / 3;
         ends[{forward, micro_batch, place}] = free[stage];
@@ -58,7 +58,8 @@ double simulated_time(const std::vector<double>& times, int vpp, int micro_batch
 
 double closed_form_time(const std::vector<double>& times, int vpp, int micro_batches) {
   const std::vector<Seconds> stages(times.begin(), times.end());
-  return micro_batches * *std::max_element(times.begin(), times.end()) + pipeline_bubble(stages, vpp, micro_batches, true).count();
+  return micro_batches * *std::max_element(times.begin(), times.end()) +
+         pipeline_bubble(stages, vpp, micro_batches, true).count();
 }
 
 TEST(Pipeline, TimeIsExactForEvenStagesOrASlowLastOne) {
