@@ -21,6 +21,7 @@ find_package(Boost 1.74 REQUIRED COMPONENTS program_options)
 find_package(fmt REQUIRED)
 find_package(HDF5 REQUIRED COMPONENTS C)
 find_package(nlohmann_json REQUIRED)
+find_package(Threads REQUIRED)
 find_package(yaml-cpp REQUIRED)
 
 # Fused multiply-adds would make estimates differ in the last digit between processors.
@@ -44,7 +45,7 @@ endfunction()
 function(sim_library name)
   add_library(${name} STATIC ${ARGN})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR} PRIVATE ${PROJECT_BINARY_DIR}/embedded)
-  target_link_libraries(${name} PUBLIC fmt::fmt Boost::headers)
+  target_link_libraries(${name} PUBLIC fmt::fmt Boost::headers Threads::Threads)
   sim_precompile(${name})
 endfunction()
 

@@ -5,12 +5,6 @@ sim_library(models
   estimate.cpp
   execution.cpp
   legality.cpp
-  module_tree.cpp
-  pipeline.cpp
-  presets.cpp
-  resharding.cpp
-  sequences.cpp
-  sharding.cpp
   memory/backward.cpp
   memory/block_memory.cpp
   memory/chunking.cpp
@@ -18,6 +12,7 @@ sim_library(models
   memory/generation_memory.cpp
   memory/memory_tree.cpp
   memory/pass_memory.cpp
+  module_tree.cpp
   modules/attention_core.cpp
   modules/builder.cpp
   modules/embedding.cpp
@@ -30,6 +25,11 @@ sim_library(models
   modules/mlp.cpp
   modules/norm.cpp
   modules/tensor_parallel.cpp
+  pipeline.cpp
+  presets.cpp
+  resharding.cpp
+  sequences.cpp
+  sharding.cpp
   time/continuous_batching.cpp
   time/data_parallel.cpp
   time/generation_time.cpp

@@ -58,8 +58,10 @@ std::vector<std::vector<Load>> pack_by_count(const std::vector<int>& lengths, co
 
 /// Replicas that exchange weights or tokens in every micro-batch wait for the largest each time. Others
 /// meet only at the optimizer step.
+bool in_lockstep(const Execution& execution) { return execution.zero == 3 || execution.ep > 1; }
+
 std::vector<Load> pace_setters(const std::vector<std::vector<Load>>& replicas, const Execution& execution) {
-  if (execution.zero < 3 && execution.ep == 1) {
+  if (!in_lockstep(execution)) {
     return *std::max_element(replicas.begin(), replicas.end(),
                              [](const auto& a, const auto& b) { return fewer_tokens(sum_of(a), sum_of(b)); });
   }
@@ -149,6 +151,28 @@ Load load_of_all(const Sequences& sequences, int window) {
   return total;
 }
 
+Batching plan_whole_batches(const Sequences& sequences, const Execution& execution, RpcType type,
+                            int window) {
+  const Workload& workload = sequences.workload();
+  const int minibatches = type == RpcType::train ? workload.minibatches : 1;
+  const int epochs = type == RpcType::train ? workload.epochs : 1;
+  const int per_replica = sequences.size() / minibatches / execution.dp;
+  Batching batching = sequences.all_alike() || execution.padded
+                          ? batch_equal_lengths(per_replica, workload.longest_sequence(), execution, window)
+                          : batch_sampled_lengths(sequences, minibatches, execution, window);
+  batching.steps = minibatches * epochs;
+  batching.useful = load_of_all(sequences, window) * (1.0 * epochs * workload.rounds);
+  return batching;
+}
+
+Batching split_by(int cp, Batching batching) {
+  const double share = 1.0 / cp;
+  for (MicroBatchClass& entry : batching.classes) entry.load = entry.load * share;
+  batching.largest = batching.largest * share;
+  batching.worst = batching.worst * share;
+  return batching;
+}
+
 }  // namespace
 
 std::vector<Load> pack_evenly(std::span<const int> lengths, int bins, int budget, int window) {
@@ -170,20 +194,28 @@ Load Batching::mean() const {
 }
 
 Batching plan_batches(const Sequences& sequences, const Execution& execution, RpcType type, int window) {
-  const Workload& workload = sequences.workload();
-  const int minibatches = type == RpcType::train ? workload.minibatches : 1;
-  const int epochs = type == RpcType::train ? workload.epochs : 1;
-  const int per_replica = sequences.size() / minibatches / execution.dp;
-  Batching batching = sequences.all_alike() || execution.padded
-                          ? batch_equal_lengths(per_replica, workload.longest_sequence(), execution, window)
-                          : batch_sampled_lengths(sequences, minibatches, execution, window);
-  batching.steps = minibatches * epochs;
-  batching.useful = load_of_all(sequences, window) * (1.0 * epochs * workload.rounds);
-  const double share = 1.0 / execution.cp;
-  for (MicroBatchClass& entry : batching.classes) entry.load = entry.load * share;
-  batching.largest = batching.largest * share;
-  batching.worst = batching.worst * share;
-  return batching;
+  return split_by(execution.cp, plan_whole_batches(sequences, execution, type, window));
+}
+
+Batching BatchingMemo::plan(const Sequences& sequences, const Execution& execution, RpcType type,
+                            int window) {
+  if (sequences.all_alike()) return plan_batches(sequences, execution, type, window);
+  const std::array key{execution.dp,
+                       execution.micro_batch,
+                       execution.micro_tokens,
+                       static_cast<int>(execution.padded),
+                       static_cast<int>(in_lockstep(execution)),
+                       static_cast<int>(type),
+                       window};
+  std::unique_lock lock(mutex_);
+  auto known = whole_.find(key);
+  if (known == whole_.end()) {
+    lock.unlock();
+    const Batching whole = plan_whole_batches(sequences, execution, type, window);
+    lock.lock();
+    known = whole_.emplace(key, whole).first;
+  }
+  return split_by(execution.cp, known->second);
 }
 
 }  // namespace sim

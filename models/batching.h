@@ -1,6 +1,8 @@
 // Deals a step's sequences to data-parallel replicas and cuts them into micro-batches.
 #pragma once
 
+#include <map>
+#include <mutex>
 #include <span>
 #include <vector>
 
@@ -35,6 +37,18 @@ struct Batching {
 };
 
 Batching plan_batches(const Sequences& sequences, const Execution& execution, RpcType type, int window);
+
+/// Packing takes far longer than the rest of an estimate, and many executions pack alike. Threads may share
+/// it.
+class BatchingMemo {
+ public:
+  /// As plan_batches. Every call must pass the same `sequences`.
+  Batching plan(const Sequences& sequences, const Execution& execution, RpcType type, int window);
+
+ private:
+  std::mutex mutex_;
+  std::map<std::array<int, 7>, Batching> whole_;  ///< Before cp splits them.
+};
 
 /// Cuts `lengths` into `bins` or more bins of about equal tokens, none above `budget`.
 std::vector<Load> pack_evenly(std::span<const int> lengths, int bins, int budget, int window);

@@ -21,9 +21,8 @@ double model_flops(const RpcSetup& setup, const ModuleTree& tree, const Load& lo
   return flops * setup.execution.tp;
 }
 
-TimeBreakdown estimate_pass(const RpcSetup& setup, const ModuleTree& tree, const Sequences& sequences,
+TimeBreakdown estimate_pass(const RpcSetup& setup, const ModuleTree& tree, const Batching& batching,
                             RpcCost& cost) {
-  const Batching batching = plan_batches(sequences, setup.execution, setup.type, setup.shape.sliding_window);
   const PassMemory memory(setup, tree, batching);
   cost.stages.reserve(setup.execution.pp);
   for (int stage = 0; stage < setup.execution.pp; ++stage) cost.stages.push_back(memory.stage(stage).memory);
@@ -58,6 +57,13 @@ TimeBreakdown estimate_generation(const RpcSetup& setup, const ModuleTree& tree,
   return round.time;
 }
 
+Seconds framework_overhead(const RpcSetup& setup, const Sequences& sequences) {
+  const Constants& constants = setup.constants;
+  const double padded_tokens = 1.0 * sequences.size() * sequences.workload().longest_sequence();
+  return Seconds((setup.type == RpcType::generate ? constants.generate_overhead : constants.call_overhead) +
+                 padded_tokens * constants.batch_token_overhead);
+}
+
 }  // namespace
 
 RpcCost given_cost(const GivenCost& given) {
@@ -68,21 +74,38 @@ RpcCost given_cost(const GivenCost& given) {
   return cost;
 }
 
-RpcCost estimate_rpc(const RpcSetup& setup, const Sequences& sequences) {
+RpcCost estimate_rpc(const RpcSetup& setup, const Sequences& sequences, BatchingMemo* memo) {
   const Constants& constants = setup.constants;
   const Workload& workload = sequences.workload();
   const ModuleTree tree = build_tree(setup.shape, setup.execution, setup.type, constants);
-  const bool generates = setup.type == RpcType::generate;
+  const auto batching = [&] {
+    const int window = setup.shape.sliding_window;
+    return memo != nullptr ? memo->plan(sequences, setup.execution, setup.type, window)
+                           : plan_batches(sequences, setup.execution, setup.type, window);
+  };
   RpcCost cost{.runtime = Bytes::nearest(constants.runtime_memory),
                .host_link = setup.device().host_bandwidth * constants.offload_efficiency};
-  TimeBreakdown round = generates ? estimate_generation(setup, tree, sequences, cost)
-                                  : estimate_pass(setup, tree, sequences, cost);
-  const double padded_tokens = 1.0 * sequences.size() * workload.longest_sequence();
-  round[TimePart::overhead] += Seconds((generates ? constants.generate_overhead : constants.call_overhead) +
-                                       padded_tokens * constants.batch_token_overhead);
+  TimeBreakdown round = setup.type == RpcType::generate ? estimate_generation(setup, tree, sequences, cost)
+                                                        : estimate_pass(setup, tree, batching(), cost);
+  round[TimePart::overhead] += framework_overhead(setup, sequences);
   cost.time.add(round, workload.rounds);
   cost.duration = std::max(Duration(1), to_duration(cost.time.total()));
   return cost;
+}
+
+bool engine_starts(const RpcSetup& setup, const Workload& workload) {
+  const ModuleTree tree = build_tree(setup.shape, setup.execution, setup.type, setup.constants);
+  return generation_memory(setup, tree, workload).problem.empty();
+}
+
+Duration least_generation_time(const RpcSetup& setup, const Sequences& sequences) {
+  const ModuleTree tree = build_tree(setup.shape, setup.execution, setup.type, setup.constants);
+  const KvCache cache = generation_memory(setup, tree, sequences.workload()).cache;
+  TimeBreakdown round = generation_time(setup, tree, sequences, cache, Replicas::busiest).time;
+  round[TimePart::overhead] += framework_overhead(setup, sequences);
+  TimeBreakdown time;
+  time.add(round, sequences.workload().rounds);
+  return to_duration(time.total());
 }
 
 SyncCost estimate_sync(const RpcSetup& source, const RpcSetup& destination) {

@@ -1,6 +1,7 @@
 // The cost of an RPC or a sync. Estimates are pure: they depend on their arguments alone.
 #pragma once
 
+#include "models/batching.h"
 #include "models/cost.h"
 #include "models/sequences.h"
 #include "models/setup.h"
@@ -9,8 +10,13 @@ namespace sim {
 
 RpcCost given_cost(const GivenCost& given);
 
-/// The execution must pass check_grid and check_layout.
-RpcCost estimate_rpc(const RpcSetup& setup, const Sequences& sequences);
+/// The execution must pass check_grid and check_layout. A `memo` of these sequences only saves time.
+RpcCost estimate_rpc(const RpcSetup& setup, const Sequences& sequences, BatchingMemo* memo = nullptr);
+
+/// Whether a generate RPC's cache holds one sequence.
+bool engine_starts(const RpcSetup& setup, const Workload& workload);
+/// No more than the estimate for a generate RPC, from one of its replicas alone.
+Duration least_generation_time(const RpcSetup& setup, const Sequences& sequences);
 
 /// Moving the trained weights from one layout to another, without loading either from the host.
 SyncCost estimate_sync(const RpcSetup& source, const RpcSetup& destination);

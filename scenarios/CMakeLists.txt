@@ -1,13 +1,5 @@
 sim_library(scenarios
   copies.cpp
-  hugging_face.cpp
-  launchable.cpp
-  lengths_file.cpp
-  measured_cases.cpp
-  placement_changes.cpp
-  reader.cpp
-  rpc_graph.cpp
-  writer.cpp
   document/diagnostics.cpp
   document/field.cpp
   document/json_output.cpp
@@ -26,5 +18,13 @@ sim_library(scenarios
   format/placement.cpp
   format/rpcs.cpp
   format/top_level.cpp
-  format/workload.cpp)
+  format/workload.cpp
+  hugging_face.cpp
+  launchable.cpp
+  lengths_file.cpp
+  measured_cases.cpp
+  placement_changes.cpp
+  reader.cpp
+  rpc_graph.cpp
+  writer.cpp)
 target_link_libraries(scenarios PUBLIC models PRIVATE nlohmann_json::nlohmann_json yaml-cpp)

@@ -5,7 +5,7 @@ namespace sim {
 Copies::Copies(const Scenario& scenario) {
   const std::vector<const Execution*> executions = placements_of(scenario);
   assign(
-      scenario,
+      scenario, [&](int rpc) { return executions[rpc] != nullptr; },
       [&](int a, int b) {
         return share_a_copy(*executions[a], *executions[b], scenario.shape_of(scenario.rpcs[a]));
       },

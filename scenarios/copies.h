@@ -19,16 +19,17 @@ class Copies {
   /// From the scenario's placement, which must be complete.
   explicit Copies(const Scenario& scenario);
 
-  /// `alike(a, b)` says whether two RPCs of one model share a copy. Storage is reused.
-  template <class Alike, class OffloadOf>
-  void assign(const Scenario& scenario, Alike alike, OffloadOf offload_of) {
+  /// Among the RPCs that are `placed`, `alike(a, b)` says whether two of one model share a copy. Storage is
+  /// reused.
+  template <class Placed, class Alike, class OffloadOf>
+  void assign(const Scenario& scenario, Placed placed, Alike alike, OffloadOf offload_of) {
     copies_.clear();
     copy_of_rpc_.resize(scenario.rpcs.size());
     master_of_model_.assign(scenario.models.size(), -1);
     for (int index = 0; index < std::ssize(copy_of_rpc_); ++index) {
       const Rpc& rpc = scenario.rpcs[index];
       int& copy = copy_of_rpc_[index] = -1;
-      if (rpc.type == RpcType::host) continue;
+      if (!placed(index)) continue;
       const auto shared = [&](const Copy& known) {
         return known.model == rpc.model && alike(known.first_rpc, index);
       };
@@ -45,7 +46,7 @@ class Copies {
 
   int size() const { return static_cast<int>(copies_.size()); }
   const Copy& operator[](int copy) const { return copies_[copy]; }
-  /// -1 for a host RPC.
+  /// -1 for an RPC that is not placed, as a host RPC never is.
   int copy_of(int rpc) const { return copy_of_rpc_[rpc]; }
   bool is_follower(int copy) const { return copies_[copy].master >= 0 && copies_[copy].master != copy; }
   /// Whether a follower is named after `rpc`.

@@ -1,5 +1,7 @@
 #include "scenarios/launchable.h"
 
+#include "topology/text.h"
+
 namespace sim {
 namespace {
 
@@ -61,6 +63,15 @@ std::string_view megatron_rules(const Execution& e) {
   });
 }
 
+std::string_view why_broken(Tie tie, const Execution& a, const Execution& b, const ModelShape& shape) {
+  return first_broken({
+      {tie == Tie::same_copy && !share_a_copy(a, b, shape), "one mesh and one layout"},
+      {tie == Tie::same_mesh && a.mesh != b.mesh, "one mesh"},
+      {tie != Tie::none && a.mesh != b.mesh && a.mesh.overlaps(b.mesh),
+       "one mesh, or two that share no device"},
+  });
+}
+
 }  // namespace
 
 std::string_view why_not_launchable(Framework framework, RpcType type, const Execution& execution) {
@@ -72,6 +83,35 @@ std::string_view why_not_launchable(Framework framework, RpcType type, const Exe
   if (execution.logits_chunk > 0 && framework == Framework::areal) return "it has no logits_chunk";
   return execution.backend == Backend::fsdp ? fsdp_rules(framework, type, execution)
                                             : megatron_rules(execution);
+}
+
+Tie tie_between(Framework framework, const Rpc& a, const Rpc& b) {
+  if (framework == Framework::none || framework == Framework::realhf) return Tie::none;
+  const bool same_side = (a.type == RpcType::generate) == (b.type == RpcType::generate);
+  if (same_side && a.model == b.model) return Tie::same_copy;
+  if (framework == Framework::areal) return Tie::same_or_separate_meshes;
+  if (same_side) return Tie::same_mesh;
+  // verl gives generation a pool of its own only in its off-policy modes.
+  const bool on_policy = (a.type == RpcType::generate ? a : b).staleness == 0;
+  return framework == Framework::verl && on_policy ? Tie::same_mesh : Tie::same_or_separate_meshes;
+}
+
+std::string why_not_launchable(const Scenario& scenario) {
+  const std::string_view framework = name_of(scenario.framework);
+  for (auto rpc = scenario.rpcs.begin(); rpc != scenario.rpcs.end(); ++rpc) {
+    if (!rpc->placement) continue;
+    if (const std::string_view why = why_not_launchable(scenario.framework, rpc->type, *rpc->placement);
+        !why.empty())
+      return fmt::format("{} cannot launch {}: {}", framework, rpc->name, why);
+    for (auto earlier = scenario.rpcs.begin(); earlier != rpc; ++earlier) {
+      if (!earlier->placement) continue;
+      const std::string_view why = why_broken(tie_between(scenario.framework, *earlier, *rpc),
+                                              *earlier->placement, *rpc->placement, scenario.shape_of(*rpc));
+      if (!why.empty())
+        return fmt::format("{} needs {} and {} on {}", framework, earlier->name, rpc->name, why);
+    }
+  }
+  return {};
 }
 
 }  // namespace sim

@@ -6,15 +6,6 @@
 namespace sim {
 namespace {
 
-std::string flow_text(const Node& node) {
-  std::vector<std::string> parts;
-  for (const Node& item : node.items) parts.push_back(flow_text(item));
-  for (const Entry& entry : node.entries)
-    parts.push_back(fmt::format("{}: {}", entry.key, flow_text(entry.value)));
-  if (node.is_list()) return fmt::format("[{}]", fmt::join(parts, ","));
-  return node.is_map() ? fmt::format("{{{}}}", fmt::join(parts, ", ")) : node.scalar;
-}
-
 std::string assignment_of(const Rpc& rpc, const Entry& key) {
   return fmt::format("placement.{}.{}={}", rpc.name, key.key, flow_text(key.value));
 }

@@ -37,6 +37,10 @@ class ScenarioReader {
     if (!scenario_.rpcs.empty()) read_executions();
     diagnostics_.throw_errors();
 
+    for (const Rpc& rpc : scenario_.rpcs) {
+      if (rpc.model >= 0 && !rpc.placement && rpc.candidates.empty())
+        check_unplaced_rpc(root_, scenario_, rpc);
+    }
     if (scenario_.is_placed()) check_copies(root_, scenario_);
     warn_of_idle_settings(root_, scenario_);
     diagnostics_.throw_errors();
@@ -142,6 +146,7 @@ class ScenarioReader {
 
   void report_unplaced() const {
     const Field placement = root_.at({"placement"});
+    if (placements_ == Placements::searched) return;
     if (root_.has("placement") ? !placement.node().is_map() : placements_ == Placements::optional) return;
     for (const Rpc& rpc : scenario_.rpcs) {
       const bool written = root_.has("placement") && placement.has(rpc.name);

@@ -18,8 +18,10 @@ struct ScenarioFile {
 
 enum class Placements : std::uint8_t {
   required,
-  /// For a search: `placement` may be left out, or may leave out the RPCs that have candidates.
+  /// `placement` may be left out, or may leave out the RPCs that have candidates.
   optional,
+  /// It may leave out any.
+  searched,
 };
 
 /// Applies each `--set` assignment of `overrides` first. Throws InvalidInput with every error that it finds.

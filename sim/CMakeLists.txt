@@ -15,8 +15,28 @@ sim_library(simulator
   plan/step_graph.cpp
   plan/sync_costs.cpp
   plan/tracing.cpp
+  search/answer.cpp
+  search/answer_json.cpp
+  search/judge.cpp
+  search/leaderboard.cpp
+  search/plugins.cpp
+  search/root_bound.cpp
+  search/runner.cpp
+  search/schedule_bound.cpp
+  search/space/layouts.cpp
+  search/space/meshes.cpp
+  search/space/space.cpp
+  search/space/variants.cpp
+  search/strategies/anneal.cpp
+  search/strategies/auto.cpp
+  search/strategies/exact.cpp
+  search/strategies/greedy.cpp
+  search/strategies/mcmc.cpp
+  search/strategies/moves.cpp
+  search/strategies/random.cpp
+  search/symmetry.cpp
   validate/accuracy.cpp)
-target_link_libraries(simulator PUBLIC analysis scenarios)
+target_link_libraries(simulator PUBLIC analysis scenarios PRIVATE ${CMAKE_DL_LIBS})
 
 add_executable(sim
   cli/check.cpp
@@ -24,10 +44,13 @@ add_executable(sim
   cli/console.cpp
   cli/files.cpp
   cli/fit.cpp
+  cli/interrupt.cpp
   cli/list.cpp
   cli/main.cpp
   cli/memory.cpp
   cli/run.cpp
+  cli/search.cpp
+  cli/search_flags.cpp
   cli/summary.cpp
   cli/text_table.cpp
   cli/timeline.cpp

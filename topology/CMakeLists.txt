@@ -7,6 +7,7 @@ sim_library(topology
   hostlist.cpp
   mesh.cpp
   mesh_syntax.cpp
+  parallel.cpp
   quantity_text.cpp
   table.cpp
   text.cpp)

@@ -80,7 +80,7 @@ class StepTimer {
 }  // namespace
 
 GenerationTime generation_time(const RpcSetup& setup, const ModuleTree& tree, const Sequences& sequences,
-                               const KvCache& cache) {
+                               const KvCache& cache, Replicas which) {
   const Execution& execution = setup.execution;
   const std::optional<Lengths>& responses = sequences.workload().response_length;
   StepTimer timer(setup, tree);
@@ -101,7 +101,16 @@ GenerationTime generation_time(const RpcSetup& setup, const ModuleTree& tree, co
   const int replicas = sequences.all_alike() ? 1 : execution.dp;
   GenerationTime slowest;
   std::vector<Request> requests;
+  // Squares weigh both the long tail and the reading of the cache.
+  std::pair busiest(0.0, 0);
+  for (int replica = 0; replica < replicas && which == Replicas::busiest; ++replica) {
+    double squares = 0;
+    for (int i = first_of(replica), end = first_of(replica + 1); i < end; ++i)
+      squares += 1.0 * sequences.response_length(i) * sequences.response_length(i);
+    busiest = std::max(busiest, {squares, replica});
+  }
   for (int replica = 0; replica < replicas; ++replica) {
+    if (which == Replicas::busiest && replica != busiest.second) continue;
     requests.clear();
     for (int i = first_of(replica); i < first_of(replica + 1); ++i) {
       requests.push_back({sequences.prompt_length(i), sequences.response_length(i), sequences.prompt_of(i)});

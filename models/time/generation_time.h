@@ -8,6 +8,8 @@
 
 namespace sim {
 
+enum class Replicas : std::uint8_t { all, busiest };
+
 struct GenerationTime {
   TimeBreakdown time;            ///< Of the slowest replica.
   std::int64_t preemptions = 0;  ///< On all replicas.
@@ -16,6 +18,6 @@ struct GenerationTime {
 /// One round of a generate RPC, without the framework's time around the call. Each replica gets an equal,
 /// unbroken run of the requests.
 GenerationTime generation_time(const RpcSetup& setup, const ModuleTree& tree, const Sequences& sequences,
-                               const KvCache& cache);
+                               const KvCache& cache, Replicas which = Replicas::all);
 
 }  // namespace sim

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace sim {
 
@@ -32,6 +33,15 @@ Node& Node::set(std::string_view key, Node value) {
 
 void Node::erase(std::string_view key) {
   std::erase_if(entries, [&](const Entry& entry) { return entry.key == key; });
+}
+
+std::string flow_text(const Node& node) {
+  std::vector<std::string> parts;
+  for (const Node& item : node.items) parts.push_back(flow_text(item));
+  for (const Entry& entry : node.entries)
+    parts.push_back(fmt::format("{}: {}", entry.key, flow_text(entry.value)));
+  if (node.is_list()) return fmt::format("[{}]", fmt::join(parts, ","));
+  return node.is_map() ? fmt::format("{{{}}}", fmt::join(parts, ", ")) : node.scalar;
 }
 
 }  // namespace sim

@@ -53,6 +53,8 @@ struct Entry {
 /// One YAML document, with aliases and << merges expanded. Throws InvalidInput.
 Node parse_yaml(const std::shared_ptr<const Source>& source);
 std::string to_yaml(const Node& node);
+/// On one line and without quotes, for people to read.
+std::string flow_text(const Node& node);
 std::string to_json(const Node& node);
 
 }  // namespace sim

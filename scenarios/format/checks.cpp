@@ -119,6 +119,23 @@ void check_execution(const Field& root, const Field& entry, const Scenario& scen
                       rpc.type, workload_ok ? rpc.workload : Workload()));
 }
 
+void check_unplaced_rpc(const Field& root, const Scenario& scenario, const Rpc& rpc) {
+  const Model& model = scenario.models[rpc.model];
+  const Field role = root.at({"models", model.role});
+  if (!model.shape.known()) {
+    if (role.ok())
+      role.error(
+          fmt::format("{} has no placement, and this model has no shape to estimate it from; give a preset, "
+                      "or give the RPC a cost",
+                      rpc.name));
+    return;
+  }
+  if (rpc.type == RpcType::generate && model.shape.head == Head::value)
+    role.error(fmt::format("it has a value head, so {} cannot generate; give it head: lm", rpc.name));
+  check_device_figures(root, scenario.cluster, Mesh::range(0, scenario.cluster.devices()));
+  check_workload_for_estimate(root, rpc);
+}
+
 void check_copies(const Field& root, const Scenario& scenario) {
   const RpcGraph graph(scenario);
   const std::vector<const Execution*> executions = placements_of(scenario);

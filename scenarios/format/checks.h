@@ -12,6 +12,9 @@ void check_execution(const Field& root, const Field& entry, const Scenario& scen
 void warn_of_idle_placement_keys(const Field& written, const Scenario& scenario, const Rpc& rpc,
                                  const Execution& execution);
 
+/// That a search could estimate an RPC which has neither a placement nor candidates.
+void check_unplaced_rpc(const Field& root, const Scenario& scenario, const Rpc& rpc);
+
 /// The rules about copies and their syncs. Every RPC must be placed.
 void check_copies(const Field& root, const Scenario& scenario);
 /// Unused models, and staleness, workload, framework and calibration that change nothing.

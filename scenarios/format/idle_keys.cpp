@@ -147,7 +147,8 @@ void warn_of_idle_settings(const Field& root, const Scenario& scenario) {
   warn_if(!samples && workload.length_correlation != Workload().length_correlation,
           {"workload", "length_correlation"}, "no lengths are drawn");
   const bool all_given = !estimates && !estimates_sync;
-  warn_if(all_given && scenario.framework != Framework::none, {"framework"}, "every cost is given");
+  warn_if(all_given && !root.has("search") && scenario.framework != Framework::none, {"framework"},
+          "every cost is given");
   warn_if(all_given && !scenario.calibration.empty(), {"calibration"}, "every cost is given");
   if (!all_given && root.has("calibration")) warn_of_idle_owners(root.at({"calibration"}), scenario);
 }

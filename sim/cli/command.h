@@ -53,6 +53,7 @@ Command check_command();
 Command list_command();
 Command memory_command();
 Command fit_command();
+Command search_command();
 Command validate_command();
 
 }  // namespace sim::cli

@@ -35,7 +35,7 @@ Node advice_json(const Scenario& scenario, const Result& result, const Advice& a
                     {"changes", std::move(changes)},
                     {"fewest_stages", std::move(stages)},
                     {"nodes_needed", advice.growth ? Node::integer(advice.growth->nodes) : Node()},
-{"on_more_nodes", advice.growth ? change_json(advice.growth->change) : Node()}});
+                    {"on_more_nodes", advice.growth ? change_json(advice.growth->change) : Node()}});
 }
 
 void print_changes(const Result& result, const Advice& advice, const Console& console) {
@@ -60,7 +60,8 @@ void print_advice(const Evaluator& evaluator, const Result& result, const Advice
     console.line("\nNo saving can be turned off to run faster.");
   } else if (advice.growth) {
     console.line("\nNo change was found that fits this cluster. It fits on {} nodes, with a step of {}:\n{}",
-                 advice.growth->nodes, rounded_text(advice.growth->change.step), printable(advice.growth->change.flags()));
+                 advice.growth->nodes, rounded_text(advice.growth->change.step),
+                 printable(advice.growth->change.flags()));
   } else {
     console.line("\nNo change was found that fits, on this cluster or on more nodes.");
   }

@@ -2,7 +2,7 @@
 #include "models/presets.h"
 #include "scenarios/format/algorithms.h"
 #include "scenarios/format/sections.h"
-#include "sim/cli/command.h"
+#include "sim/cli/search_flags.h"
 #include "sim/cli/text_table.h"
 
 namespace sim::cli {
@@ -84,6 +84,14 @@ Rows algorithm_rows() {
   return rows;
 }
 
+Rows strategy_rows(const Arguments& arguments) {
+  const search::Strategies strategies = load_strategies(arguments);
+  Rows rows;
+  for (const search::Strategy& strategy : strategies.all())
+    rows.push_back({text_cell("name", strategy.name), text_cell("summary", strategy.summary)});
+  return rows;
+}
+
 Rows key_rows() {
   Rows rows;
   for (const KeySection& section : all_key_sections()) {
@@ -134,12 +142,15 @@ Node rows_json(const Rows& rows) {
 }
 
 ExitCode list(const Arguments& arguments, const Console& console) {
-  const std::vector<std::pair<std::string, Rows (*)()>> topics{{"devices", device_rows},
-                                                               {"models", model_rows},
-                                                               {"algorithms", algorithm_rows},
-                                                               {"keys", key_rows},
-                                                               {"constants", constant_rows}};
+  const std::vector<std::pair<std::string, std::function<Rows()>>> topics{
+      {"devices", device_rows},
+      {"models", model_rows},
+      {"algorithms", algorithm_rows},
+      {"strategies", [&] { return strategy_rows(arguments); }},
+      {"keys", key_rows},
+      {"constants", constant_rows}};
   const std::string wanted = lower_case(arguments.operands.front());
+  if (arguments.has("plugin") && wanted != "strategies") throw BadValue("--plugin goes only with strategies");
   std::vector<std::string> names;
   for (const auto& [name, make_rows] : topics) {
     names.push_back(name);
@@ -159,9 +170,9 @@ ExitCode list(const Arguments& arguments, const Console& console) {
 Command list_command() {
   return {"list",
           "WHAT",
-          "what is built in: devices, models, algorithms, keys or constants",
+          "what is built in: devices, models, algorithms, strategies, keys or constants",
           "sim list models",
-          {kJsonFlag},
+          {kJsonFlag, kPluginFlag},
           list};
 }
 

@@ -22,6 +22,17 @@ TaskGraph::TaskGraph(int tasks, std::vector<Wait> waits)
   std::vector<int> next = first_offset_;
   for (const Wait& wait : waits_)
     offsets_[next[wait.on]++] = std::int64_t{wait.lag} * tasks + wait.task - wait.on;
+
+  std::vector<bool> seen(tasks);
+  const auto visit = [&](int task, const auto& self) -> void {
+    if (seen[task]) return;
+    seen[task] = true;
+    for (const Wait& wait : waits_of(task)) {
+      if (wait.lag == 0) self(wait.on, self);
+    }
+    order_.push_back(task);
+  };
+  for (int task = 0; task < tasks; ++task) visit(task, visit);
 }
 
 std::vector<int> TaskGraph::cycle() const {

@@ -33,6 +33,8 @@ class TaskGraph {
     return {offsets_.data() + first_offset_[task], offsets_.data() + first_offset_[task + 1]};
   }
 
+  /// Each task comes after those that it waits for in its own iteration. Only without a cycle.
+  std::span<const int> order() const { return order_; }
   /// Tasks of one iteration, each of which waits for the next and the last for the first. Empty if none do.
   std::vector<int> cycle() const;
 
@@ -41,6 +43,7 @@ class TaskGraph {
   std::vector<int> first_wait_{0};
   std::vector<std::int64_t> offsets_;
   std::vector<int> first_offset_{0};
+  std::vector<int> order_;
   int longest_lag_ = 0;
 };
 

@@ -168,7 +168,8 @@ std::optional<Growth> find_growth(const ScenarioFile& file) {
     std::vector<std::string> assignments = cluster_assignments(file, larger->cluster);
     for (std::string& assignment : assignments_for({*larger, file.document}, placement))
       assignments.push_back(std::move(assignment));
-    return Growth{larger->cluster.nodes(), {assignments, placement, outcome.step, outcome.peak, outcome.headroom}};
+    return Growth{larger->cluster.nodes(),
+                  {assignments, placement, outcome.step, outcome.peak, outcome.headroom}};
   }
   return std::nullopt;
 }

@@ -34,7 +34,7 @@ struct Advice {
   bool fits = false;  ///< As it stands.
   /// Fastest first: those that make it fit, or if it does, those that make it faster.
   std::vector<Change> changes;
-  std::optional<Growth> growth;  ///< If no change helps.
+  std::optional<Growth> growth;             ///< If no change helps.
   std::vector<FewestStages> fewest_stages;  ///< If it fits, for each copy with an estimated cost.
 };
 

@@ -54,7 +54,7 @@ std::optional<Outcome> Trials::run(const Placement& placement, double margin) {
   Plan plan(rpcs);
   for (int rpc = 0; rpc < rpcs; ++rpc) {
     if (scenario_.rpcs[rpc].type == RpcType::host) continue;
-    plan[rpc] = {option(rpc, placement[rpc]), placement[rpc].mesh.first_device()};
+    plan[rpc] = {option(rpc, placement[rpc]), placement[rpc].mesh.first_device(), placement[rpc].offload};
     if (plan[rpc].option == nullptr) return std::nullopt;
     if (plan[rpc].option->cost.cache_problem.empty()) continue;
     outcome.crowded[rpc] = true;

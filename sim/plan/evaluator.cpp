@@ -101,12 +101,12 @@ bool Evaluator::load_sync(int task) {
 Flaw Evaluator::load(std::span<const Choice> plan) {
   plan_ = plan;
   copies_.assign(
-      scenario_,
+      scenario_, [&](int rpc) { return plan[rpc].option != nullptr; },
       [&](int a, int b) {
         return plan[a].option->layout == plan[b].option->layout &&
                plan[a].first_device == plan[b].first_device;
       },
-      [&](int rpc) { return plan[rpc].option->execution.offload; });
+      [&](int rpc) { return plan[rpc].offload; });
   find_step();
   if (!step_->cycle.empty()) return Flaw::cycle;
   if (step_->stale_round_trip) return Flaw::stale_round_trip;

@@ -24,7 +24,8 @@ class Evaluator {
  public:
   Evaluator(const Scenario& scenario, const Costing& costing);
 
-  /// The rest is about this plan, which must outlive its use. After a flaw, only step() is valid.
+  /// The rest is about this plan, which must outlive its use. After a flaw, only step() is valid. An RPC
+  /// that is left out keeps its waits, and takes no time and no memory.
   Flaw load(std::span<const Choice> plan);
 
   Duration makespan(int iterations) { return dispatcher_.makespan(job(), iterations); }

@@ -65,7 +65,8 @@ bool Ledger::next_stretch() {
   }
   int end = pool_end_;
   for (int rpc = 0; rpc < std::ssize(slabs_); ++rpc) {
-    const auto [option, offset] = evaluator_.plan()[rpc];
+    const Option* option = evaluator_.plan()[rpc].option;
+    const int offset = evaluator_.plan()[rpc].first_device;
     slabs_[rpc] = nullptr;
     if (option == nullptr) continue;
     const int count = static_cast<int>(option->slabs.size());
@@ -190,12 +191,12 @@ Bytes Ledger::on_host() const {
   return bytes;
 }
 
-Bytes Ledger::worst_excess() {
+Bytes Ledger::worst_excess(double margin) {
   const Cluster& cluster = evaluator_.scenario().cluster;
   HostLedger hosts(cluster);
   Bytes worst(-Bytes::kLargest);
   for (restart(); next_stretch();) {
-    worst = std::max(worst, peak() - capacity_);
+    worst = std::max(worst, peak() + Bytes(static_cast<std::int64_t>(margin * capacity_.real())) - capacity_);
     if (cluster.pools[pool_].host_memory) hosts.add(devices_, on_host());
   }
   const std::optional<NodeLoad>& node = hosts.tightest();

@@ -47,8 +47,8 @@ class Ledger {
   Bytes on_host() const;
 
   /// The most by which a device, or the RAM of a node, is overfull; else the least room on a device, negated.
-  /// It walks the whole cluster.
-  Bytes worst_excess();
+  /// It walks the whole cluster. `margin` is the share of a device that counts as taken.
+  Bytes worst_excess(double margin = 0);
 
  private:
   template <class Sink>

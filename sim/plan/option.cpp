@@ -54,6 +54,7 @@ StaticPart static_part_of(MemoryKind kind) {
 Execution Choice::execution() const {
   Execution placed = option->execution;
   placed.mesh = placed.mesh.moved_to(first_device);
+  placed.offload = offload;
   return placed;
 }
 
@@ -67,6 +68,7 @@ Costing::Costing(const Scenario& scenario)
         static_cast<int>(std::find_if(sequences_.begin(), sequences_.end(), same) - sequences_.begin());
     if (sequences_of_rpc_[rpc] == std::ssize(sequences_)) sequences_.emplace_back(workload, scenario.seed);
   }
+  batchings_.resize(sequences_.size());
   for (const Pool& pool : scenario.cluster.pools) {
     std::vector<Constants>& by_backend = constants_.emplace_back();
     for (std::size_t backend = 0; backend < names_of(Backend{}).size(); ++backend) {
@@ -76,30 +78,39 @@ Costing::Costing(const Scenario& scenario)
   }
 }
 
-Constants Costing::constants_of(const Execution& execution) const {
+const Constants& Costing::constants_of(const Execution& execution) const {
   return constants_[scenario_.cluster.locate(execution.mesh.first_device()).pool]
                    [static_cast<std::size_t>(execution.backend)];
 }
 
 RpcCost Costing::cost(int rpc, const Execution& execution) const {
   if (execution.cost) return given_cost(*execution.cost);
-  const Rpc& call = scenario_.rpcs[rpc];
-  const Constants constants = constants_of(execution);
-  return estimate_rpc({scenario_.shape_of(call), scenario_.cluster, execution, call.type, constants},
-                      sequences_of(rpc));
+  return estimate_rpc(setup(rpc, execution), sequences_of(rpc), &batchings_[sequences_of_rpc_[rpc]]);
 }
 
-int Costing::layout_of(int model, const Execution& at_zero) const {
-  const Execution& e = at_zero;
+RpcSetup Costing::setup(int rpc, const Execution& execution) const {
+  const Rpc& call = scenario_.rpcs[rpc];
+  return {scenario_.shape_of(call), scenario_.cluster, execution, call.type, constants_of(execution)};
+}
+
+int Costing::layout_of(int rpc, const Execution& execution) const {
+  const int model = scenario_.rpcs[rpc].model;
+  Execution e = execution;
+  e.mesh = e.mesh.moved_to(0);
+  const std::scoped_lock lock(numbering_);
   auto& known = layouts_[{model, e.mesh.size(), static_cast<int>(e.backend), e.tp, e.pp, e.vpp, e.cp, e.ep}];
-  for (const auto& [execution, layout] : known) {
-    if (share_a_copy(execution, at_zero, scenario_.models[model].shape)) return layout;
+  for (const auto& [other, layout] : known) {
+    if (share_a_copy(other, e, scenario_.models[model].shape)) return layout;
   }
-  return known.emplace_back(at_zero, layout_count_++).second;
+  return known.emplace_back(std::move(e), layout_count_++).second;
 }
 
 Option Costing::option(int rpc, const Execution& execution) const {
-  Option option{.execution = execution, .cost = cost(rpc, execution)};
+  return option(rpc, execution, cost(rpc, execution));
+}
+
+Option Costing::option(int rpc, const Execution& execution, RpcCost cost) const {
+  Option option{.execution = execution, .cost = std::move(cost), .layout = layout_of(rpc, execution)};
   const Mesh& mesh = option.execution.mesh = execution.mesh.moved_to(0);
   option.slabs = slabs_of(mesh, option.cost.stages);
   option.moving_weights = round_trip(option.cost, MemoryKind::weights);
@@ -107,7 +118,6 @@ Option Costing::option(int rpc, const Execution& execution) const {
   option.moving_optimizer = round_trip(option.cost, MemoryKind::optimizer);
   const std::scoped_lock lock(numbering_);
   option.mesh_shape = mesh_shapes_.try_emplace(mesh, static_cast<int>(mesh_shapes_.size())).first->second;
-  option.layout = layout_of(scenario_.rpcs[rpc].model, option.execution);
   return option;
 }
 
@@ -117,7 +127,7 @@ PlacedPlan::PlacedPlan(const Scenario& scenario, const Costing& costing)
   for (int rpc = 0; rpc < std::ssize(executions); ++rpc) {
     if (executions[rpc] == nullptr) continue;
     options_[rpc] = costing.option(rpc, *executions[rpc]);
-    plan_[rpc] = {&options_[rpc], executions[rpc]->mesh.first_device()};
+    plan_[rpc] = {&options_[rpc], executions[rpc]->mesh.first_device(), executions[rpc]->offload};
   }
 }
 

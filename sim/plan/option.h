@@ -1,9 +1,14 @@
 // An execution with its costs worked out, free to be put anywhere that gives its mesh the same shape.
 #pragma once
 
+#include <deque>
 #include <map>
 #include <mutex>
+#include <unordered_map>
 
+#include <boost/container_hash/hash.hpp>
+
+#include "models/batching.h"
 #include "models/cost.h"
 #include "models/sequences.h"
 #include "models/setup.h"
@@ -49,10 +54,11 @@ struct Option {
   Duration moving_optimizer{};
 };
 
-/// An option at a place in the cluster. A host RPC has none.
+/// An option at a place in the cluster. A host RPC has none, nor has an RPC that is left out of a plan.
 struct Choice {
   const Option* option = nullptr;
   int first_device = 0;
+  Offload offload;  ///< In place of the option's own, which changes none of its costs.
 
   Execution execution() const;
   bool operator==(const Choice&) const = default;
@@ -61,6 +67,15 @@ struct Choice {
 /// A choice for each RPC of a scenario.
 using Plan = std::vector<Choice>;
 
+/// What a sync's estimate depends on: each side's layout, its sharding, and where it starts.
+using SyncKey = std::array<int, 4>;
+using SyncCostMap = std::unordered_map<SyncKey, std::optional<SyncCost>, boost::hash<SyncKey>>;
+
+struct SharedSyncCosts {
+  std::mutex mutex;
+  SyncCostMap known;
+};
+
 /// Costs executions of a scenario's RPCs. It refers to the scenario, and threads may share it.
 class Costing {
  public:
@@ -68,16 +83,21 @@ class Costing {
 
   /// `execution` must be legal for the RPC.
   Option option(int rpc, const Execution& execution) const;
+  Option option(int rpc, const Execution& execution, RpcCost cost) const;
   RpcCost cost(int rpc, const Execution& execution) const;
-  Constants constants_of(const Execution& execution) const;
+  /// It refers to `execution`.
+  RpcSetup setup(int rpc, const Execution& execution) const;
+  const Constants& constants_of(const Execution& execution) const;
+  /// The `layout` of its options.
+  int layout_of(int rpc, const Execution& execution) const;
+  SharedSyncCosts& syncs() const { return syncs_; }
   /// Only for an RPC whose workload is complete.
   const Sequences& sequences_of(int rpc) const { return sequences_[sequences_of_rpc_[rpc]]; }
 
  private:
-  int layout_of(int model, const Execution& at_zero) const;
-
   const Scenario& scenario_;
-  std::vector<Sequences> sequences_;  ///< One for each distinct workload.
+  std::vector<Sequences> sequences_;            ///< One for each distinct workload.
+  mutable std::deque<BatchingMemo> batchings_;  ///< The same.
   std::vector<int> sequences_of_rpc_;
   std::vector<std::vector<Constants>> constants_;  ///< By pool, then backend.
 
@@ -87,6 +107,7 @@ class Costing {
   mutable std::map<std::vector<int>, std::vector<std::pair<Execution, int>>>
       layouts_;  ///< By model and grid.
   mutable int layout_count_ = 0;
+  mutable SharedSyncCosts syncs_;
 };
 
 /// The scenario's own placement, which must be complete.

@@ -5,6 +5,13 @@
 
 namespace sim {
 
+std::int64_t most_tasks(const Scenario& scenario) {
+  const RpcGraph graph(scenario);
+  std::int64_t tasks = 0;
+  for (int rpc = 0; rpc < std::ssize(scenario.rpcs); ++rpc) tasks += graph.is_reader(rpc) ? 3 : 1;
+  return tasks;
+}
+
 void check_instance_count(const ScenarioFile& file, std::int64_t tasks) {
   const std::int64_t instances = tasks * file.scenario.iterations;
   if (instances <= kMostInstances) return;

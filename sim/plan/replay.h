@@ -21,6 +21,8 @@ class Replay {
   Evaluator evaluator_;
 };
 
+/// That an iteration can have under any placement.
+std::int64_t most_tasks(const Scenario& scenario);
 /// Throws InvalidInput if so many `tasks` an iteration make more instances than a replay may have.
 void check_instance_count(const ScenarioFile& file, std::int64_t tasks);
 

@@ -60,7 +60,7 @@ void find_peak(OverlapGroup& group, const FirstInstances& first) {
 
 RpcResult describe_rpc(const Evaluator& evaluator, int rpc) {
   RpcResult result{.time = evaluator.duration(rpc)};
-  const auto [option, first_device] = evaluator.plan()[rpc];
+  const auto [option, first_device, offload] = evaluator.plan()[rpc];
   if (option == nullptr) {
     result.parts[TimePart::given] = result.time;
     return result;

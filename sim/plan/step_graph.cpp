@@ -17,7 +17,7 @@ class StepBuilder {
         sync_of_(copies.size(), -1) {
     for (int rpc = 0; rpc < std::ssize(scenario.rpcs); ++rpc) {
       step_.tasks.push_back({static_cast<TaskKind>(scenario.rpcs[rpc].type), rpc});
-      if (rpcs.is_reader(rpc)) readers_[copies.copy_of(rpc)].push_back(rpc);
+      if (rpcs.is_reader(rpc) && copies.copy_of(rpc) >= 0) readers_[copies.copy_of(rpc)].push_back(rpc);
     }
     for (int copy = 0; copy < copies.size(); ++copy) {
       if (copies.is_follower(copy) && modes[copy] == SyncMode::round_trip)
@@ -54,7 +54,9 @@ class StepBuilder {
     waits_.push_back({rpc, rpc, 1});
     if (!rpcs_.is_reader(rpc)) return;
     const int copy = copies_.copy_of(rpc);
-    waits_.push_back({rpc, copies_.is_follower(copy) ? sync_of_[copy] : trainer_of(copy), rpcs_.lag(rpc)});
+    const bool synced = copy >= 0 && copies_.is_follower(copy);
+    waits_.push_back(
+        {rpc, synced ? sync_of_[copy] : rpcs_.trainer_of(scenario_.rpcs[rpc].model), rpcs_.lag(rpc)});
   }
 
   void add_waits_of_follower(int copy) {

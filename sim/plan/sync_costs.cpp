@@ -1,8 +1,14 @@
 #include "sim/plan/sync_costs.h"
 
 #include "models/estimate.h"
+#include "models/zero.h"
 
 namespace sim {
+namespace {
+
+constexpr std::size_t kMostSyncsKept = 1 << 18;
+
+}  // namespace
 
 std::optional<SyncCost> SyncCosts::estimate(int model, const Execution& source,
                                             const Execution& destination) const {
@@ -11,19 +17,47 @@ std::optional<SyncCost> SyncCosts::estimate(int model, const Execution& source,
     return !layers_per_virtual_stage(execution, shape.layers).empty();
   };
   if (!shape.known() || !splits(source) || !splits(destination)) return std::nullopt;
-  const Constants sending = costing_.constants_of(source);
-  const Constants receiving = costing_.constants_of(destination);
+  const Constants& sending = costing_.constants_of(source);
+  const Constants& receiving = costing_.constants_of(destination);
   return estimate_sync({shape, scenario_.cluster, source, RpcType::infer, sending},
                        {shape, scenario_.cluster, destination, RpcType::infer, receiving});
 }
 
+/// Scale-up domains of one pool are alike, so whole ones before and between the two meshes are left out.
+SyncKey SyncCosts::key_of(const Choice& source, const Choice& destination) const {
+  const auto layout_of = [](const Option& option) {
+    return 2 * option.layout + static_cast<int>(ZeroSharding(option.execution).shards_weights());
+  };
+  SyncKey key{layout_of(*source.option), layout_of(*destination.option), source.first_device,
+              destination.first_device};
+  if (scenario_.cluster.pools.size() > 1) return key;
+  const int domain = scenario_.cluster.pools.front().scale_up_domain;
+  const bool source_is_lower = source.first_device <= destination.first_device;
+  int& lower = key[source_is_lower ? 2 : 3];
+  int& upper = key[source_is_lower ? 3 : 2];
+  const int lower_last =
+      lower + (source_is_lower ? source : destination).option->execution.mesh.last_device();
+  upper -= (lower / domain + std::max(0, upper / domain - lower_last / domain - 2)) * domain;
+  lower %= domain;
+  return key;
+}
+
 const std::optional<SyncCost>& SyncCosts::between(int model, const Choice& source,
                                                   const Choice& destination) {
-  const Key key{source.option->layout, source.first_device, destination.option->layout,
-                destination.first_device};
-  const auto [entry, is_new] = known_.try_emplace(key);
-  if (is_new) entry->second = estimate(model, source.execution(), destination.execution());
-  return entry->second;
+  const SyncKey key = key_of(source, destination);
+  if (const auto known = known_.find(key); known != known_.end()) return known->second;
+  SharedSyncCosts& shared = costing_.syncs();
+  std::unique_lock lock(shared.mutex);
+  auto found = shared.known.find(key);
+  if (found == shared.known.end()) {
+    lock.unlock();
+    const std::optional<SyncCost> cost = estimate(model, source.execution(), destination.execution());
+    lock.lock();
+    if (shared.known.size() == kMostSyncsKept) shared.known.clear();
+    found = shared.known.emplace(key, cost).first;
+  }
+  if (known_.size() == kMostSyncsKept) known_.clear();
+  return known_.insert(*found).first->second;
 }
 
 }  // namespace sim

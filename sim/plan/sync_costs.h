@@ -1,14 +1,11 @@
 #pragma once
 
-#include <unordered_map>
-
-#include <boost/container_hash/hash.hpp>
-
 #include "sim/plan/option.h"
 
 namespace sim {
 
-/// Estimates syncs, each pair of layouts and places once. It refers to its arguments.
+/// Estimates syncs, each pair of layouts and places once among all the threads that share the costing. It
+/// serves one thread, and refers to its arguments.
 class SyncCosts {
  public:
   SyncCosts(const Scenario& scenario, const Costing& costing) : scenario_(scenario), costing_(costing) {}
@@ -17,13 +14,13 @@ class SyncCosts {
   const std::optional<SyncCost>& between(int model, const Choice& source, const Choice& destination);
 
  private:
-  using Key = std::array<int, 4>;
+  SyncKey key_of(const Choice& source, const Choice& destination) const;
 
   std::optional<SyncCost> estimate(int model, const Execution& source, const Execution& destination) const;
 
   const Scenario& scenario_;
   const Costing& costing_;
-  std::unordered_map<Key, std::optional<SyncCost>, boost::hash<Key>> known_;
+  SyncCostMap known_;
 };
 
 }  // namespace sim

@@ -1,0 +1,66 @@
+#include "sim/search/answer_json.h"
+
+#include "scenarios/writer.h"
+#include "sim/plan/result_json.h"
+#include "topology/text.h"
+
+namespace sim::search {
+namespace {
+
+Node finite_node(double value) { return std::isfinite(value) ? Node::real(value) : Node(); }
+
+Node proposal_json(const Proposal& proposal) {
+  const Result& result = proposal.result;
+  const Node scenario = write_scenario(proposal.scenario);
+  const Node* placement = scenario.find("placement");
+  Node problems = Node::list();
+  for (const Problem& problem : result.problems) problems.items.push_back(Node::text(problem.message));
+  return Node::map(
+      {{"fits", Node::boolean(result.fits())},
+       {"makespan_s", seconds_node(result.makespan)},
+       {"step_s", seconds_node(result.step)},
+       {"gpu_hours_per_step", Node::real(result.gpu_hours)},
+       {"nodes", Node::integer(proposal.scenario.cluster.nodes())},
+       {"headroom_bytes", bytes_node(result.tightest().headroom())},
+       {"tightest_during", proposal.tightest_task.empty() ? Node() : Node::text(proposal.tightest_task)},
+       {"problems", std::move(problems)},
+       {"placement", placement != nullptr ? *placement : Node::map()}});
+}
+
+}  // namespace
+
+Node answer_json(const Answer& answer, Objective objective) {
+  Node plans = Node::list();
+  for (const Proposal& plan : answer.plans) plans.items.push_back(proposal_json(plan));
+  const bool found = !answer.plans.empty();
+  const auto of_best = [&](std::string_view key) { return found ? *plans.items.front().find(key) : Node(); };
+  const auto beside_best = [&](const std::optional<Proposal>& other) {
+    Node node = other ? proposal_json(*other) : Node();
+    if (other && found) node.set("speed_up", finite_node(other->cost / answer.plans.front().cost));
+    return node;
+  };
+  const bool by_time = objective == Objective::time;
+  Node notes = Node::list();
+  for (const std::string& note : answer.notes) notes.items.push_back(Node::text(note));
+  Node json = Node::map({{"version", Node::integer(kResultVersion)},
+                         {"status", Node::text(name_of(answer.status))},
+                         {"objective", Node::text(name_of(objective))}});
+  for (const std::string_view key : {"makespan_s", "step_s", "gpu_hours_per_step", "nodes", "headroom_bytes"})
+    json.set(key, of_best(key));
+  json.set("lower_bound_s", by_time ? finite_node(answer.lower_bound / 1e9) : Node());
+  json.set("lower_bound_gpu_hours", by_time ? Node() : finite_node(gpu_hours_of(answer.lower_bound)));
+  json.set("gap", found ? finite_node(answer.gap()) : Node());
+  json.set("layouts", Node::integer(answer.layouts));
+  json.set("evaluations", Node::integer(answer.evaluations));
+  json.set("costing_s", seconds_node(answer.costing_time));
+  json.set("search_s", seconds_node(answer.search_time));
+  json.set("placement", of_best("placement"));
+  json.set("plans", plans);
+  json.set("own", beside_best(answer.own));
+  json.set("baseline", beside_best(answer.baseline));
+  json.set("nearest", beside_best(answer.nearest));
+  json.set("notes", std::move(notes));
+  return json;
+}
+
+}  // namespace sim::search

@@ -1,0 +1,82 @@
+// Runs a strategy: the threads, the budget, and the plans that it reports.
+#pragma once
+
+#include <stop_token>
+
+#include "sim/search/leaderboard.h"
+#include "sim/search/objective.h"
+#include "sim/search/symmetry.h"
+
+namespace sim::search {
+
+struct Progress {
+  Seconds elapsed{};
+  std::int64_t evaluations = 0;
+  double best = kNever;
+  double lower_bound = 0;
+};
+
+struct RunSettings {
+  Objective objective = Objective::time;
+  // It stops at whichever comes first.
+  std::optional<Seconds> budget;
+  std::optional<std::int64_t> evaluations;
+  int threads = 1;
+  std::uint64_t seed = 0;
+  int top = 1;
+  const std::atomic<bool>* interrupted = nullptr;  ///< Once it is true, the search stops.
+  std::function<void(const Progress&)>
+      on_progress;  ///< Called from another thread, about ten times a second.
+};
+
+/// It refers to the space, which has no stranded RPC.
+class Runner final : public Search {
+ public:
+  /// No plan costs less than `lower_bound`.
+  Runner(const Space& space, RunSettings settings, double lower_bound);
+  Runner(const Runner&) = delete;
+  Runner& operator=(const Runner&) = delete;
+  ~Runner();
+
+  /// A plan to beat, which counts as no evaluation.
+  Score offer(const Picks& picks);
+  void run(const Strategy& strategy);
+
+  const Leaderboard& leaderboard() const { return leaderboard_; }
+  std::int64_t evaluations() const { return evaluations_; }
+  Seconds elapsed() const { return elapsed_; }
+  bool met_unknown_sync() const;
+
+  std::span<const Candidates> rpcs() const override { return space_.rpcs(); }
+  std::span<const Variant> variants(int rpc, const Pick& pick) const override;
+  bool run_round(int jobs, std::int64_t evaluations, const std::function<void(int, Worker&)>& job) override;
+  int width() const override;
+  double progress() const override;
+  const Picks& best() const override { return leaderboard_.best().picks; }
+  Score best_score() const override { return leaderboard_.best().score; }
+  double lower_bound() const override { return lower_bound_; }
+  void raise_lower_bound(double cost) override;
+
+ private:
+  class Thread;
+
+  Thread& thread(int number);
+  bool is_over() const;
+  void watch(const std::stop_token& finished);
+
+  const Space& space_;
+  RunSettings settings_;
+  Symmetry symmetry_;
+  Leaderboard leaderboard_;
+  std::vector<std::unique_ptr<Thread>> threads_;
+  std::chrono::steady_clock::time_point started_;
+  Seconds elapsed_{};
+  std::uint64_t rounds_ = 0;
+  // The watcher reads or writes these.
+  std::atomic<std::int64_t> evaluations_ = 0;
+  std::atomic<double> best_cost_ = kNever;
+  std::atomic<double> lower_bound_;
+  std::atomic<bool> must_stop_ = false;
+};
+
+}  // namespace sim::search

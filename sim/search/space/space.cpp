@@ -1,0 +1,296 @@
+#include "sim/search/space/space.h"
+
+#include "scenarios/copies.h"
+#include "sim/search/space/layouts.h"
+#include "sim/search/space/meshes.h"
+#include "topology/parallel.h"
+
+namespace sim::search {
+namespace {
+
+bool can_estimate_on(const Cluster& cluster, const Mesh& mesh) {
+  const Pool& pool = cluster.pool_of(mesh.first_device());
+  const Device& d = pool.device;
+  return std::min({d.bf16_flops.per_second, d.memory_bandwidth.per_second, d.scale_up_bandwidth.per_second,
+                   d.host_bandwidth.per_second}) > 0 &&
+         (pool.network.per_second > 0 || cluster.locate(cluster.devices() - 1).domain == 0);
+}
+
+/// Whether two RPCs have the same layouts at the same times, as a reference and an actor often do.
+bool cost_alike(const Scenario& scenario, int a, int b) {
+  const auto question = [&](int index) {
+    const Rpc& rpc = scenario.rpcs[index];
+    ModelShape shape = scenario.shape_of(rpc);
+    shape.name.clear();
+    return std::tuple(rpc.type, rpc.workload, shape, template_for(scenario, index));
+  };
+  return question(a) == question(b);
+}
+
+int depth_of(const Scenario& scenario, int rpc, std::vector<int>& known) {
+  if (known[rpc] < 0) {
+    known[rpc] = 0;
+    for (const int earlier : scenario.rpcs[rpc].after)
+      known[rpc] = std::max(known[rpc], depth_of(scenario, earlier, known) + 1);
+  }
+  return known[rpc];
+}
+
+}  // namespace
+
+Space::Space(const Scenario& scenario, const Costing& costing, const SpaceSettings& settings)
+    : scenario_(scenario), costing_(costing), margin_(settings.margin) {
+  choose_rpcs(settings.kept);
+  add_aligned_shapes(settings);
+  const Copies copies = scenario.is_placed() ? Copies(scenario) : Copies();
+  std::vector<int> depths(scenario.rpcs.size(), -1);
+  for (int index = 0; index < size(); ++index) {
+    RpcSpace& space = rpcs_[index];
+    const Rpc& rpc = scenario.rpcs[space.index];
+    for (const Execution& execution : space.listed)
+      add_users_entry(space, execution, execution == rpc.placement);
+    if (!space.is_listed && rpc.placement &&
+        why_not_launchable(scenario.framework, rpc.type, *rpc.placement).empty()) {
+      Execution own = *rpc.placement;
+      if (copies.size() > 0) own.offload = copies[copies.copy_of(space.index)].offload;
+      add_users_entry(space, own, true);
+    }
+    if (!space.is_listed && space.shapes.empty()) add_last_resort(index);
+    publish(index);
+    candidates_.push_back({.name = rpc.name,
+                           .model = rpc.model,
+                           .depth = depth_of(scenario, space.index, depths),
+                           .listed = space.is_listed,
+                           .shapes = space.views});
+  }
+  find_ties();
+}
+
+/// Listed RPCs come first, since the others take their offload. Then a trained model's RPCs stand together,
+/// its train RPC first, so that its syncs and its memory are known early.
+void Space::choose_rpcs(std::span<const int> kept) {
+  std::vector<bool> trained(scenario_.models.size());
+  for (int index = 0; index < std::ssize(scenario_.rpcs); ++index) {
+    const Rpc& rpc = scenario_.rpcs[index];
+    if (rpc.type == RpcType::host) continue;
+    if (rpc.type == RpcType::train) trained[rpc.model] = true;
+    RpcSpace& space = rpcs_.emplace_back(RpcSpace{.index = index});
+    const bool stays = std::count(kept.begin(), kept.end(), index) > 0 ||
+                       (rpc.candidates.empty() && rpc.placement && rpc.placement->cost);
+    space.is_listed = stays || !rpc.candidates.empty();
+    if (stays) {
+      space.listed = {*rpc.placement};
+    } else {
+      std::copy_if(
+          rpc.candidates.begin(), rpc.candidates.end(), std::back_inserter(space.listed),
+          [&](const Execution& e) { return why_not_launchable(scenario_.framework, rpc.type, e).empty(); });
+    }
+  }
+  const auto rank = [&](const RpcSpace& space) {
+    const Rpc& rpc = scenario_.rpcs[space.index];
+    const bool is_fixed = space.listed.size() == 1;
+    return std::tuple(!is_fixed, !space.is_listed, !trained[rpc.model], rpc.model, rpc.type != RpcType::train,
+                      rpc.type);
+  };
+  std::stable_sort(rpcs_.begin(), rpcs_.end(),
+                   [&](const RpcSpace& a, const RpcSpace& b) { return rank(a) < rank(b); });
+}
+
+void Space::add_aligned_shapes(const SpaceSettings& settings) {
+  std::vector<std::vector<int>> alike;
+  for (int rpc = 0; rpc < size(); ++rpc) {
+    if (rpcs_[rpc].is_listed) continue;
+    const auto known = std::find_if(alike.begin(), alike.end(), [&](const std::vector<int>& others) {
+      return cost_alike(scenario_, rpcs_[others.front()].index, rpcs_[rpc].index);
+    });
+    (known == alike.end() ? alike.emplace_back() : *known).push_back(rpc);
+  }
+  if (alike.empty()) return;
+  std::vector<AlignedMesh> meshes = aligned_meshes(scenario_.cluster);
+  std::erase_if(
+      meshes, [&](const AlignedMesh& aligned) { return !can_estimate_on(scenario_.cluster, aligned.mesh); });
+  // The largest take longest, so they start first.
+  std::reverse(meshes.begin(), meshes.end());
+  std::vector<std::vector<RankedLayout>> ranked(meshes.size() * alike.size());
+  parallel_for(static_cast<int>(ranked.size()), settings.threads, [&](int job, int /*thread*/) {
+    if (settings.interrupted != nullptr && *settings.interrupted) return;
+    const int rpc = alike[job % alike.size()].front();
+    const int index = rpcs_[rpc].index;
+    ranked[job] = variant_costing(rpc).rank(layouts_on(
+        scenario_, scenario_.rpcs[index], template_for(scenario_, index), meshes[job / alike.size()].mesh));
+  });
+  for (std::size_t job = 0; job < ranked.size(); ++job) {
+    if (ranked[job].empty()) continue;
+    const AlignedMesh& aligned = meshes[job / alike.size()];
+    for (const int rpc : alike[job % alike.size()]) {
+      ShapeSpace& shape =
+          rpcs_[rpc].shapes.emplace_back(ShapeSpace{aligned.mesh.moved_to(0), aligned.first_devices});
+      for (const RankedLayout& layout : ranked[job]) add_layout(rpc, shape, layout);
+    }
+    ranked[job] = {};
+  }
+}
+
+void Space::add_layout(int rpc, ShapeSpace& shape, RankedLayout layout) const {
+  Entry& entry = *shape.entries.emplace_back(std::make_unique<Entry>());
+  entry.layout = std::move(layout);
+  entry.offloads = {Offload(), kOffloadAll};
+  if (scenario_.rpcs[rpcs_[rpc].index].type == RpcType::train)
+    entry.offloads.insert(entry.offloads.begin() + 1, {ModelState::gradients, ModelState::optimizer});
+}
+
+/// On a shape of its own, unless there is one with its mesh and its place.
+void Space::add_users_entry(RpcSpace& rpc, const Execution& execution, bool is_own) const {
+  const int first = execution.mesh.first_device();
+  Option option = costing_.option(rpc.index, execution);
+  auto shape = std::find_if(rpc.shapes.rbegin(), rpc.shapes.rend(), [&](const ShapeSpace& known) {
+    return std::binary_search(known.first_devices.begin(), known.first_devices.end(), first) &&
+           known.mesh == option.execution.mesh;
+  });
+  ShapeSpace& home = shape != rpc.shapes.rend()
+                         ? *shape
+                         : rpc.shapes.emplace_back(ShapeSpace{option.execution.mesh, {first}});
+  Entry& entry = **home.entries.insert(rpc.is_listed ? home.entries.end() : home.entries.begin(),
+                                       std::make_unique<Entry>());
+  entry.layout = {execution, option.cost.duration};
+  entry.offloads = {execution.offload};
+  entry.is_own = is_own;
+  entry.set({std::move(option)});
+}
+
+/// Where nothing fits even alone, the layout that comes nearest shows by how much.
+void Space::add_last_resort(int rpc) {
+  const int index = rpcs_[rpc].index;
+  const std::vector<AlignedMesh> meshes = aligned_meshes(scenario_.cluster);
+  std::optional<std::pair<Bytes, Execution>> nearest;
+  for (auto aligned = meshes.rbegin(); aligned != meshes.rend(); ++aligned) {
+    if (!can_estimate_on(scenario_.cluster, aligned->mesh) ||
+        (nearest && 2 * aligned->mesh.size() < nearest->second.mesh.size()))
+      continue;
+    for (const Execution& layout :
+         layouts_on(scenario_, scenario_.rpcs[index], template_for(scenario_, index), aligned->mesh)) {
+      Execution frugal = variant_costing(rpc).most_frugal(layout);
+      const Bytes peak = own_peak(costing_.cost(index, frugal));
+      if (!nearest || peak < nearest->first) nearest.emplace(peak, std::move(frugal));
+    }
+  }
+  if (!nearest) return;
+  nearest->second.offload = kOffloadAll;
+  add_users_entry(rpcs_[rpc], nearest->second, false);
+}
+
+void Space::publish(int rpc) {
+  RpcSpace& space = rpcs_[rpc];
+  const auto key_of = [](const ShapeSpace& shape) {
+    return std::pair(shape.mesh.size(), shape.first_devices.front());
+  };
+  std::stable_sort(space.shapes.begin(), space.shapes.end(),
+                   [&](const ShapeSpace& a, const ShapeSpace& b) { return key_of(a) < key_of(b); });
+  for (ShapeSpace& shape : space.shapes) {
+    std::stable_sort(shape.entries.begin(), shape.entries.end(),
+                     [](const auto& a, const auto& b) { return a->layout.least < b->layout.least; });
+    for (const std::unique_ptr<Entry>& entry : shape.entries) {
+      shape.layouts.push_back({costing_.layout_of(space.index, entry->layout.execution),
+                               static_cast<int>(entry->offloads.size()),
+                               static_cast<double>(entry->layout.least.count())});
+    }
+    space.views.push_back({shape.mesh.size(), shape.first_devices, shape.layouts});
+  }
+}
+
+/// Two RPCs that the user has fixed are taken as they are.
+void Space::find_ties() {
+  for (int later = 0; later < size() && scenario_.framework != Framework::none; ++later) {
+    for (int earlier = 0; earlier < later && rpcs_[later].listed.size() != 1; ++earlier) {
+      const Tie tie = tie_between(scenario_.framework, scenario_.rpcs[rpcs_[earlier].index],
+                                  scenario_.rpcs[rpcs_[later].index]);
+      Candidates& follower = candidates_[later];
+      if (tie != Tie::none) ties_.push_back({earlier, later, tie});
+      if (tie >= Tie::same_mesh && follower.mesh_leader < 0) follower.mesh_leader = earlier;
+      if (tie == Tie::same_copy && follower.copy_leader < 0) follower.copy_leader = earlier;
+    }
+  }
+}
+
+void Space::Entry::set(std::vector<Option> costed) {
+  options = std::move(costed);
+  for (const Option& option : options)
+    variants.push_back({static_cast<double>(option.cost.duration.count()), own_peak(option.cost).count()});
+  is_costed.store(true, std::memory_order_release);
+}
+
+void Space::cost(int rpc, Entry& entry) const {
+  const std::scoped_lock lock(entry.costing);
+  if (!entry.is_costed) entry.set(variant_costing(rpc).expand(entry.layout));
+}
+
+std::optional<int> Space::stranded_rpc() const {
+  for (int rpc = 0; rpc < size(); ++rpc) {
+    if (rpcs_[rpc].shapes.empty()) return rpc;
+  }
+  return std::nullopt;
+}
+
+std::int64_t Space::layout_count() const {
+  std::int64_t count = 0;
+  for (const RpcSpace& rpc : rpcs_) {
+    for (const ShapeSpace& shape : rpc.shapes) count += std::ssize(shape.layouts);
+  }
+  return count;
+}
+
+void Space::fill(const Picks& picks, int decided, Plan& plan) const {
+  for (int rpc = 0; rpc < decided; ++rpc) {
+    const Pick& pick = picks[rpc];
+    const Entry& entry = costed(rpc, pick);
+    Choice& choice = plan[rpcs_[rpc].index] = {&entry.options[pick.variant], pick.first_device,
+                                               entry.offloads[pick.offload]};
+    for (int earlier = 0; earlier < rpc && !rpcs_[rpc].is_listed; ++earlier) {
+      const Choice& other = plan[rpcs_[earlier].index];
+      if (other.first_device != choice.first_device || other.option->layout != choice.option->layout)
+        continue;
+      choice.offload = other.offload;
+      break;
+    }
+  }
+}
+
+void Space::check(int rpc, const Pick& pick) const {
+  const auto require = [&](bool holds, std::string_view member, int value) {
+    if (!holds)
+      throw std::out_of_range(fmt::format("the strategy gave {} the {} {}, which it does not have",
+                                          candidates_[rpc].name, member, value));
+  };
+  const auto within = [](int index, std::size_t count) { return static_cast<std::size_t>(index) < count; };
+  if (pick.shape == Pick::kOpen && pick.first_device == Pick::kOpen && pick.layout == Pick::kOpen &&
+      pick.variant == Pick::kOpen)
+    return;
+  require(within(pick.shape, rpcs_[rpc].shapes.size()), "shape", pick.shape);
+  const ShapeSpace& shape = rpcs_[rpc].shapes[pick.shape];
+  if (pick.first_device == Pick::kOpen && pick.layout == Pick::kOpen && pick.variant == Pick::kOpen) return;
+  require(std::binary_search(shape.first_devices.begin(), shape.first_devices.end(), pick.first_device),
+          "first device", pick.first_device);
+  if (pick.layout == Pick::kOpen && pick.variant == Pick::kOpen) return;
+  require(within(pick.layout, shape.layouts.size()), "layout", pick.layout);
+  if (pick.variant == Pick::kOpen) return;
+  require(within(pick.offload, shape.layouts[pick.layout].offloads), "offload", pick.offload);
+  require(within(pick.variant, variants(rpc, pick).size()), "variant", pick.variant);
+}
+
+std::optional<Picks> Space::own_picks() const {
+  Picks picks(rpcs_.size());
+  for (int rpc = 0; rpc < size(); ++rpc) {
+    for (int shape = 0; shape < std::ssize(rpcs_[rpc].shapes); ++shape) {
+      const auto& entries = rpcs_[rpc].shapes[shape].entries;
+      const auto own =
+          std::find_if(entries.begin(), entries.end(), [](const auto& entry) { return entry->is_own; });
+      if (own != entries.end())
+        picks[rpc] = {shape, (*own)->layout.execution.mesh.first_device(),
+                      static_cast<int>(own - entries.begin()), 0};
+    }
+    if (picks[rpc].shape == Pick::kOpen) return std::nullopt;
+  }
+  return picks;
+}
+
+}  // namespace sim::search

@@ -1,0 +1,104 @@
+// Every choice that a search may make, as strategies see it and as the evaluator needs it.
+#pragma once
+
+#include <atomic>
+
+#include "scenarios/launchable.h"
+#include "sim/search/space/variants.h"
+#include "sim/search/strategy.h"
+
+namespace sim::search {
+
+struct SpaceSettings {
+  std::vector<int> kept;  ///< RPCs of the scenario that stay as they are placed.
+  double margin = 0;      ///< The share of a device that must stay free.
+  int threads = 1;
+  const std::atomic<bool>* interrupted = nullptr;  ///< Once it is true, the rest of the space is left out.
+};
+
+/// Two RPCs, in the search's order, that the framework ties together.
+struct TiedPair {
+  int earlier = 0;
+  int later = 0;
+  Tie tie = Tie::none;
+};
+
+/// It refers to its arguments, and threads may share it. Its RPCs are numbered as in Search::rpcs().
+class Space {
+ public:
+  Space(const Scenario& scenario, const Costing& costing, const SpaceSettings& settings);
+
+  const Scenario& scenario() const { return scenario_; }
+  const Costing& costing() const { return costing_; }
+  double margin() const { return margin_; }
+  std::span<const Candidates> rpcs() const { return candidates_; }
+  int size() const { return static_cast<int>(rpcs_.size()); }
+  int scenario_index(int rpc) const { return rpcs_[rpc].index; }
+  std::span<const TiedPair> ties() const { return ties_; }
+  /// An RPC that has nothing to choose from, if there is one. Nothing else may then be asked.
+  std::optional<int> stranded_rpc() const;
+  /// Layouts on all the shapes of all the RPCs.
+  std::int64_t layout_count() const;
+
+  /// At device 0.
+  const Mesh& mesh(int rpc, int shape) const { return rpcs_[rpc].shapes[shape].mesh; }
+  std::span<const Variant> variants(int rpc, const Pick& pick) const { return costed(rpc, pick).variants; }
+  const Option& option(int rpc, const Pick& pick) const { return costed(rpc, pick).options[pick.variant]; }
+  /// Sets the choices of the first `decided` RPCs. `plan` has an entry for each RPC of the scenario.
+  void fill(const Picks& picks, int decided, Plan& plan) const;
+  /// Throws std::out_of_range unless each member of `pick` is in range, or is open with all that follow it.
+  void check(int rpc, const Pick& pick) const;
+  /// The scenario's own placement, if every RPC's is in the space.
+  std::optional<Picks> own_picks() const;
+
+ private:
+  struct Entry {
+    RankedLayout layout;
+    std::vector<Offload> offloads;
+    bool is_own = false;
+    // Filled on first use, unless the entry is the user's.
+    std::atomic<bool> is_costed = false;
+    std::mutex costing;
+    std::vector<Option> options;
+    std::vector<Variant> variants;
+
+    void set(std::vector<Option> costed);
+  };
+  struct ShapeSpace {
+    Mesh mesh;
+    std::vector<int> first_devices;
+    std::vector<std::unique_ptr<Entry>> entries;
+    std::vector<Layout> layouts;
+  };
+  struct RpcSpace {
+    int index = 0;
+    std::vector<Execution> listed;
+    bool is_listed = false;
+    std::vector<ShapeSpace> shapes;
+    std::vector<Shape> views;
+  };
+
+  void choose_rpcs(std::span<const int> kept);
+  void add_aligned_shapes(const SpaceSettings& settings);
+  void add_layout(int rpc, ShapeSpace& shape, RankedLayout layout) const;
+  void add_users_entry(RpcSpace& rpc, const Execution& execution, bool is_own) const;
+  void add_last_resort(int rpc);
+  void publish(int rpc);
+  void find_ties();
+  const Entry& costed(int rpc, const Pick& pick) const {
+    Entry& entry = *rpcs_[rpc].shapes[pick.shape].entries[pick.layout];
+    if (!entry.is_costed.load(std::memory_order_acquire)) cost(rpc, entry);
+    return entry;
+  }
+  void cost(int rpc, Entry& entry) const;
+  VariantCosting variant_costing(int rpc) const { return {scenario_, costing_, rpcs_[rpc].index, margin_}; }
+
+  const Scenario& scenario_;
+  const Costing& costing_;
+  double margin_;
+  std::vector<RpcSpace> rpcs_;
+  std::vector<Candidates> candidates_;
+  std::vector<TiedPair> ties_;
+};
+
+}  // namespace sim::search

@@ -1,0 +1,240 @@
+#include "sim/search/space/variants.h"
+
+#include <queue>
+
+#include "models/estimate.h"
+#include "scenarios/launchable.h"
+
+namespace sim::search {
+namespace {
+
+constexpr int kTokenStep = 1024;
+constexpr int kMostMicroBatchSizes = 8;
+/// Twice the activations are not worth less, and the model cannot tell less.
+constexpr double kLeastGainOfDoubling = 0.005;
+/// A slice's size hardly changes the time, which goes to running the region twice.
+constexpr int kSlice = 2048;
+/// memory_fraction goes in twentieths, up to the last but one.
+constexpr int kFractions = 20;
+constexpr int kExactlyRanked = 3;
+
+Execution with_fraction(Execution execution, int twentieths) {
+  execution.memory_fraction = 1.0 * twentieths / kFractions;
+  return execution;
+}
+
+Execution with_smallest_micro_batch(Execution execution, const Workload& workload) {
+  const bool packs = !execution.padded && workload.mean_sequence() < workload.longest_sequence();
+  if (packs)
+    execution.micro_tokens =
+        static_cast<int>(divide_rounding_up(workload.longest_sequence(), kTokenStep)) * kTokenStep;
+  return execution;
+}
+
+/// The last saves most.
+std::vector<Recompute> recompute_choices(const Execution& e, const ModelShape& shape) {
+  using enum LayerPart;
+  std::vector<Recompute> choices{{.parts = {norm}}, {.parts = {norm, shape.experts > 0 ? moe : mlp}}};
+  if (shape.experts > 0) choices.push_back({.parts = {norm, moe_act}});
+  if (!e.flash_attention) choices.push_back({.parts = {attention}});
+  const int layers = shape.layers / e.pp / e.vpp;
+  for (int quarters = 1; quarters < 4; ++quarters) {
+    const int count = layers * quarters / 4;
+    if (count > choices.back().whole_layers) choices.push_back({.whole_layers = count});
+  }
+  choices.push_back({.whole_layers = Recompute::kEveryLayer});
+  return choices;
+}
+
+bool needs_no_more(const RpcCost& a, const RpcCost& b) {
+  return std::equal(a.stages.begin(), a.stages.end(), b.stages.begin(),
+                    [](const StageMemory& x, const StageMemory& y) {
+                      return x.held.total() <= y.held.total() && x.active.total() <= y.active.total();
+                    });
+}
+
+}  // namespace
+
+Bytes own_peak(const RpcCost& cost) {
+  Bytes most;
+  for (const StageMemory& stage : cost.stages)
+    most = std::max(most, stage.held.total() + stage.active.total());
+  return most;
+}
+
+VariantCosting::Costed VariantCosting::costed(Execution execution) const {
+  RpcCost cost = costing_.cost(rpc_, execution);
+  return {std::move(execution), std::move(cost)};
+}
+
+bool VariantCosting::fits_alone(const Costed& variant, bool with_active) const {
+  const Bytes capacity = scenario_.cluster.pool_of(variant.execution.mesh.first_device()).device.memory;
+  const double room = (1 - margin_) * capacity.real() - variant.cost.runtime.real();
+  return std::all_of(variant.cost.stages.begin(), variant.cost.stages.end(), [&](const StageMemory& stage) {
+    return (stage.held.total() + (with_active ? stage.active.total() : Bytes())).real() <= room;
+  });
+}
+
+/// Doubling, until it has twice gained nothing or one micro-batch holds everything. Empty if the model state
+/// alone is too much.
+std::vector<VariantCosting::Costed> VariantCosting::micro_batch_sizes(const Execution& layout) const {
+  const Workload& workload = rpc().workload;
+  const double sequences = static_cast<double>(workload.sequences()) / layout.dp /
+                           (rpc().type == RpcType::train ? workload.minibatches : 1);
+  std::vector<Costed> sizes{costed(with_smallest_micro_batch(layout, workload))};
+  if (!fits_alone(sizes.front(), false)) return {};
+  Execution e = sizes.front().execution;
+  int& size = e.micro_tokens > 0 ? e.micro_tokens : e.micro_batch;
+  const double everything =
+      std::min(e.micro_tokens > 0 ? sequences * workload.mean_sequence() : sequences, 5e8);
+  for (int tried = 1, useless = 0; tried < kMostMicroBatchSizes && useless < 2 && size < everything;
+       ++tried) {
+    size *= 2;
+    Costed larger = costed(e);
+    useless =
+        larger.cost.duration < (1 - kLeastGainOfDoubling) * sizes.back().cost.duration ? 0 : useless + 1;
+    if (useless == 0) sizes.push_back(std::move(larger));
+  }
+  return sizes;
+}
+
+/// Savings form a tree in which no child is faster than its parent: a way to recompute, then logits_chunk,
+/// then mlp_chunk.
+std::vector<Execution> VariantCosting::further_savings(const Execution& variant) const {
+  const ModelShape& shape = scenario_.shape_of(rpc());
+  std::vector<Execution> children;
+  const auto add = [&](auto member, auto value) {
+    Execution child = variant;
+    child.*member = value;
+    const bool launches = why_not_launchable(scenario_.framework, rpc().type, child).empty();
+    if (launches) children.push_back(std::move(child));
+    return launches;
+  };
+  const double tokens = variant.micro_tokens > 0
+                            ? variant.micro_tokens
+                            : 1.0 * variant.micro_batch * rpc().workload.longest_sequence();
+  if (variant.mlp_chunk == 0 && tokens / variant.cp > kSlice) {
+    const bool chunks_logits =
+        shape.head == Head::lm && variant.logits_chunk == 0 && add(&Execution::logits_chunk, kSlice);
+    if (!chunks_logits) add(&Execution::mlp_chunk, kSlice);
+  }
+  const bool is_plain =
+      variant.recompute == Recompute() && variant.logits_chunk == 0 && variant.mlp_chunk == 0;
+  if (is_plain && rpc().type == RpcType::train) {
+    for (const Recompute& recompute : recompute_choices(variant, shape))
+      add(&Execution::recompute, recompute);
+  }
+  return children;
+}
+
+Execution VariantCosting::with_all_savings(Execution variant) const {
+  for (auto further = further_savings(variant); !further.empty(); further = further_savings(variant))
+    variant = std::move(further.back());
+  return variant;
+}
+
+Execution VariantCosting::most_frugal(Execution layout) const {
+  if (rpc().type == RpcType::generate) return with_fraction(std::move(layout), kFractions - 1);
+  return with_all_savings(with_smallest_micro_batch(std::move(layout), rpc().workload));
+}
+
+/// Best first through the trees of all the layouts, until the fastest few that fit are known.
+std::vector<RankedLayout> VariantCosting::rank_passes(std::vector<Execution> layouts) const {
+  struct Lead {
+    Duration time{};
+    int layout = 0;
+    bool fits = false;
+    bool is_root = false;
+    Execution variant;
+  };
+  std::deque<Lead> leads;
+  std::priority_queue<std::pair<Duration, int>, std::vector<std::pair<Duration, int>>, std::greater<>>
+      fastest;
+  const auto add = [&](int layout, Costed variant, bool is_root) {
+    fastest.emplace(variant.cost.duration, static_cast<int>(leads.size()));
+    leads.push_back(
+        {variant.cost.duration, layout, fits_alone(variant), is_root, std::move(variant.execution)});
+  };
+  for (int layout = 0; layout < std::ssize(layouts); ++layout) {
+    for (Costed& size : micro_batch_sizes(layouts[layout])) add(layout, std::move(size), true);
+  }
+  std::vector<RankedLayout> ranked;
+  std::vector<bool> is_ranked(layouts.size());
+  while (!fastest.empty()) {
+    const Lead& lead = leads[fastest.top().second];
+    fastest.pop();
+    if (is_ranked[lead.layout]) continue;
+    if (lead.fits || std::ssize(ranked) >= kExactlyRanked) {
+      is_ranked[lead.layout] = true;
+      ranked.push_back({std::move(layouts[lead.layout]), lead.time});
+    } else if (!lead.is_root || fits_alone(costed(with_all_savings(lead.variant)))) {
+      for (Execution& child : further_savings(lead.variant))
+        add(lead.layout, costed(std::move(child)), false);
+    }
+  }
+  return ranked;
+}
+
+std::vector<RankedLayout> VariantCosting::rank(std::vector<Execution> layouts) const {
+  std::vector<RankedLayout> ranked;
+  if (rpc().type == RpcType::generate) {
+    for (Execution& layout : layouts) {
+      const Execution largest = with_fraction(layout, kFractions - 1);
+      const RpcSetup setup = costing_.setup(rpc_, largest);
+      if (engine_starts(setup, rpc().workload))
+        ranked.push_back({std::move(layout), least_generation_time(setup, costing_.sequences_of(rpc_))});
+    }
+  } else {
+    ranked = rank_passes(std::move(layouts));
+  }
+  std::stable_sort(ranked.begin(), ranked.end(),
+                   [](const auto& a, const auto& b) { return a.least < b.least; });
+  return ranked;
+}
+
+std::vector<VariantCosting::Costed> VariantCosting::pass_variants(const Execution& layout) const {
+  std::vector<Costed> variants = micro_batch_sizes(layout);
+  std::erase_if(variants, [&](const Costed& size) {
+    return !fits_alone(size) && !fits_alone(costed(with_all_savings(size.execution)));
+  });
+  for (std::size_t parent = 0; parent < variants.size(); ++parent) {
+    for (Execution& child : further_savings(variants[parent].execution))
+      variants.push_back(costed(std::move(child)));
+  }
+  return variants;
+}
+
+/// Upwards from the least that starts, until more cache gains nothing.
+std::vector<VariantCosting::Costed> VariantCosting::generation_variants(const Execution& layout) const {
+  std::vector<Costed> variants{costed(with_fraction(layout, kFractions - 1))};
+  for (int twentieths = 1; twentieths < kFractions - 1; ++twentieths) {
+    Execution smaller = with_fraction(layout, twentieths);
+    if (!engine_starts(costing_.setup(rpc_, smaller), rpc().workload)) continue;
+    variants.push_back(costed(std::move(smaller)));
+    if (variants.back().cost.duration == variants.front().cost.duration) break;
+  }
+  return variants;
+}
+
+std::vector<Option> VariantCosting::expand(const RankedLayout& layout) const {
+  std::vector<Costed> variants = rpc().type == RpcType::generate ? generation_variants(layout.execution)
+                                                                 : pass_variants(layout.execution);
+  // A saving that comes out faster is the luck of one sample of lengths. Keeping it would break the bounds.
+  std::erase_if(variants, [&](const Costed& variant) {
+    return !fits_alone(variant) || variant.cost.duration < layout.least;
+  });
+  if (variants.empty()) variants.push_back(costed(most_frugal(layout.execution)));
+  std::stable_sort(variants.begin(), variants.end(), [](const Costed& a, const Costed& b) {
+    return std::pair(a.cost.duration, own_peak(a.cost)) < std::pair(b.cost.duration, own_peak(b.cost));
+  });
+  std::vector<Option> options;
+  for (Costed& variant : variants) {
+    const auto dominates = [&](const Option& faster) { return needs_no_more(faster.cost, variant.cost); };
+    if (std::none_of(options.begin(), options.end(), dominates))
+      options.push_back(costing_.option(rpc_, variant.execution, std::move(variant.cost)));
+  }
+  options.shrink_to_fit();
+  return options;
+}
+
+}  // namespace sim::search

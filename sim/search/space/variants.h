@@ -1,0 +1,55 @@
+// The settings of a layout that trade time for memory. There are too many to cost for every layout, so each
+// layout first gets only a time that none of them beats.
+#pragma once
+
+#include "sim/plan/option.h"
+
+namespace sim::search {
+
+struct RankedLayout {
+  Execution execution;
+  Duration least{};
+};
+
+/// It refers to its arguments, and threads may share it.
+class VariantCosting {
+ public:
+  /// `margin` is the share of a device that must stay free.
+  VariantCosting(const Scenario& scenario, const Costing& costing, int rpc, double margin)
+      : scenario_(scenario), costing_(costing), rpc_(rpc), margin_(margin) {}
+
+  /// The layouts of one mesh, by rising least time, which is exact for the first few. Those that cannot fit
+  /// even alone are left out.
+  std::vector<RankedLayout> rank(std::vector<Execution> layouts) const;
+  /// Fastest first, each needing less memory than every faster one on some stage. If none fits alone, the one
+  /// that needs least.
+  std::vector<Option> expand(const RankedLayout& layout) const;
+  /// The layout with all its savings.
+  Execution most_frugal(Execution layout) const;
+
+ private:
+  struct Costed {
+    Execution execution;
+    RpcCost cost;
+  };
+
+  const Rpc& rpc() const { return scenario_.rpcs[rpc_]; }
+  Costed costed(Execution execution) const;
+  bool fits_alone(const Costed& variant, bool with_active = true) const;
+  std::vector<Costed> micro_batch_sizes(const Execution& layout) const;
+  std::vector<Execution> further_savings(const Execution& variant) const;
+  Execution with_all_savings(Execution variant) const;
+  std::vector<RankedLayout> rank_passes(std::vector<Execution> layouts) const;
+  std::vector<Costed> pass_variants(const Execution& layout) const;
+  std::vector<Costed> generation_variants(const Execution& layout) const;
+
+  const Scenario& scenario_;
+  const Costing& costing_;
+  int rpc_;
+  double margin_;
+};
+
+/// Static and active memory together, on the fullest stage.
+Bytes own_peak(const RpcCost& cost);
+
+}  // namespace sim::search

@@ -1,0 +1,23 @@
+#include <algorithm>
+
+#include "sim/search/strategies/anneal.h"
+#include "sim/search/strategies/built_in.h"
+#include "sim/search/strategies/exact.h"
+
+namespace sim::search {
+
+/// Annealing finds a good plan early, which lets the bounds cut. The larger the space, the less hope of a
+/// proof, and the smaller its share.
+void search_auto(Search& search) {
+  std::int64_t layouts = 0;
+  for (const Candidates& rpc : search.rpcs()) {
+    for (const Shape& shape : rpc.shapes) layouts += std::ssize(shape.layouts);
+  }
+  const std::int64_t evaluations = std::clamp<std::int64_t>(2'000'000 / layouts, 20, 8000);
+  Annealing annealing(search);
+  BranchAndBound tree(search);
+  while (annealing.run_round() && tree.run_round(evaluations)) {
+  }
+}
+
+}  // namespace sim::search

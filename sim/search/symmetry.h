@@ -1,0 +1,33 @@
+#pragma once
+
+#include "sim/search/objective.h"
+#include "sim/search/space/space.h"
+
+namespace sim::search {
+
+/// Finds partial plans that only rearrange another. It uses exact symmetries alone: a mirror image is not one
+/// once costs are estimated, since it reverses the pipeline stages. It refers to the space.
+class Symmetry {
+ public:
+  Symmetry(const Space& space, Objective objective);
+
+  /// As Worker::is_redundant.
+  bool is_redundant(const Picks& partial, int rpc) const;
+
+ private:
+  /// A permutation of the devices, as what it makes of each shape of each RPC.
+  using ShapeImages = std::vector<std::vector<int>>;
+
+  bool positions_matter_only_by_overlap() const;
+  void add_if_symmetric(const std::function<int(int device)>& permute);
+  void find_permutations();
+  int find_first_packed_rpc() const;
+  bool leaves_a_gap(const Picks& partial, int rpc) const;
+
+  const Space& space_;
+  std::vector<ShapeImages> permutations_;
+  /// From this RPC on, no later mesh can bridge two groups of nodes, so the groups may be packed to the left.
+  int first_packed_rpc_;
+};
+
+}  // namespace sim::search
