@@ -56,6 +56,7 @@ class EnumSet {
 
   constexpr void insert(Enum member) { bits_ |= 1U << static_cast<unsigned>(member); }
   constexpr bool contains(Enum member) const { return ((bits_ >> static_cast<unsigned>(member)) & 1U) != 0; }
+  constexpr unsigned bits() const { return bits_; }
   constexpr bool empty() const { return bits_ == 0; }
   constexpr EnumSet without(EnumSet other) const {
     other.bits_ = bits_ & ~other.bits_;

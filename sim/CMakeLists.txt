@@ -9,6 +9,7 @@ sim_library(simulator
   plan/evaluator.cpp
   plan/ledger.cpp
   plan/option.cpp
+  plan/peak_finder.cpp
   plan/replay.cpp
   plan/result.cpp
   plan/result_json.cpp

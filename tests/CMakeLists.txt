@@ -19,6 +19,7 @@ add_executable(sim_tests EXCLUDE_FROM_ALL
   sim/replay_test.cpp
   support/estimates.cpp
   support/scenarios.cpp
+  support/search.cpp
   support/slow_replay.cpp
   topology/collectives_test.cpp
   topology/mesh_test.cpp

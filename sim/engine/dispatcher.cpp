@@ -3,119 +3,196 @@
 namespace sim {
 namespace {
 
-/// Below this, looking for a repeat costs more than it can save.
-constexpr int kFewestIterationsToExtrapolate = 7;
+constexpr int kMostSmallTasks = 32;
+
+bool is_small(const Job& job) {
+  return job.graph.size() <= kMostSmallTasks && job.overlaps.size() <= Overlaps::kFew;
+}
 
 }  // namespace
 
-void Dispatcher::start(const Job& job, int iterations) {
-  instances_ = std::int64_t{iterations} * job.graph.size();
-  opened_ = 0;
-  first_waiting_ = 0;
-  latest_end_ = {};
-  ready_.clear();
-  free_.assign(job.overlaps.size(), Duration());
-  for (int lag = 0; lag <= job.graph.longest_lag() && opened_ < instances_; ++lag) open_iteration(job);
-}
+/// One replay. It lives on the stack and is inlined whole, so that its counters stay in registers. A small
+/// job keeps its ready instances sorted and looks at every mesh, which spares it most mispredicted branches.
+template <bool kSmall>
+class Dispatcher::Run {
+ public:
+  Run(Dispatcher& storage, const Job& job, int iterations)
+      : storage_(storage),
+        graph_(job.graph),
+        overlaps_(job.overlaps),
+        tasks_(job.tasks.data()),
+        size_(job.graph.size()),
+        reach_(std::int64_t{job.graph.longest_lag()} * size_),
+        limit_(std::int64_t{iterations} * size_) {
+    // Each task has at most one instance that is ready.
+    storage.ready_.resize(size_);
+    storage.booked_.assign(std::max(job.overlaps.size(), Overlaps::kFew), Duration());
+    ready_ = storage.ready_.data();
+    booked_ = storage.booked_.data();
+    if constexpr (kSmall) {
+      storage.selectors_.resize(size_);
+      selectors_ = storage.selectors_.data();
+      for (int task = 0; task < size_; ++task)
+        selectors_[task] =
+            &Overlaps::selector(overlaps_.few_overlapping(tasks_[task].mesh, tasks_[task].second_mesh));
+    }
+    while (opened_ <= reach_ && opened_ < limit_) open_iteration();
+  }
 
-/// Iterations are opened only as the replay nears them, so that those it skips cost nothing.
-void Dispatcher::open_iteration(const Job& job) {
-  const int tasks = job.graph.size();
-  const std::int64_t iteration = opened_ / tasks;
-  if (std::ssize(slots_) < opened_ + tasks) slots_.resize(opened_ + tasks);
-  for (int task = 0; task < tasks; ++task, ++opened_) {
-    const std::span<const Wait> waits = job.graph.waits_of(task);
-    const auto missing = iteration >= job.graph.longest_lag()
-                             ? std::ssize(waits)
-                             : std::count_if(waits.begin(), waits.end(),
-                                             [&](const Wait& wait) { return wait.lag <= iteration; });
-    slots_[opened_] = {.missing = static_cast<int>(missing), .task = task};
-    if (missing == 0) {
-      ready_.push_back({Duration(), opened_});
-      std::push_heap(ready_.begin(), ready_.end(), std::greater<>());
+  bool is_over() const { return waiting_ == 0; }
+  Duration latest_end() const { return latest_end_; }
+
+  template <class Observe>
+  void dispatch_next(Observe observe) {
+    const auto [ready, instance, index] = pop();
+    // Skipping repeats moves the end of the replay nearer, past instances that were opened.
+    if (instance >= limit_) return;
+    slots_[instance].missing = -1;
+    const Task& task = tasks_[index];
+    const Duration start = start_of(index, ready);
+    const Duration end = start + task.duration;
+    booked_[task.mesh] = booked_[task.second_mesh] = end;
+    latest_end_ = std::max(latest_end_, end);
+    beyond_dispatched_ = std::max(beyond_dispatched_, instance + std::int64_t{1});
+    observe(instance, ready, start, end);
+
+    const std::span<const std::int64_t> offsets = graph_.offsets_of_waiters(index);
+    if (opened_ <= instance + reach_ && opened_ < limit_) open_iteration();
+    for (const std::int64_t offset : offsets) {
+      if (instance + offset >= opened_) continue;
+      Slot& waiter = slots_[instance + offset];
+      waiter.ready = std::max(waiter.ready, end);
+      if (--waiter.missing == 0) push({waiter.ready, static_cast<int>(instance + offset), waiter.task});
     }
   }
-}
 
-template <class Observe>
-void Dispatcher::dispatch_next(const Job& job, Observe observe) {
-  std::pop_heap(ready_.begin(), ready_.end(), std::greater<>());
-  const auto [ready, instance] = ready_.back();
-  ready_.pop_back();
-  slots_[instance].missing = kDispatched;
-  const int index = slots_[instance].task;
-  const Task& task = job.tasks[index];
-  const Duration start = std::max({ready, free_[task.mesh], free_[task.second_mesh]});
-  const Duration end = start + task.duration;
-  job.overlaps.for_each_overlapping(task.mesh, task.second_mesh,
-                                    [&](int mesh) { free_[mesh] = std::max(free_[mesh], end); });
-  latest_end_ = std::max(latest_end_, end);
-  observe(instance, ready, start, end);
-
-  if (opened_ < instances_ && opened_ <= instance + std::int64_t{job.graph.longest_lag()} * job.graph.size())
-    open_iteration(job);
-  for (const std::int64_t offset : job.graph.offsets_of_waiters(index)) {
-    if (instance + offset >= instances_) continue;
-    Slot& waiter = slots_[instance + offset];
-    waiter.ready = std::max(waiter.ready, end);
-    if (--waiter.missing > 0) continue;
-    ready_.push_back({waiter.ready, instance + offset});
-    std::push_heap(ready_.begin(), ready_.end(), std::greater<>());
+  /// Brent's cycle detection on the state before each instance of task 0. A repeat shortens the replay by
+  /// whole periods, and their time is returned. It gives up where some tasks run ever further ahead of
+  /// others.
+  Duration skip_repeats() {
+    Snapshot* earlier = &storage_.earlier_;
+    Snapshot* current = &storage_.current_;
+    earlier->length = 0;
+    std::int64_t first_waiting = 0;
+    for (std::uint64_t checks = 0; opened_ < limit_; dispatch_next([](auto...) {})) {
+      const Ready& next = peek();
+      if (next.task != 0 || next.instance == 0) continue;
+      while (slots_[first_waiting].missing < 0) ++first_waiting;
+      if (opened_ - first_waiting > 4 * (reach_ + size_)) break;
+      take_snapshot(*current, first_waiting);
+      if (current->length == earlier->length &&
+          std::equal(current->state.data(), current->state.data() + current->length, earlier->state.data())) {
+        const std::int64_t period = current->origin.instance - earlier->origin.instance;
+        const std::int64_t periods = (limit_ - beyond_dispatched_) / period;
+        limit_ -= periods * period;
+        return periods * (current->origin.time - earlier->origin.time);
+      }
+      if (std::has_single_bit(++checks)) std::swap(earlier, current);
+    }
+    return {};
   }
-}
+
+ private:
+  static bool is_later(const Ready& a, const Ready& b) {
+    return a.time > b.time || (a.time == b.time && a.instance > b.instance);
+  }
+
+  const Ready& peek() const { return kSmall ? ready_[waiting_ - 1] : ready_[0]; }
+  Ready pop() {
+    if constexpr (!kSmall) std::pop_heap(ready_, ready_ + waiting_, is_later);
+    return ready_[--waiting_];
+  }
+  void push(Ready instance) {
+    Ready* place = ready_ + waiting_++;
+    if constexpr (kSmall) {
+      for (; place != ready_ && is_later(instance, place[-1]); --place) *place = place[-1];
+    }
+    *place = instance;
+    if constexpr (!kSmall) std::push_heap(ready_, ready_ + waiting_, is_later);
+  }
+
+  Duration start_of(int task, Duration ready) const {
+    if constexpr (kSmall) {
+      // In pairs: each dispatch waits for this chain.
+      const Overlaps::Selector& selected = *selectors_[task];
+      const auto last = [&](int mesh) { return booked_[mesh].count() & selected[mesh]; };
+      const auto later = [](std::int64_t a, std::int64_t b) { return a > b ? a : b; };
+      static_assert(Overlaps::kFew == 8);
+      return Duration(later(later(later(ready.count(), last(1)), (later(last(2), last(3)))),
+                            (later(later(last(4), last(5)), (later(last(6), last(7)))))));
+    }
+    overlaps_.for_each_overlapping(tasks_[task].mesh, tasks_[task].second_mesh,
+                                   [&](int mesh) { ready = std::max(ready, booked_[mesh]); });
+    return ready;
+  }
+
+  /// Iterations are opened only as the replay nears them, so that those it skips cost nothing.
+  void open_iteration() {
+    if (std::ssize(storage_.slots_) < opened_ + size_) storage_.slots_.resize(opened_ + size_);
+    slots_ = storage_.slots_.data();
+    for (int task = 0; task < size_; ++task) {
+      const int missing = graph_.count_needed_waits(task, iterations_opened_);
+      slots_[opened_ + task] = {.missing = missing, .task = task};
+      if (missing == 0) push({Duration(), static_cast<int>(opened_ + task), task});
+    }
+    opened_ += size_;
+    ++iterations_opened_;
+  }
+
+  /// No instance will be ready before the next one is, so all earlier times count alike.
+  void take_snapshot(Snapshot& snapshot, std::int64_t first_waiting) const {
+    const Ready origin = snapshot.origin = peek();
+    const int meshes = overlaps_.size();
+    snapshot.length = 1 + meshes + 2 * (opened_ - first_waiting);
+    if (std::ssize(snapshot.state) < snapshot.length) snapshot.state.resize(snapshot.length);
+    const auto ahead = [&](Duration time) { return (std::max(time, origin.time) - origin.time).count(); };
+    std::int64_t* out = snapshot.state.data();
+    *out++ = first_waiting - origin.instance;
+    *out++ = ahead(latest_end_);
+    for (int mesh = 1; mesh < meshes; ++mesh) *out++ = ahead(booked_[mesh]);
+    for (std::int64_t instance = first_waiting; instance < opened_; ++instance) {
+      *out++ = slots_[instance].missing;
+      *out++ = ahead(slots_[instance].ready);
+    }
+  }
+
+  Dispatcher& storage_;
+  const TaskGraph& graph_;
+  const Overlaps& overlaps_;
+  const Task* tasks_;
+  int size_;
+  std::int64_t reach_;  ///< How far ahead of an instance its waiters can be, in whole iterations.
+  std::int64_t limit_;  ///< Instances to replay.
+  Slot* slots_ = nullptr;
+  Ready* ready_ = nullptr;
+  Duration* booked_ = nullptr;
+  const Overlaps::Selector** selectors_ = nullptr;
+  int waiting_ = 0;
+  int iterations_opened_ = 0;
+  std::int64_t opened_ = 0;
+  std::int64_t beyond_dispatched_ = 0;
+  Duration latest_end_{};
+};
 
 Duration Dispatcher::replay(const Job& job, int iterations, const InstanceObserver& observe) {
-  start(job, iterations);
   const int tasks = job.graph.size();
-  while (!ready_.empty()) {
-    dispatch_next(job, [&](std::int64_t instance, Duration ready, Duration begin, Duration end) {
-      observe({static_cast<int>(instance % tasks), static_cast<int>(instance / tasks), ready, begin, end});
+  Run<false> run(*this, job, iterations);
+  while (!run.is_over()) {
+    run.dispatch_next([&](int instance, Duration ready, Duration start, Duration end) {
+      observe({instance % tasks, instance / tasks, ready, start, end});
     });
   }
-  return latest_end_;
+  return run.latest_end();
 }
 
-/// No instance will be ready before the next one is, so all earlier times count alike.
-void Dispatcher::take_snapshot(Snapshot& snapshot) {
-  snapshot.instance = ready_.front().instance;
-  snapshot.time = ready_.front().time;
-  const auto ahead = [&](Duration time) { return std::max(time - snapshot.time, Duration()).count(); };
-  snapshot.state.assign({first_waiting_ - snapshot.instance, ahead(latest_end_)});
-  for (const Duration time : free_) snapshot.state.push_back(ahead(time));
-  for (std::int64_t instance = first_waiting_; instance < opened_; ++instance) {
-    const Slot& slot = slots_[instance];
-    snapshot.state.push_back(slot.missing);
-    if (slot.missing != kDispatched) snapshot.state.push_back(ahead(slot.ready));
-  }
-}
-
-/// Brent's cycle detection on the state before each instance of task 0. A repeat shortens the replay by whole
-/// periods, and their time is returned. It gives up where some tasks run ever further ahead of others.
-Duration Dispatcher::skip_repeats(const Job& job) {
-  const std::int64_t widest_window = (4 * std::int64_t{job.graph.longest_lag()} + 4) * job.graph.size();
-  earlier_.state.clear();
-  for (std::int64_t checks = 0; opened_ < instances_; dispatch_next(
-           job, [](auto...) {})) {
-    if (slots_[ready_.front().instance].task != 0) continue;
-    while (slots_[first_waiting_].missing == kDispatched) ++first_waiting_;
-    if (opened_ - first_waiting_ > widest_window) break;
-    take_snapshot(current_);
-    if (current_.state == earlier_.state) {
-      const std::int64_t period = current_.instance - earlier_.instance;
-      const std::int64_t periods = (instances_ - opened_) / period;
-      instances_ -= periods * period;
-      return periods * (current_.time - earlier_.time);
-    }
-    if (std::has_single_bit(static_cast<std::uint64_t>(++checks))) std::swap(earlier_, current_);
-  }
-  return {};
-}
-
-Duration Dispatcher::makespan(const Job& job, int iterations) {
-  start(job, iterations);
-  const Duration skipped = iterations >= kFewestIterationsToExtrapolate ? skip_repeats(job) : Duration();
-  while (!ready_.empty()) dispatch_next(job, [](auto...) {});
-  return latest_end_ + skipped;
+[[gnu::flatten]] Duration Dispatcher::makespan(const Job& job, int iterations) {
+  const auto finish = [](auto run) {
+    const Duration skipped = run.skip_repeats();
+    while (!run.is_over()) run.dispatch_next([](auto...) {});
+    return run.latest_end() + skipped;
+  };
+  return is_small(job) ? finish(Run<true>(*this, job, iterations))
+                       : finish(Run<false>(*this, job, iterations));
 }
 
 }  // namespace sim

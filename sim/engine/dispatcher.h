@@ -16,7 +16,7 @@ struct Task {
 };
 
 /// What is replayed. The graph has no cycle, each task waits for its own last instance, directly or through
-/// others, and all the instances together last less than 2^62 ns.
+/// others, and the instances are fewer than 2^31 and together last less than 2^62 ns.
 struct Job {
   const TaskGraph& graph;
   std::span<const Task> tasks;
@@ -42,43 +42,30 @@ class Dispatcher {
   Duration makespan(const Job& job, int iterations);
 
  private:
-  /// An instance that is not yet dispatched.
   struct Slot {
     Duration ready{};  ///< The latest end among its predecessors so far.
-    int missing = 0;   ///< Predecessors still to be dispatched; kDispatched once it is itself.
+    int missing = 0;   ///< Predecessors still to be dispatched; negative once it is itself.
     int task = 0;
   };
   struct Ready {
     Duration time{};
-    std::int64_t instance = 0;
-
-    bool operator>(const Ready& other) const {
-      return time != other.time ? time > other.time : instance > other.instance;
-    }
+    int instance = 0;
+    int task = 0;
   };
   /// All that decides the rest of a replay, relative to an instance and its ready time.
   struct Snapshot {
     std::vector<std::int64_t> state;
-    std::int64_t instance = 0;
-    Duration time{};
+    std::int64_t length = 0;
+    Ready origin;
   };
+  template <bool kSmall>
+  class Run;
 
-  static constexpr int kDispatched = -1;
-
-  void start(const Job& job, int iterations);
-  void open_iteration(const Job& job);
-  template <class Observe>
-  void dispatch_next(const Job& job, Observe observe);
-  void take_snapshot(Snapshot& snapshot);
-  Duration skip_repeats(const Job& job);
-
-  std::vector<Slot> slots_;     ///< By instance number, for the iterations opened so far.
-  std::vector<Ready> ready_;    ///< A heap.
-  std::vector<Duration> free_;  ///< By mesh: the last end booked on any of its devices.
-  std::int64_t instances_ = 0;
-  std::int64_t opened_ = 0;
-  std::int64_t first_waiting_ = 0;
-  Duration latest_end_{};
+  std::vector<Slot> slots_;  ///< By instance number, for the iterations opened so far.
+  std::vector<Ready> ready_;
+  std::vector<Duration> booked_;  ///< By mesh: the last end booked on it.
+  std::vector<const Overlaps::Selector*>
+      selectors_;  ///< By task of a small job: the meshes that it overlaps.
   Snapshot earlier_;
   Snapshot current_;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <vector>
@@ -10,6 +11,10 @@ namespace sim {
 class Overlaps {
  public:
   static constexpr int kNoMesh = 0;
+  /// With no more meshes than this, mesh 0 included, a set of them can be turned into a Selector.
+  static constexpr int kFew = 8;
+  /// All ones for each mesh of a set.
+  using Selector = std::array<std::int64_t, kFew>;
 
   /// Forgets all but mesh 0, and makes room for `meshes` more. Storage is reused.
   void reset(int meshes) {
@@ -22,9 +27,22 @@ class Overlaps {
     connect(size_, size_);
     return size_++;
   }
-  void connect(int a, int b) {
-    masks_[a * words_ + b / kWordBits] |= std::uint64_t{1} << (b % kWordBits);
-    masks_[b * words_ + a / kWordBits] |= std::uint64_t{1} << (a % kWordBits);
+  void connect(unsigned a, unsigned b, bool overlap = true) {
+    masks_[a * words_ + b / kWordBits] |= static_cast<std::uint64_t>(overlap) << (b % kWordBits);
+    masks_[b * words_ + a / kWordBits] |= static_cast<std::uint64_t>(overlap) << (a % kWordBits);
+  }
+
+  /// The set that overlaps `a` or `b`, if there are few meshes.
+  std::uint64_t few_overlapping(int a, int b) const { return masks_[a * words_] | masks_[b * words_]; }
+  static const Selector& selector(std::uint64_t meshes) {
+    static constexpr auto kSelectors = [] {
+      std::array<Selector, 1 << kFew> selectors{};
+      for (int set = 0; set < 1 << kFew; ++set) {
+        for (int mesh = 0; mesh < kFew; ++mesh) selectors[set][mesh] = -((set >> mesh) & 1);
+      }
+      return selectors;
+    }();
+    return kSelectors[meshes];
   }
 
   /// Calls `visit(mesh)` once for each mesh that overlaps `a` or `b`.

@@ -28,7 +28,16 @@ class TaskGraph {
   std::span<const Wait> waits_of(int task) const {
     return {waits_.data() + first_wait_[task], waits_.data() + first_wait_[task + 1]};
   }
-  /// For each instance that waits for one of `task`, how much higher its number is.
+  /// The waits of an instance that the replay needs: one that others imply changes no ready time.
+  int count_needed_waits(int task, int iteration) const {
+    if (iteration == 0) return needed_at_start_[task];
+    if (iteration >= longest_lag_) return first_needed_[task + 1] - first_needed_[task];
+    int count = 0;
+    for (int wait = first_needed_[task]; wait < first_needed_[task + 1]; ++wait)
+      count += needed_lags_[wait] <= iteration ? 1 : 0;
+    return count;
+  }
+  /// For each instance with a needed wait for one of `task`, how much higher its number is.
   std::span<const std::int64_t> offsets_of_waiters(int task) const {
     return {offsets_.data() + first_offset_[task], offsets_.data() + first_offset_[task + 1]};
   }
@@ -39,8 +48,14 @@ class TaskGraph {
   std::vector<int> cycle() const;
 
  private:
+  void find_order();
+  std::vector<Wait> needed_waits() const;
+
   std::vector<Wait> waits_;
   std::vector<int> first_wait_{0};
+  std::vector<int> needed_at_start_;
+  std::vector<int> needed_lags_;
+  std::vector<int> first_needed_{0};
   std::vector<std::int64_t> offsets_;
   std::vector<int> first_offset_{0};
   std::vector<int> order_;

@@ -15,14 +15,18 @@ Evaluator::Evaluator(const Scenario& scenario, const Costing& costing)
 void Evaluator::find_step() {
   modes_.resize(copies_.size());
   for (int copy = 0; copy < copies_.size(); ++copy) {
-    modes_[copy] = copies_.is_follower(copy) ? plan_[copies_[copy].first_rpc].option->execution.sync.mode
-                                             : SyncMode::push;
+    modes_[copy] =
+        copies_.is_follower(copy) ? plan_[copies_[copy].first_rpc].option->sync.mode : SyncMode::push;
   }
   step_key_.resize(plan_.size());
+  bool is_as_before = step_ != nullptr;
   for (int rpc = 0; rpc < std::ssize(plan_); ++rpc) {
     const int copy = copies_.copy_of(rpc);
-    step_key_[rpc] = copy < 0 ? copy : 2 * copy + static_cast<int>(modes_[copy]);
+    const int key = copy < 0 ? copy : 2 * copy + static_cast<int>(modes_[copy]);
+    is_as_before &= step_key_[rpc] == key;
+    step_key_[rpc] = key;
   }
+  if (is_as_before) return;
   auto found = steps_.find(step_key_);
   if (found == steps_.end()) {
     if (steps_.size() == kMostStepsKept) steps_.clear();
@@ -42,14 +46,15 @@ void Evaluator::find_residences() {
     }
     if (copy.offload == kOffloadAll) residence.away.insert(StaticPart::pool);
     const Option& first = *plan_[copy.first_rpc].option;
-    residence.sleeps = copy.offload.contains(ModelState::weights) && is_engine(first.execution.backend) &&
-                       first.cost.estimated() && copies_.is_follower(index);
+    residence.sleeps = copy.offload.contains(ModelState::weights) && first.estimated &&
+                       is_engine(first.execution.backend) && copies_.is_follower(index);
     residence.drops_weights = residence.sleeps && scenario_.models[copy.model].shape.lora_rank == 0;
   }
 }
 
 int Evaluator::mesh_of(const Choice& choice) {
-  for (int known = 0; known < std::ssize(meshes_); ++known) {
+  // Among few, finding equal meshes would cost more than it saves.
+  for (int known = 0; known < std::ssize(meshes_) && std::ssize(plan_) >= Overlaps::kFew; ++known) {
     if (meshes_[known].first_device == choice.first_device &&
         meshes_[known].option->mesh_shape == choice.option->mesh_shape)
       return known + 1;
@@ -57,9 +62,12 @@ int Evaluator::mesh_of(const Choice& choice) {
   const int mesh = overlaps_.add_mesh();
   for (int known = 0; known < std::ssize(meshes_); ++known) {
     const Choice& other = meshes_[known];
-    if (choice.option->execution.mesh.overlaps(other.option->execution.mesh,
-                                               other.first_device - choice.first_device))
-      overlaps_.connect(mesh, known + 1);
+    const int shift = other.first_device - choice.first_device;
+    const bool is_scattered = choice.option->is_scattered || other.option->is_scattered;
+    overlaps_.connect(mesh, known + 1,
+                      is_scattered
+                          ? choice.option->execution.mesh.overlaps(other.option->execution.mesh, shift)
+                          : std::min(choice.option->width - shift, other.option->width + shift) > 0);
   }
   meshes_.push_back(choice);
   return mesh;
@@ -79,8 +87,8 @@ bool Evaluator::load_sync(int task) {
   const auto [kind, named, trainer] = step_->tasks[task];
   const Choice& follower = plan_[named];
   const Choice& master = plan_[trainer];
-  const std::optional<Duration>& given = follower.option->execution.sync.time;
-  const bool both_estimated = follower.option->cost.estimated() && master.option->cost.estimated();
+  const std::optional<Duration>& given = follower.option->sync.time;
+  const bool both_estimated = follower.option->estimated && master.option->estimated;
   tasks_[task] = {given.value_or(Duration()), tasks_[trainer].mesh, tasks_[named].mesh};
   buckets_[task] = {};
   if (given && !both_estimated) return true;
@@ -122,7 +130,7 @@ Flaw Evaluator::load(std::span<const Choice> plan) {
     if (task >= rpcs) {
       if (!load_sync(task)) return Flaw::unknown_sync;
     } else if (const Option* option = plan[task].option) {
-      tasks_[task] = {option->cost.duration + loading(task, step_->tasks[task].kind == TaskKind::train),
+      tasks_[task] = {option->duration + loading(task, step_->tasks[task].kind == TaskKind::train),
                       mesh_of(plan[task])};
     } else {
       tasks_[task] = {scenario_.rpcs[task].host_time};

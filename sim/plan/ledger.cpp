@@ -3,11 +3,6 @@
 namespace sim {
 namespace {
 
-constexpr StaticParts kWeights{StaticPart::weights};
-constexpr StaticParts kWeightsAndPool{StaticPart::weights, StaticPart::pool};
-constexpr StaticParts kEveryPart{StaticPart::weights, StaticPart::gradients, StaticPart::optimizer,
-                                 StaticPart::pool};
-
 struct Summing {
   Bytes total;
 
@@ -33,11 +28,6 @@ struct Listing {
     for (const MemoryKind kind : kAllMemoryKinds) add(rpc, kind, option.cost.stages[slab.stage].active[kind]);
   }
 };
-
-StaticParts parts_needed(TaskKind kind, const Option& option) {
-  if (kind == TaskKind::train || !option.cost.estimated()) return kEveryPart;
-  return kind == TaskKind::generate ? kWeightsAndPool : kWeights;
-}
 
 }  // namespace
 
@@ -191,16 +181,14 @@ Bytes Ledger::on_host() const {
   return bytes;
 }
 
-Bytes Ledger::worst_excess(double margin) {
+Bytes Ledger::host_excess() {
   const Cluster& cluster = evaluator_.scenario().cluster;
+  if (std::none_of(cluster.pools.begin(), cluster.pools.end(),
+                   [](const Pool& pool) { return pool.host_memory.has_value(); }))
+    return {};
   HostLedger hosts(cluster);
-  Bytes worst(-Bytes::kLargest);
-  for (restart(); next_stretch();) {
-    worst = std::max(worst, peak() + Bytes(static_cast<std::int64_t>(margin * capacity_.real())) - capacity_);
-    if (cluster.pools[pool_].host_memory) hosts.add(devices_, on_host());
-  }
-  const std::optional<NodeLoad>& node = hosts.tightest();
-  return node && node->excess() > Bytes() ? std::max(worst, node->excess()) : worst;
+  for (restart(); next_stretch();) hosts.add(devices_, on_host());
+  return hosts.tightest() ? std::max(Bytes(), hosts.tightest()->excess()) : Bytes();
 }
 
 }  // namespace sim

@@ -46,9 +46,8 @@ class Ledger {
   /// For each device here.
   Bytes on_host() const;
 
-  /// The most by which a device, or the RAM of a node, is overfull; else the least room on a device, negated.
-  /// It walks the whole cluster. `margin` is the share of a device that counts as taken.
-  Bytes worst_excess(double margin = 0);
+  /// The most by which the RAM of a node is overfull, or 0. It walks the whole cluster.
+  Bytes host_excess();
 
  private:
   template <class Sink>

@@ -6,9 +6,9 @@
 namespace sim {
 namespace {
 
-std::vector<Slab> slabs_of(const Mesh& mesh, const std::vector<StageMemory>& stages) {
+decltype(Option::slabs) slabs_of(const Mesh& mesh, const std::vector<StageMemory>& stages) {
   const int per_stage = mesh.size() / static_cast<int>(stages.size());
-  std::vector<Slab> slabs;
+  decltype(Option::slabs) slabs;
   int rank = 0;
   for (DeviceRun run : mesh.runs()) {
     while (run.size() > 0) {
@@ -110,7 +110,15 @@ Option Costing::option(int rpc, const Execution& execution) const {
 }
 
 Option Costing::option(int rpc, const Execution& execution, RpcCost cost) const {
-  Option option{.execution = execution, .cost = std::move(cost), .layout = layout_of(rpc, execution)};
+  Option option{.duration = cost.duration,
+                .layout = layout_of(rpc, execution),
+                .width = execution.mesh.last_device() + 1 - execution.mesh.first_device(),
+                .is_scattered = execution.mesh.runs().size() > 1,
+                .estimated = cost.estimated(),
+                .starts = cost.cache_problem.empty(),
+                .sync = execution.sync,
+                .execution = execution,
+                .cost = std::move(cost)};
   const Mesh& mesh = option.execution.mesh = execution.mesh.moved_to(0);
   option.slabs = slabs_of(mesh, option.cost.stages);
   option.moving_weights = round_trip(option.cost, MemoryKind::weights);

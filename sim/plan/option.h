@@ -6,6 +6,7 @@
 #include <mutex>
 #include <unordered_map>
 
+#include <boost/container/small_vector.hpp>
 #include <boost/container_hash/hash.hpp>
 
 #include "models/batching.h"
@@ -21,6 +22,11 @@ namespace sim {
 enum class StaticPart : std::uint8_t { weights, gradients, optimizer, pool };
 inline constexpr std::size_t kStaticParts = 4;
 using StaticParts = EnumSet<StaticPart>;
+
+inline constexpr StaticParts kWeights{StaticPart::weights};
+inline constexpr StaticParts kWeightsAndPool{StaticPart::weights, StaticPart::pool};
+inline constexpr StaticParts kEveryPart{StaticPart::weights, StaticPart::gradients, StaticPart::optimizer,
+                                        StaticPart::pool};
 
 /// A given static figure moves as weights do; an engine's cache and workspace are its pool.
 StaticPart static_part_of(MemoryKind kind);
@@ -43,15 +49,23 @@ struct Slab {
   }
 };
 
+/// What the evaluator reads of every plan comes first, to keep it in few cache lines.
 struct Option {
-  Execution execution;  ///< Its mesh starts at device 0.
-  RpcCost cost;
-  std::vector<Slab> slabs;  ///< In rising order.
-  int layout = 0;           ///< Options of one model that start at one device share a copy if this is equal.
-  int mesh_shape = 0;       ///< Equal for equal meshes.
+  Duration duration{};
   // To the devices and back to the host.
   Duration moving_weights{};
   Duration moving_optimizer{};
+  int layout = 0;      ///< Options of one model that start at one device share a copy if this is equal.
+  int mesh_shape = 0;  ///< Equal for equal meshes.
+  int width = 0;       ///< From its first device to its last.
+  bool is_scattered = false;
+  bool estimated = false;
+  bool starts = true;  ///< False for an engine whose cache is too small.
+  SyncSetting sync;
+  boost::container::small_vector<Slab, 1> slabs;  ///< In rising order.
+
+  Execution execution;  ///< Its mesh starts at device 0.
+  RpcCost cost;
 };
 
 /// An option at a place in the cluster. A host RPC has none, nor has an RPC that is left out of a plan.

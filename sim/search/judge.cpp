@@ -37,6 +37,7 @@ Judge::Judge(const Space& space, Objective objective)
       objective_(objective),
       plan_(scenario_.rpcs.size()),
       evaluator_(scenario_, space.costing()),
+      peaks_(evaluator_),
       ledger_(evaluator_),
       bill_(scenario_.cluster),
       schedule_bound_(scenario_, objective),
@@ -78,9 +79,9 @@ bool Judge::breaks_a_tie(const Picks& picks) const {
 
 /// An engine that cannot start counts as a whole device too many.
 double Judge::overflow() {
-  const Bytes excess = std::max(Bytes(), ledger_.worst_excess(space_.margin()));
+  const Bytes excess = std::max(peaks_.worst_excess(space_.margin()), ledger_.host_excess());
   const auto cannot_start = [](const Choice& choice) {
-    return choice.option != nullptr && !choice.option->cost.cache_problem.empty();
+    return choice.option != nullptr && !choice.option->starts;
   };
   return excess.real() / scenario_.cluster.pools.front().device.memory.real() +
          static_cast<double>(std::count_if(plan_.begin(), plan_.end(), cannot_start));

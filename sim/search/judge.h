@@ -1,6 +1,7 @@
 #pragma once
 
 #include "sim/plan/ledger.h"
+#include "sim/plan/peak_finder.h"
 #include "sim/search/schedule_bound.h"
 #include "sim/search/space/space.h"
 
@@ -35,6 +36,7 @@ class Judge {
   Objective objective_;
   Plan plan_;
   Evaluator evaluator_;
+  PeakFinder peaks_;
   Ledger ledger_;
   Bill bill_;
   ScheduleBound schedule_bound_;

@@ -34,29 +34,29 @@ bool Symmetry::positions_matter_only_by_overlap() const {
 }
 
 void Symmetry::add_if_symmetric(const std::function<int(int device)>& permute) {
-  ShapeImages images(space_.size());
+  Images images(space_.size());
   for (int rpc = 0; rpc < space_.size(); ++rpc) {
     const std::span<const Shape> shapes = space_.rpcs()[rpc].shapes;
-    const auto mesh_of = [&](int shape) {
-      return space_.mesh(rpc, shape).moved_to(shapes[shape].first_devices.front());
-    };
+
     const auto entries_of = [&](int shape) {
       std::vector<Execution> entries;
       for (int layout = 0; layout < std::ssize(shapes[shape].layouts); ++layout)
         entries.emplace_back(space_.option(rpc, {shape, 0, layout, 0}).execution).mesh = {};
       return entries;
     };
-    std::map<Mesh, int> shape_on;
-    for (int shape = 0; shape < std::ssize(shapes); ++shape) shape_on[mesh_of(shape)] = shape;
+    std::map<Mesh, Place> place_of;
     for (int shape = 0; shape < std::ssize(shapes); ++shape) {
+      for (const int first : shapes[shape].first_devices)
+        place_of[space_.mesh(rpc, shape).moved_to(first)] = {shape, first};
+    }
+    for (const auto& [mesh, place] : place_of) {
       std::vector<DeviceRun> runs;
-      for (const int device : mesh_of(shape).devices())
-        runs.push_back({permute(device), permute(device) + 1});
-      const auto image = shape_on.find(Mesh(runs));
-      if (image == shape_on.end() ||
-          (image->second != shape && entries_of(image->second) != entries_of(shape)))
+      for (const int device : mesh.devices()) runs.push_back({permute(device), permute(device) + 1});
+      const auto image = place_of.find(Mesh(runs));
+      if (image == place_of.end()) return;
+      if (image->second.first != place.first && entries_of(image->second.first) != entries_of(place.first))
         return;
-      images[rpc].push_back(image->second);
+      images[rpc][place] = image->second;
     }
   }
   permutations_.push_back(std::move(images));
@@ -120,11 +120,11 @@ bool Symmetry::leaves_a_gap(const Picks& partial, int rpc) const {
 
 bool Symmetry::is_redundant(const Picks& partial, int rpc) const {
   if (rpc >= first_packed_rpc_ && leaves_a_gap(partial, rpc)) return true;
-  // Of plans that a permutation turns into each other, the one with the lowest shapes stays.
-  return std::any_of(permutations_.begin(), permutations_.end(), [&](const ShapeImages& images) {
+  // Of plans that a permutation turns into each other, the one with the lowest places stays.
+  return std::any_of(permutations_.begin(), permutations_.end(), [&](const Images& images) {
     for (int one = 0; one <= rpc; ++one) {
-      const int shape = partial[one].shape;
-      if (images[one][shape] != shape) return images[one][shape] < shape;
+      const Place place(partial[one].shape, partial[one].first_device);
+      if (const Place image = images[one].at(place); image != place) return image < place;
     }
     return false;
   });

@@ -15,8 +15,10 @@ class Symmetry {
   bool is_redundant(const Picks& partial, int rpc) const;
 
  private:
-  /// A permutation of the devices, as what it makes of each shape of each RPC.
-  using ShapeImages = std::vector<std::vector<int>>;
+  /// A shape, and its first device.
+  using Place = std::pair<int, int>;
+  /// A permutation of the devices, as what it makes of each place of each RPC.
+  using Images = std::vector<std::map<Place, Place>>;
 
   bool positions_matter_only_by_overlap() const;
   void add_if_symmetric(const std::function<int(int device)>& permute);
@@ -25,7 +27,7 @@ class Symmetry {
   bool leaves_a_gap(const Picks& partial, int rpc) const;
 
   const Space& space_;
-  std::vector<ShapeImages> permutations_;
+  std::vector<Images> permutations_;
   /// From this RPC on, no later mesh can bridge two groups of nodes, so the groups may be packed to the left.
   int first_packed_rpc_;
 };

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "sim/plan/ledger.h"
+#include "sim/plan/peak_finder.h"
 #include "tests/support/scenarios.h"
 
 namespace {
@@ -37,12 +38,14 @@ TEST(Evaluator, AllocatesNothingOnceWarm) {
   plans[1][3].first_device = 4;
   Evaluator evaluator(scenario, costing);
   Ledger ledger(evaluator);
+  PeakFinder peaks(evaluator);
   const auto allocations_of_a_round = [&] {
     const std::int64_t before = allocations;
     for (const Plan& plan : plans) {
       evaluator.load(plan);
       evaluator.makespan(scenario.iterations);
-      ledger.worst_excess();
+      ledger.host_excess();
+      peaks.worst_excess(0);
     }
     return allocations - before;
   };

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "sim/plan/peak_finder.h"
 #include "sim/plan/tracing.h"
 #include "tests/support/scenarios.h"
 #include "tests/support/slow_replay.h"
@@ -68,7 +69,8 @@ TEST(Replay, AgreesWithTheSlowEngineOnRandomDags) {
     expect_same_schedule(trace, slow);
     expect_exclusive_devices(trace);
     expect_balanced_ledgers(trace, result, slow);
-    EXPECT_EQ(Ledger(evaluator).worst_excess() <= Bytes(), slow.fits);
+    EXPECT_EQ(std::max(PeakFinder(evaluator).worst_excess(0), Ledger(evaluator).host_excess()) == Bytes(),
+              slow.fits);
 
     Scenario half = scenario;
     half.iterations /= 2;

@@ -36,6 +36,11 @@ int depth_of(const Scenario& scenario, int rpc, std::vector<int>& known) {
   return known[rpc];
 }
 
+[[noreturn, gnu::cold]] void refuse_pick(std::string_view rpc, const char* member, int value) {
+  throw std::out_of_range(
+      fmt::format("the strategy gave {} the {} {}, which it does not have", rpc, member, value));
+}
+
 }  // namespace
 
 Space::Space(const Scenario& scenario, const Costing& costing, const SpaceSettings& settings)
@@ -47,13 +52,12 @@ Space::Space(const Scenario& scenario, const Costing& costing, const SpaceSettin
   for (int index = 0; index < size(); ++index) {
     RpcSpace& space = rpcs_[index];
     const Rpc& rpc = scenario.rpcs[space.index];
-    for (const Execution& execution : space.listed)
-      add_users_entry(space, execution, execution == rpc.placement);
+    add_listed_shapes(space);
     if (!space.is_listed && rpc.placement &&
         why_not_launchable(scenario.framework, rpc.type, *rpc.placement).empty()) {
       Execution own = *rpc.placement;
       if (copies.size() > 0) own.offload = copies[copies.copy_of(space.index)].offload;
-      add_users_entry(space, own, true);
+      add_single_execution(space, own, true);
     }
     if (!space.is_listed && space.shapes.empty()) add_last_resort(index);
     publish(index);
@@ -139,23 +143,50 @@ void Space::add_layout(int rpc, ShapeSpace& shape, RankedLayout layout) const {
     entry.offloads.insert(entry.offloads.begin() + 1, {ModelState::gradients, ModelState::optimizer});
 }
 
+std::unique_ptr<Space::Entry> Space::costed_entry(int index, const Execution& execution) const {
+  Option option = costing_.option(index, execution);
+  auto entry = std::make_unique<Entry>();
+  entry->layout = {execution, option.duration};
+  entry->offloads = {execution.offload};
+  entry->set({std::move(option)});
+  return entry;
+}
+
+/// Meshes of one pattern that have the same given costs become one shape.
+void Space::add_listed_shapes(RpcSpace& rpc) const {
+  const std::optional<Execution>& own = scenario_.rpcs[rpc.index].placement;
+  std::map<Mesh, std::vector<Execution>> on_mesh;
+  for (const Execution& execution : rpc.listed) on_mesh[execution.mesh].push_back(execution);
+  std::map<Mesh, std::pair<std::size_t, std::vector<Execution>>> last_of_pattern;
+  for (const auto& [mesh, executions] : on_mesh) {
+    std::vector<Execution> unplaced = executions;
+    for (Execution& execution : unplaced) execution.mesh = {};
+    const bool all_given =
+        std::all_of(unplaced.begin(), unplaced.end(), [](const Execution& e) { return e.cost.has_value(); });
+    auto& [shape, its_executions] = last_of_pattern[mesh.moved_to(0)];
+    if (!all_given || its_executions != unplaced) {
+      shape = rpc.shapes.size();
+      its_executions = std::move(unplaced);
+      ShapeSpace& added = rpc.shapes.emplace_back(ShapeSpace{mesh.moved_to(0)});
+      for (const Execution& execution : executions)
+        added.entries.push_back(costed_entry(rpc.index, execution));
+    }
+    rpc.shapes[shape].first_devices.push_back(mesh.first_device());
+    for (std::size_t entry = 0; entry < executions.size(); ++entry)
+      rpc.shapes[shape].entries[entry]->is_own |= executions[entry] == own;
+  }
+}
+
 /// On a shape of its own, unless there is one with its mesh and its place.
-void Space::add_users_entry(RpcSpace& rpc, const Execution& execution, bool is_own) const {
+void Space::add_single_execution(RpcSpace& rpc, const Execution& execution, bool is_own) const {
   const int first = execution.mesh.first_device();
-  Option option = costing_.option(rpc.index, execution);
-  auto shape = std::find_if(rpc.shapes.rbegin(), rpc.shapes.rend(), [&](const ShapeSpace& known) {
-    return std::binary_search(known.first_devices.begin(), known.first_devices.end(), first) &&
-           known.mesh == option.execution.mesh;
+  const Mesh mesh = execution.mesh.moved_to(0);
+  const auto shape = std::find_if(rpc.shapes.begin(), rpc.shapes.end(), [&](const ShapeSpace& known) {
+    return known.mesh == mesh &&
+           std::binary_search(known.first_devices.begin(), known.first_devices.end(), first);
   });
-  ShapeSpace& home = shape != rpc.shapes.rend()
-                         ? *shape
-                         : rpc.shapes.emplace_back(ShapeSpace{option.execution.mesh, {first}});
-  Entry& entry = **home.entries.insert(rpc.is_listed ? home.entries.end() : home.entries.begin(),
-                                       std::make_unique<Entry>());
-  entry.layout = {execution, option.cost.duration};
-  entry.offloads = {execution.offload};
-  entry.is_own = is_own;
-  entry.set({std::move(option)});
+  ShapeSpace& home = shape != rpc.shapes.end() ? *shape : rpc.shapes.emplace_back(ShapeSpace{mesh, {first}});
+  (*home.entries.insert(home.entries.begin(), costed_entry(rpc.index, execution)))->is_own = is_own;
 }
 
 /// Where nothing fits even alone, the layout that comes nearest shows by how much.
@@ -176,7 +207,7 @@ void Space::add_last_resort(int rpc) {
   }
   if (!nearest) return;
   nearest->second.offload = kOffloadAll;
-  add_users_entry(rpcs_[rpc], nearest->second, false);
+  add_single_execution(rpcs_[rpc], nearest->second, false);
 }
 
 void Space::publish(int rpc) {
@@ -186,6 +217,7 @@ void Space::publish(int rpc) {
   };
   std::stable_sort(space.shapes.begin(), space.shapes.end(),
                    [&](const ShapeSpace& a, const ShapeSpace& b) { return key_of(a) < key_of(b); });
+  int entries = 0;
   for (ShapeSpace& shape : space.shapes) {
     std::stable_sort(shape.entries.begin(), shape.entries.end(),
                      [](const auto& a, const auto& b) { return a->layout.least < b->layout.least; });
@@ -194,8 +226,16 @@ void Space::publish(int rpc) {
                                static_cast<int>(entry->offloads.size()),
                                static_cast<double>(entry->layout.least.count())});
     }
+    const std::vector<int>& firsts = shape.first_devices;
+    const int stride = firsts.size() > 1 ? firsts[1] - firsts[0] : 1;
+    const auto is_uneven = [&](int a, int b) { return b - a != stride; };
+    const bool is_even = std::adjacent_find(firsts.begin(), firsts.end(), is_uneven) == firsts.end();
+    space.shape_index.push_back({entries, static_cast<int>(shape.entries.size()), firsts.front(),
+                                 firsts.back(), is_even ? stride : 0});
+    entries += space.shape_index.back().entries;
     space.views.push_back({shape.mesh.size(), shape.first_devices, shape.layouts});
   }
+  space.entry_index = std::vector<EntryIndex>(entries);
 }
 
 /// Two RPCs that the user has fixed are taken as they are.
@@ -216,12 +256,17 @@ void Space::Entry::set(std::vector<Option> costed) {
   options = std::move(costed);
   for (const Option& option : options)
     variants.push_back({static_cast<double>(option.cost.duration.count()), own_peak(option.cost).count()});
-  is_costed.store(true, std::memory_order_release);
 }
 
-void Space::cost(int rpc, Entry& entry) const {
+void Space::cost(int rpc, const Pick& pick, EntryIndex& index) const {
+  Entry& entry = *rpcs_[rpc].shapes[pick.shape].entries[pick.layout];
   const std::scoped_lock lock(entry.costing);
-  if (!entry.is_costed) entry.set(variant_costing(rpc).expand(entry.layout));
+  if (index.options != nullptr) return;
+  if (entry.options.empty()) entry.set(variant_costing(rpc).expand(entry.layout));
+  index.variants = static_cast<int>(entry.options.size());
+  index.offload_count = static_cast<int>(entry.offloads.size());
+  std::copy(entry.offloads.begin(), entry.offloads.end(), index.offloads.begin());
+  index.options.store(entry.options.data(), std::memory_order_release);
 }
 
 std::optional<int> Space::stranded_rpc() const {
@@ -242,7 +287,7 @@ std::int64_t Space::layout_count() const {
 void Space::fill(const Picks& picks, int decided, Plan& plan) const {
   for (int rpc = 0; rpc < decided; ++rpc) {
     const Pick& pick = picks[rpc];
-    const Entry& entry = costed(rpc, pick);
+    const EntryIndex& entry = costed(rpc, pick);
     Choice& choice = plan[rpcs_[rpc].index] = {&entry.options[pick.variant], pick.first_device,
                                                entry.offloads[pick.offload]};
     for (int earlier = 0; earlier < rpc && !rpcs_[rpc].is_listed; ++earlier) {
@@ -256,25 +301,31 @@ void Space::fill(const Picks& picks, int decided, Plan& plan) const {
 }
 
 void Space::check(int rpc, const Pick& pick) const {
-  const auto require = [&](bool holds, std::string_view member, int value) {
-    if (!holds)
-      throw std::out_of_range(fmt::format("the strategy gave {} the {} {}, which it does not have",
-                                          candidates_[rpc].name, member, value));
+  const auto require = [&](bool holds, const char* member, int value) {
+    if (!holds) refuse_pick(candidates_[rpc].name, member, value);
   };
   const auto within = [](int index, std::size_t count) { return static_cast<std::size_t>(index) < count; };
   if (pick.shape == Pick::kOpen && pick.first_device == Pick::kOpen && pick.layout == Pick::kOpen &&
       pick.variant == Pick::kOpen)
     return;
-  require(within(pick.shape, rpcs_[rpc].shapes.size()), "shape", pick.shape);
-  const ShapeSpace& shape = rpcs_[rpc].shapes[pick.shape];
+  require(within(pick.shape, rpcs_[rpc].shape_index.size()), "shape", pick.shape);
+  const ShapeIndex& shape = rpcs_[rpc].shape_index[pick.shape];
   if (pick.first_device == Pick::kOpen && pick.layout == Pick::kOpen && pick.variant == Pick::kOpen) return;
-  require(std::binary_search(shape.first_devices.begin(), shape.first_devices.end(), pick.first_device),
-          "first device", pick.first_device);
+  const int first = pick.first_device;
+  require(shape.stride > 0
+              ? first >= shape.lowest && first <= shape.highest && (first - shape.lowest) % shape.stride == 0
+              : std::ranges::binary_search(rpcs_[rpc].shapes[pick.shape].first_devices, first),
+          "first device", first);
   if (pick.layout == Pick::kOpen && pick.variant == Pick::kOpen) return;
-  require(within(pick.layout, shape.layouts.size()), "layout", pick.layout);
+  require(within(pick.layout, shape.entries), "layout", pick.layout);
   if (pick.variant == Pick::kOpen) return;
-  require(within(pick.offload, shape.layouts[pick.layout].offloads), "offload", pick.offload);
-  require(within(pick.variant, variants(rpc, pick).size()), "variant", pick.variant);
+  const EntryIndex& entry = costed(rpc, pick);
+  require(within(pick.offload, entry.offload_count), "offload", pick.offload);
+  require(within(pick.variant, entry.variants), "variant", pick.variant);
+  // In a large space the option is seldom in the cache, and it is about to be read.
+  const Option& option = entry.options[pick.variant];
+  for (const void* line : std::initializer_list<const void*>{&option, &option.slabs, &option.execution})
+    __builtin_prefetch(line);
 }
 
 std::optional<Picks> Space::own_picks() const {
@@ -285,7 +336,7 @@ std::optional<Picks> Space::own_picks() const {
       const auto own =
           std::find_if(entries.begin(), entries.end(), [](const auto& entry) { return entry->is_own; });
       if (own != entries.end())
-        picks[rpc] = {shape, (*own)->layout.execution.mesh.first_device(),
+        picks[rpc] = {shape, scenario_.rpcs[rpcs_[rpc].index].placement->mesh.first_device(),
                       static_cast<int>(own - entries.begin()), 0};
     }
     if (picks[rpc].shape == Pick::kOpen) return std::nullopt;

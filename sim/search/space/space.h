@@ -42,7 +42,10 @@ class Space {
 
   /// At device 0.
   const Mesh& mesh(int rpc, int shape) const { return rpcs_[rpc].shapes[shape].mesh; }
-  std::span<const Variant> variants(int rpc, const Pick& pick) const { return costed(rpc, pick).variants; }
+  std::span<const Variant> variants(int rpc, const Pick& pick) const {
+    costed(rpc, pick);
+    return rpcs_[rpc].shapes[pick.shape].entries[pick.layout]->variants;
+  }
   const Option& option(int rpc, const Pick& pick) const { return costed(rpc, pick).options[pick.variant]; }
   /// Sets the choices of the first `decided` RPCs. `plan` has an entry for each RPC of the scenario.
   void fill(const Picks& picks, int decided, Plan& plan) const;
@@ -54,10 +57,9 @@ class Space {
  private:
   struct Entry {
     RankedLayout layout;
-    std::vector<Offload> offloads;
+    boost::container::static_vector<Offload, 3> offloads;
     bool is_own = false;
     // Filled on first use, unless the entry is the user's.
-    std::atomic<bool> is_costed = false;
     std::mutex costing;
     std::vector<Option> options;
     std::vector<Variant> variants;
@@ -70,10 +72,27 @@ class Space {
     std::vector<std::unique_ptr<Entry>> entries;
     std::vector<Layout> layouts;
   };
+  // What each evaluation reads of those two, packed so that it stays in the cache.
+  struct EntryIndex {
+    std::atomic<const Option*> options = nullptr;  ///< Set last, once they are costed.
+    int variants = 0;
+    int offload_count = 0;
+    std::array<Offload, 3> offloads;
+  };
+  struct ShapeIndex {
+    int first_entry = 0;
+    int entries = 0;
+    // Of the first devices. The stride is 0 unless they are evenly spaced.
+    int lowest = 0;
+    int highest = 0;
+    int stride = 0;
+  };
   struct RpcSpace {
     int index = 0;
-    std::vector<Execution> listed;
     bool is_listed = false;
+    std::vector<ShapeIndex> shape_index;
+    mutable std::vector<EntryIndex> entry_index;
+    std::vector<Execution> listed;
     std::vector<ShapeSpace> shapes;
     std::vector<Shape> views;
   };
@@ -81,16 +100,18 @@ class Space {
   void choose_rpcs(std::span<const int> kept);
   void add_aligned_shapes(const SpaceSettings& settings);
   void add_layout(int rpc, ShapeSpace& shape, RankedLayout layout) const;
-  void add_users_entry(RpcSpace& rpc, const Execution& execution, bool is_own) const;
+  void add_listed_shapes(RpcSpace& rpc) const;
+  void add_single_execution(RpcSpace& rpc, const Execution& execution, bool is_own) const;
+  std::unique_ptr<Entry> costed_entry(int index, const Execution& execution) const;
   void add_last_resort(int rpc);
   void publish(int rpc);
   void find_ties();
-  const Entry& costed(int rpc, const Pick& pick) const {
-    Entry& entry = *rpcs_[rpc].shapes[pick.shape].entries[pick.layout];
-    if (!entry.is_costed.load(std::memory_order_acquire)) cost(rpc, entry);
+  const EntryIndex& costed(int rpc, const Pick& pick) const {
+    EntryIndex& entry = rpcs_[rpc].entry_index[rpcs_[rpc].shape_index[pick.shape].first_entry + pick.layout];
+    if (entry.options.load(std::memory_order_acquire) == nullptr) cost(rpc, pick, entry);
     return entry;
   }
-  void cost(int rpc, Entry& entry) const;
+  void cost(int rpc, const Pick& pick, EntryIndex& index) const;
   VariantCosting variant_costing(int rpc) const { return {scenario_, costing_, rpcs_[rpc].index, margin_}; }
 
   const Scenario& scenario_;
