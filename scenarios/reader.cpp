@@ -38,7 +38,7 @@ class ScenarioReader {
     diagnostics_.throw_errors();
 
     for (const Rpc& rpc : scenario_.rpcs) {
-      if (rpc.model >= 0 && !rpc.placement && rpc.candidates.empty())
+      if (placements_ == Placements::searched && rpc.model >= 0 && !rpc.placement && rpc.candidates.empty())
         check_unplaced_rpc(root_, scenario_, rpc);
     }
     if (scenario_.is_placed()) check_copies(root_, scenario_);

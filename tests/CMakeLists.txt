@@ -17,6 +17,7 @@ add_executable(sim_tests EXCLUDE_FROM_ALL
   sim/allocation_test.cpp
   sim/ledger_test.cpp
   sim/replay_test.cpp
+  sim/search_test.cpp
   support/estimates.cpp
   support/scenarios.cpp
   support/search.cpp
@@ -29,13 +30,20 @@ target_compile_definitions(sim_tests PRIVATE SIM_ROOT="${PROJECT_SOURCE_DIR}")
 sim_precompile(sim_tests <random> <gmock/gmock.h>)
 add_test(NAME unit COMMAND sim_tests --gtest_brief=1)
 
+add_library(hill_climb MODULE EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/sim/search/examples/hill_climb.cpp)
+target_include_directories(hill_climb PRIVATE ${PROJECT_SOURCE_DIR})
+set_target_properties(hill_climb PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+add_dependencies(sim_tests hill_climb)
+
 add_test(NAME end_to_end COMMAND ${SIM_PYTHON} -B -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR})
 set_tests_properties(end_to_end PROPERTIES ENVIRONMENT "SIM=$<TARGET_FILE:sim>")
 
 add_executable(sim_bench EXCLUDE_FROM_ALL
   bench/estimate_bench.cpp
   bench/replay_bench.cpp
+  bench/search_bench.cpp
   support/estimates.cpp
-  support/scenarios.cpp)
+  support/scenarios.cpp
+  support/search.cpp)
 target_link_libraries(sim_bench PRIVATE simulator benchmark::benchmark_main)
 target_compile_definitions(sim_bench PRIVATE SIM_ROOT="${PROJECT_SOURCE_DIR}" SIM_PROGRAM="$<TARGET_FILE:sim>")

@@ -24,7 +24,7 @@ class SizeShaver {
         bound_(space.scenario(), objective),
         nothing_placed_(space.scenario().rpcs.size()),
         evaluator_(space.scenario(), space.costing()),
-        all_sizes_(space.size()) {
+        stand_in_(objective == Objective::time ? &one_device_ : nullptr), all_sizes_(space.size()) {
     evaluator_.load(nothing_placed_);
     for (const Rpc& rpc : space.scenario().rpcs)
       demands_.push_back({.time = static_cast<double>(rpc.host_time.count())});
@@ -75,13 +75,13 @@ class SizeShaver {
     }
   }
 
-  /// Nothing else has a place, so one device can stand for the pool.
+  /// Nothing else has a place, so one device can stand for the pool, unless its node would be billed.
   double bound_at(int leader, int devices) {
     trial_ = demands_;
     for (const int member : pool_of(leader)) {
       const auto size = sizes_[member].find(devices);
       if (size == sizes_[member].end()) return kNever;
-      trial_[space_.scenario_index(member)] = {size->second, size->second * devices, devices, &one_device_};
+      trial_[space_.scenario_index(member)] = {size->second, size->second * devices, devices, stand_in_};
     }
     return bound_.cost(evaluator_.step(), trial_);
   }
@@ -91,6 +91,7 @@ class SizeShaver {
   Plan nothing_placed_;
   Evaluator evaluator_;
   Mesh one_device_ = Mesh::range(0, 1);
+  const Mesh* stand_in_;
   std::vector<Sizes> all_sizes_;
   std::vector<Sizes> sizes_;
   std::vector<Demand> demands_;
@@ -100,6 +101,7 @@ class SizeShaver {
 }  // namespace
 
 double root_bound(const Space& space, Objective objective) {
+  if (space.is_hopeless()) return kNever;
   SizeShaver shaver(space, objective);
   double proven = shaver.bound_below(kNever);
   double too_high = kWidestGap * proven;

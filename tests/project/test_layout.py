@@ -9,6 +9,7 @@ MAY_INCLUDE = {
     "analysis": ["analysis", "topology"],
     "sim/engine": ["sim/engine", "topology"],
     "sim/plan": ["sim/plan", "sim/engine", "analysis", "scenarios", "models", "topology"],
+    "sim/search/strategies": ["sim/search/strategies", "sim/search/strategy.h"],
 }
 
 
@@ -22,7 +23,8 @@ def test_folders_include_only_what_lies_below_them():
     for folder, allowed in MAY_INCLUDE.items():
         for name, text in sources(folder):
             for included in re.findall(r'#include "(.*)"', text):
-                assert included.startswith(tuple(f"{one}/" for one in allowed)), f"{name} includes {included}"
+                is_allowed = included in allowed or included.startswith(tuple(f"{one}/" for one in allowed))
+                assert is_allowed, f"{name} includes {included}"
 
 
 def test_only_the_command_line_prints_or_exits():

@@ -13,6 +13,7 @@ namespace {
 
 /// With fewer tokens of the longest sequence on a rank, the ring's sends outlast its attention.
 constexpr int kFewestTokensOnRank = 2048;
+constexpr int kMostVirtualStages = 8;
 
 class LayoutLister {
  public:
@@ -72,10 +73,12 @@ class LayoutLister {
     // Interleaving needs a micro-batch for every stage, and pays only if the virtual stages are even.
     const bool may_interleave =
         e.pp > 1 && !generates() && !is_engine(e.backend) && sequences_a_step() / e.dp >= e.pp;
-    for (e.vpp = 1; e.vpp == 1 || (may_interleave && e.pp * e.vpp <= shape_.layers + 2); ++e.vpp) {
+    for (e.vpp = 1; e.vpp <= (may_interleave ? kMostVirtualStages : 1);) {
       e.stage_layers = {.automatic = shape_.layers % (e.pp * e.vpp) != 0};
-      if (e.vpp == 1 || !e.stage_layers.automatic || (shape_.layers + 2) % (e.pp * e.vpp) == 0)
-        add_expert_splits(e);
+      const bool is_even = e.vpp == 1 || !e.stage_layers.automatic || (shape_.layers + 2) % (e.pp * e.vpp) == 0;
+      if (is_even) add_expert_splits(e);
+      // The next at least halves the bubble.
+      e.vpp += is_even ? e.vpp : 1;
     }
   }
 

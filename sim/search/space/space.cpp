@@ -53,13 +53,13 @@ Space::Space(const Scenario& scenario, const Costing& costing, const SpaceSettin
     RpcSpace& space = rpcs_[index];
     const Rpc& rpc = scenario.rpcs[space.index];
     add_listed_shapes(space);
+    if (!space.is_listed && space.shapes.empty()) add_last_resort(index);
     if (!space.is_listed && rpc.placement &&
         why_not_launchable(scenario.framework, rpc.type, *rpc.placement).empty()) {
       Execution own = *rpc.placement;
       if (copies.size() > 0) own.offload = copies[copies.copy_of(space.index)].offload;
       add_single_execution(space, own, true);
     }
-    if (!space.is_listed && space.shapes.empty()) add_last_resort(index);
     publish(index);
     candidates_.push_back({.name = rpc.name,
                            .model = rpc.model,
@@ -152,18 +152,18 @@ std::unique_ptr<Space::Entry> Space::costed_entry(int index, const Execution& ex
   return entry;
 }
 
-/// Meshes of one pattern that have the same given costs become one shape.
+/// Meshes of one pool and pattern that have the same given costs become one shape.
 void Space::add_listed_shapes(RpcSpace& rpc) const {
   const std::optional<Execution>& own = scenario_.rpcs[rpc.index].placement;
   std::map<Mesh, std::vector<Execution>> on_mesh;
   for (const Execution& execution : rpc.listed) on_mesh[execution.mesh].push_back(execution);
-  std::map<Mesh, std::pair<std::size_t, std::vector<Execution>>> last_of_pattern;
+  std::map<std::pair<int, Mesh>, std::pair<std::size_t, std::vector<Execution>>> last_of_pattern;
   for (const auto& [mesh, executions] : on_mesh) {
     std::vector<Execution> unplaced = executions;
     for (Execution& execution : unplaced) execution.mesh = {};
     const bool all_given =
         std::all_of(unplaced.begin(), unplaced.end(), [](const Execution& e) { return e.cost.has_value(); });
-    auto& [shape, its_executions] = last_of_pattern[mesh.moved_to(0)];
+    auto& [shape, its_executions] = last_of_pattern[{scenario_.cluster.locate(mesh.first_device()).pool, mesh.moved_to(0)}];
     if (!all_given || its_executions != unplaced) {
       shape = rpc.shapes.size();
       its_executions = std::move(unplaced);
@@ -274,6 +274,19 @@ std::optional<int> Space::stranded_rpc() const {
     if (rpcs_[rpc].shapes.empty()) return rpc;
   }
   return std::nullopt;
+}
+
+bool Space::is_hopeless() const {
+  const auto may_fit = [&](const std::unique_ptr<Entry>& entry) {
+    const Bytes capacity = scenario_.cluster.pool_of(entry->layout.execution.mesh.first_device()).device.memory;
+    const std::scoped_lock lock(entry->costing);
+    return entry->options.empty() || std::any_of(entry->options.begin(), entry->options.end(), [&](const Option& option) {
+      return option.starts && own_peak(option.cost) + option.cost.runtime + Bytes(static_cast<std::int64_t>(margin_ * capacity.real())) <= capacity;
+    });
+  };
+  return std::any_of(rpcs_.begin(), rpcs_.end(), [&](const RpcSpace& rpc) {
+    return std::none_of(rpc.shapes.begin(), rpc.shapes.end(), [&](const ShapeSpace& shape) { return std::any_of(shape.entries.begin(), shape.entries.end(), may_fit); });
+  });
 }
 
 std::int64_t Space::layout_count() const {

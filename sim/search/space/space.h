@@ -37,6 +37,8 @@ class Space {
   std::span<const TiedPair> ties() const { return ties_; }
   /// An RPC that has nothing to choose from, if there is one. Nothing else may then be asked.
   std::optional<int> stranded_rpc() const;
+  /// Whether some RPC fits nowhere, even alone.
+  bool is_hopeless() const;
   /// Layouts on all the shapes of all the RPCs.
   std::int64_t layout_count() const;
 
