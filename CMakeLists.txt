@@ -3,6 +3,7 @@ cmake_minimum_required(VERSION 3.22)
 project(sim VERSION 0.1.0 LANGUAGES C CXX)
 
 option(SIM_TESTS "Add the tests and benchmarks (targets sim_tests and sim_bench)" OFF)
+option(SIM_MPI "Also build sim-mpi, which spreads a sweep over MPI ranks" OFF)
 option(SIM_WERROR "Treat compiler warnings as errors" OFF)
 option(SIM_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 

@@ -22,15 +22,8 @@ Handle untimed(hid_t property_class) {
   return properties;
 }
 
-Handle file_in_memory() {
-  constexpr std::size_t kGrowth = 1 << 20;
-  H5dont_atexit();
-  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
-  const Handle access(H5Pcreate(H5P_FILE_ACCESS), H5Pclose);
-  checked(H5Pset_fapl_core(access.id(), kGrowth, false));
-  // The library first tries to open the name on disk, so it is one that no file can have.
-  return {H5Fcreate("/dev/null/in-memory", H5F_ACC_TRUNC, untimed(H5P_FILE_CREATE).id(), access.id()),
-          H5Fclose};
+Handle file_in_memory(const Handle& access) {
+  return {H5Fcreate(kNameOfNoFile, H5F_ACC_TRUNC, untimed(H5P_FILE_CREATE).id(), access.id()), H5Fclose};
 }
 
 Handle text_type() {
@@ -66,7 +59,24 @@ Handle::~Handle() {
   if (id_ >= 0) close_(id_);
 }
 
-FileBuilder::FileBuilder() : file_(file_in_memory()) {}
+Handle access_in_memory() {
+  constexpr std::size_t kGrowth = 1 << 20;
+  H5dont_atexit();
+  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+  Handle access(H5Pcreate(H5P_FILE_ACCESS), H5Pclose);
+  checked(H5Pset_fapl_core(access.id(), kGrowth, false));
+  return access;
+}
+
+Handle row_type(std::size_t row_size, std::span<const Column> columns) {
+  Handle type(H5Tcreate(H5T_COMPOUND, row_size), H5Tclose);
+  for (const Column& member : columns)
+    checked(H5Tinsert(type.id(), member.name, member.offset,
+                      member.is_real ? H5T_NATIVE_DOUBLE : integer_type(member.size)));
+  return type;
+}
+
+FileBuilder::FileBuilder() : file_(file_in_memory(access_in_memory())) {}
 
 void FileBuilder::add_attribute(const char* name, std::string_view value) {
   const std::string text(value);
@@ -106,10 +116,8 @@ void FileBuilder::add_names(const char* path, std::span<const std::string> names
 }
 
 void FileBuilder::add_rows(const char* path, const void* rows, hsize_t count, std::size_t row_size,
-                           std::initializer_list<Column> columns) {
-  const Handle type(H5Tcreate(H5T_COMPOUND, row_size), H5Tclose);
-  for (const Column& member : columns)
-    checked(H5Tinsert(type.id(), member.name, member.offset, integer_type(member.size)));
+                           std::span<const Column> columns) {
+  const Handle type = row_type(row_size, columns);
   // An unlimited size lets even an empty table have chunks.
   const hsize_t unlimited = H5S_UNLIMITED;
   const Handle space(H5Screate_simple(1, &count, &unlimited), H5Sclose);

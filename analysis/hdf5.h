@@ -26,12 +26,19 @@ class Handle {
   herr_t (*close_)(hid_t);
 };
 
-/// A signed integer member of a row.
+/// A member of a row: a signed integer, or a double.
 struct Column {
   const char* name = nullptr;
   std::size_t offset = 0;
   std::size_t size = 0;
+  bool is_real = false;
 };
+
+/// The library first tries a name on disk, so this is one that no file can have.
+inline constexpr const char* kNameOfNoFile = "/dev/null/in-memory";
+/// The properties of a file that lives in memory.
+Handle access_in_memory();
+Handle row_type(std::size_t row_size, std::span<const Column> columns);
 
 template <class Row, class Integer>
 Column column(const char* name, Integer Row::*member) {
@@ -59,11 +66,12 @@ class FileBuilder {
     add_rows(path, rows.data(), rows.size(), sizeof(Row), columns);
   }
 
+  void add_rows(const char* path, const void* rows, hsize_t count, std::size_t row_size,
+                std::span<const Column> columns);
+
   std::string bytes() const;
 
  private:
-  void add_rows(const char* path, const void* rows, hsize_t count, std::size_t row_size,
-                std::initializer_list<Column> columns);
   Handle add_dataset(const char* path, const Handle& type, const Handle& space, const Handle& properties);
 
   Handle file_;

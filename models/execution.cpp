@@ -3,6 +3,8 @@
 #include <numeric>
 #include <tuple>
 
+#include "topology/text.h"
+
 namespace sim {
 namespace {
 
@@ -40,6 +42,16 @@ std::vector<int> layers_per_virtual_stage(const Execution& execution, int layers
   if (std::ssize(listed) == stages) return listed;
   return std::ssize(listed) == execution.pp ? spread_over_virtual_stages(listed, execution.vpp)
                                             : std::vector<int>{};
+}
+
+std::string layout_text(const Execution& execution) {
+  std::string text(name_of(execution.backend));
+  const Execution& e = execution;
+  for (const auto& [axis, size] :
+       {std::pair("dp", e.dp), {"tp", e.tp}, {"cp", e.cp}, {"pp", e.pp}, {"vpp", e.vpp}, {"ep", e.ep}}) {
+    if (size > 1) text += fmt::format(" {}{}", axis, size);
+  }
+  return text;
 }
 
 bool share_a_copy(const Execution& a, const Execution& b, const ModelShape& shape) {

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -173,6 +174,9 @@ struct Execution {
 /// The layers of each virtual stage, in model order: virtual stage k runs on pipeline stage k % pp.
 /// Empty if the split does not cover the model's layers.
 std::vector<int> layers_per_virtual_stage(const Execution& execution, int layers);
+
+/// "megatron dp2 tp4 pp2".
+std::string layout_text(const Execution& execution);
 
 /// Whether two RPCs of `shape` can use the same weights.
 bool share_a_copy(const Execution& a, const Execution& b, const ModelShape& shape);

@@ -36,26 +36,46 @@ sim_library(simulator
   search/strategies/moves.cpp
   search/strategies/random.cpp
   search/symmetry.cpp
+  study/differences.cpp
+  study/grid.cpp
+  study/journal.cpp
+  study/point.cpp
+  study/sweep.cpp
   validate/accuracy.cpp)
 target_link_libraries(simulator PUBLIC analysis scenarios PRIVATE ${CMAKE_DL_LIBS})
 
-add_executable(sim
+add_library(cli OBJECT
+  cli/analyze.cpp
   cli/check.cpp
   cli/command.cpp
+  cli/compare.cpp
   cli/console.cpp
+  cli/export.cpp
   cli/files.cpp
   cli/fit.cpp
   cli/interrupt.cpp
   cli/list.cpp
   cli/main.cpp
   cli/memory.cpp
+  cli/report.cpp
   cli/run.cpp
   cli/search.cpp
   cli/search_flags.cpp
   cli/summary.cpp
+  cli/sweep.cpp
   cli/text_table.cpp
   cli/timeline.cpp
+  cli/traces.cpp
   cli/validate.cpp)
-target_compile_definitions(sim PRIVATE SIM_VERSION="${PROJECT_VERSION}")
-target_link_libraries(sim PRIVATE simulator Boost::program_options)
-sim_precompile(sim)
+target_compile_definitions(cli PRIVATE SIM_VERSION="${PROJECT_VERSION}")
+target_link_libraries(cli PUBLIC simulator Boost::program_options)
+sim_precompile(cli)
+
+add_executable(sim cli/launchers/alone.cpp)
+target_link_libraries(sim PRIVATE cli)
+if(SIM_MPI)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI REQUIRED COMPONENTS CXX)
+  add_executable(sim-mpi cli/launchers/mpi.cpp)
+  target_link_libraries(sim-mpi PRIVATE cli MPI::MPI_CXX)
+endif()

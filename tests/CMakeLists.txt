@@ -3,6 +3,7 @@ find_package(benchmark REQUIRED)
 set(SIM_PYTHON python3 CACHE STRING "A Python with pytest, h5py, pandas, PyTables and PyYAML")
 
 add_executable(sim_tests EXCLUDE_FROM_ALL
+  analysis/findings_test.cpp
   models/batching_test.cpp
   models/chunking_test.cpp
   models/continuous_batching_test.cpp
@@ -40,8 +41,10 @@ set_tests_properties(end_to_end PROPERTIES ENVIRONMENT "SIM=$<TARGET_FILE:sim>")
 
 add_executable(sim_bench EXCLUDE_FROM_ALL
   bench/estimate_bench.cpp
+  bench/program.cpp
   bench/replay_bench.cpp
   bench/search_bench.cpp
+  bench/study_bench.cpp
   support/estimates.cpp
   support/scenarios.cpp
   support/search.cpp)

@@ -51,15 +51,11 @@ std::optional<std::string> Arguments::text(std::string_view flag) const {
 
 std::optional<std::int64_t> Arguments::count(std::string_view flag, std::int64_t least,
                                              std::int64_t most) const {
-  const std::optional<std::string> written = text(flag);
-  if (!written) return std::nullopt;
-  try {
-    const std::int64_t value = parse_count(*written);
+  return parse_flag(*this, flag, [&](const std::string& written) {
+    const std::int64_t value = parse_count(written);
     if (value < least || value > most) throw BadValue("{} is out of range; use {} to {}", value, least, most);
     return value;
-  } catch (const BadValue& error) {
-    throw BadValue("--{}: {}", flag, error.what());
-  }
+  });
 }
 
 Arguments parse_arguments(const Command& command, const std::vector<std::string>& words) {

@@ -35,6 +35,18 @@ struct Arguments {
   std::optional<std::int64_t> count(std::string_view flag, std::int64_t least, std::int64_t most) const;
 };
 
+/// What `parse` makes of the value of a flag, if it is given. Throws BadValue.
+template <class Parse>
+auto parse_flag(const Arguments& arguments, std::string_view flag, Parse parse)
+    -> std::optional<decltype(parse(std::string()))> {
+  try {
+    const std::optional<std::string> text = arguments.text(flag);
+    return text ? std::optional(parse(*text)) : std::nullopt;
+  } catch (const BadValue& error) {
+    throw BadValue("--{}: {}", flag, error.what());
+  }
+}
+
 struct Command {
   std::string_view name;
   std::string_view operands;  ///< A word for each. The last may end in "...".
@@ -54,6 +66,11 @@ Command list_command();
 Command memory_command();
 Command fit_command();
 Command search_command();
+Command compare_command();
+Command sweep_command();
+Command analyze_command();
+Command report_command();
+Command export_command();
 Command validate_command();
 
 }  // namespace sim::cli

@@ -17,6 +17,10 @@ ScenarioFile load_scenario(const Arguments& arguments, const Console& console, P
   return file;
 }
 
+std::string stem_of(const std::string& path) {
+  return path == "-" ? "stdin" : std::filesystem::path(path).stem().string();
+}
+
 void refuse_overwriting_input(const Arguments& arguments, const std::filesystem::path& output) {
   for (const std::string& input : arguments.operands) {
     std::error_code either_is_missing;

@@ -15,6 +15,8 @@ std::shared_ptr<const Source> read_input(const std::string& path);
 ScenarioFile load_scenario(const Arguments& arguments, const Console& console,
                            Placements placements = Placements::required);
 
+/// What an output is named after: the stem of `path`, or "stdin".
+std::string stem_of(const std::string& path);
 /// Throws BadValue if `output` is one of the operands.
 void refuse_overwriting_input(const Arguments& arguments, const std::filesystem::path& output);
 /// The value of --output, checked before any work is done.

@@ -15,9 +15,7 @@ std::optional<std::string> trace_path(const Arguments& arguments) {
     if (arguments.has("trace")) throw BadValue("--trace and --no-trace exclude each other; keep one");
     return std::nullopt;
   }
-  const std::string& input = arguments.operands.front();
-  std::string path = arguments.text("trace").value_or(
-      (input == "-" ? "stdin" : std::filesystem::path(input).stem().string()) + ".h5");
+  std::string path = arguments.text("trace").value_or(stem_of(arguments.operands.front()) + ".h5");
   refuse_overwriting_input(arguments, path);
   return path;
 }

@@ -9,17 +9,6 @@ namespace {
 constexpr Seconds kDefaultBudget(5);
 constexpr int kMostThreads = 1024;
 
-template <class Parse>
-auto parse_flag(const Arguments& arguments, std::string_view flag, Parse parse)
-    -> std::optional<decltype(parse(std::string()))> {
-  try {
-    const std::optional<std::string> text = arguments.text(flag);
-    return text ? std::optional(parse(*text)) : std::nullopt;
-  } catch (const BadValue& error) {
-    throw BadValue("--{}: {}", flag, error.what());
-  }
-}
-
 Seconds parse_budget(const std::string& text) {
   const Duration budget = parse_duration(text);
   if (budget <= Duration()) throw BadValue("it must be above 0, such as 5s");

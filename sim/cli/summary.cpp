@@ -153,16 +153,6 @@ void print_peaks(const Evaluator& evaluator, const Result& result, const Console
 
 }  // namespace
 
-std::string layout_text(const Execution& execution) {
-  std::string text(name_of(execution.backend));
-  const Execution& e = execution;
-  for (const auto& [axis, size] :
-       {std::pair("dp", e.dp), {"tp", e.tp}, {"cp", e.cp}, {"pp", e.pp}, {"vpp", e.vpp}, {"ep", e.ep}}) {
-    if (size > 1) text += fmt::format(" {}{}", axis, size);
-  }
-  return text;
-}
-
 void print_verdict(const Evaluator& evaluator, const Result& result, const Console& console) {
   const OverlapGroup& group = result.tightest();
   const std::string during =

@@ -6,8 +6,6 @@
 
 namespace sim::cli {
 
-/// "megatron dp2 tp4 pp2".
-std::string layout_text(const Execution& execution);
 /// Whether it fits, and by how much.
 void print_verdict(const Evaluator& evaluator, const Result& result, const Console& console);
 /// The verdict and the step time, then the RPCs, a timeline and the peaks.

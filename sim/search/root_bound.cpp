@@ -24,7 +24,8 @@ class SizeShaver {
         bound_(space.scenario(), objective),
         nothing_placed_(space.scenario().rpcs.size()),
         evaluator_(space.scenario(), space.costing()),
-        stand_in_(objective == Objective::time ? &one_device_ : nullptr), all_sizes_(space.size()) {
+        stand_in_(objective == Objective::time ? &one_device_ : nullptr),
+        all_sizes_(space.size()) {
     evaluator_.load(nothing_placed_);
     for (const Rpc& rpc : space.scenario().rpcs)
       demands_.push_back({.time = static_cast<double>(rpc.host_time.count())});

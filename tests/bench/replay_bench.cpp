@@ -1,52 +1,27 @@
 // The real program from start to exit, and how the replay scales.
-#include <filesystem>
-
 #include <benchmark/benchmark.h>
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <spawn.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include "sim/plan/replay.h"
+#include "tests/bench/program.h"
 #include "tests/support/scenarios.h"
 
 namespace sim::test {
 namespace {
 
-void run_program(benchmark::State& state, const std::string& name, std::vector<std::string> flags) {
-  flags.insert(flags.begin(), {SIM_PROGRAM, "run", SIM_ROOT "/scenarios/examples/" + name + ".yaml"});
-  std::vector<char*> words(flags.size() + 1);
-  std::transform(flags.begin(), flags.end(), words.begin(), [](std::string& flag) { return flag.data(); });
-  posix_spawn_file_actions_t silenced;
-  posix_spawn_file_actions_init(&silenced);
-  posix_spawn_file_actions_addopen(&silenced, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-  rusage usage{};
-  for ([[maybe_unused]] auto run : state) {
-    pid_t child = 0;
-    int status = 0;
-    const bool ran = posix_spawn(&child, SIM_PROGRAM, &silenced, nullptr, words.data(), environ) == 0 &&
-                     wait4(child, &status, 0, &usage) == child;
-    if (!ran || status != 0) state.SkipWithError("the program failed");
-  }
-  posix_spawn_file_actions_destroy(&silenced);
-  state.counters["peak_MB"] = static_cast<double>(usage.ru_maxrss) / 1000;
-}
-
 void million_instances(benchmark::State& state) {
-  run_program(state, "given-costs", {"--set", "workload.iterations=250000", "--no-trace"});
+  run_program(state,
+              {"run", example_path("given-costs"), "--set", "workload.iterations=250000", "--no-trace"});
 }
 
 void million_instances_traced(benchmark::State& state) {
-  const std::filesystem::path trace =
-      std::filesystem::temp_directory_path() / fmt::format("sim-bench-{}.h5", getpid());
-  run_program(state, "given-costs", {"--set", "workload.iterations=250000", "--trace", trace});
-  std::filesystem::remove(trace);
+  const ScratchFile trace(".h5");
+  run_program(state, {"run", example_path("given-costs"), "--set", "workload.iterations=250000", "--trace",
+                      trace.path});
 }
 
 void deepseek_on_512_gpus(benchmark::State& state) {
-  run_program(state, "deepseek-v3", {"--trace", "/dev/null"});
+  run_program(state, {"run", example_path("deepseek-v3"), "--trace", "/dev/null"});
 }
 
 /// All that `sim run --no-trace` does between reading the file and printing.

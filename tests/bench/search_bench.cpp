@@ -15,7 +15,8 @@ void evaluate_random_plans(benchmark::State& state) {
   // Too many for the branch predictor to learn.
   const std::vector<search::Picks> plans = random_plans(space, 20'000, 0);
   std::size_t next = 0;
-  for ([[maybe_unused]] auto run : state) benchmark::DoNotOptimize(judge.evaluate(plans[next++ % plans.size()]));
+  for ([[maybe_unused]] auto run : state)
+    benchmark::DoNotOptimize(judge.evaluate(plans[next++ % plans.size()]));
   state.SetItemsProcessed(state.iterations());
 }
 
@@ -27,13 +28,15 @@ void evaluate_by_iterations(benchmark::State& state) {
   search::Judge judge(space, search::Objective::time);
   const std::vector<search::Picks> plans = random_plans(space, 20'000, 0);
   std::size_t next = 0;
-  for ([[maybe_unused]] auto run : state) benchmark::DoNotOptimize(judge.evaluate(plans[next++ % plans.size()]));
+  for ([[maybe_unused]] auto run : state)
+    benchmark::DoNotOptimize(judge.evaluate(plans[next++ % plans.size()]));
 }
 
 void search_by_threads(benchmark::State& state) {
   const Scenario scenario = six_rpc_ppo(16);
   for ([[maybe_unused]] auto run : state) {
-    const search::Answer answer = search_with("random", scenario, {.run = {.evaluations = 2'000'000, .threads = static_cast<int>(state.range(0))}});
+    const search::Answer answer = search_with(
+        "random", scenario, {.run = {.evaluations = 2'000'000, .threads = static_cast<int>(state.range(0))}});
     state.SetIterationTime(answer.search_time.count());
   }
 }

@@ -4,6 +4,8 @@ import re
 import subprocess
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -31,20 +33,25 @@ def test_links_lead_somewhere():
                 assert anchor in [text.lower().replace(" ", "-") for text in headings], f"{page.name}: {anchor}"
 
 
-def test_the_commands_in_the_manual_work(sim):
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if "\nbuild/bin/sim " in page.read_text()], ids=lambda page: page.name
+)
+def test_the_commands_of_a_page_work_and_print_what_it_shows(sim, page):
     (sim.folder / "scenarios").symlink_to(ROOT / "scenarios")
     (sim.folder / "build/bin").mkdir(parents=True)
     (sim.folder / "build/bin/sim").symlink_to(sim.program)
-    commands = [line for page in PAGES for line in re.findall(r"^build/bin/sim .*", page.read_text(), re.MULTILINE)]
-    assert commands
-    for command in commands:
+    text = page.read_text().replace("\\\n", "").replace("./dev run", "build/bin/sim run")
+    printed = ""
+    for command in re.findall(r"^build/bin/sim .*", text, re.MULTILINE):
         done = subprocess.run(command, shell=True, cwd=sim.folder, capture_output=True, text=True)
         assert done.returncode == 0, f"{command}: {done.stderr}"
+        printed += done.stdout
+    for shown in re.findall(r"```text\n(.*?)```", text, re.DOTALL):
+        assert shown in printed
 
 
-def test_the_readme_shows_real_output_and_real_figures(sim):
+def test_the_readme_repeats_the_accuracy_page():
     readme = (ROOT / "README.md").read_text()
-    assert re.search(r"```text\n(.*?)```", readme, re.DOTALL)[1] in sim("run", sim.example("grpo-7b")).stdout
     rows = re.findall(r"^\| ([\w ]+) \| ([\d.]+%) \| ([\d.]+%) \|$", readme, re.MULTILINE)
     assert rows
     for name, fitted, left_out in rows:

@@ -1,11 +1,12 @@
 // Search against brute force, and its bounds and fast paths against whole replays.
+#include "tests/support/search.h"
+
 #include <gmock/gmock.h>
 
 #include "scenarios/launchable.h"
 #include "sim/plan/peak_finder.h"
 #include "sim/search/judge.h"
 #include "sim/search/root_bound.h"
-#include "tests/support/search.h"
 
 namespace sim::test {
 namespace {
@@ -15,7 +16,8 @@ using search::Objective;
 using search::Pick;
 using search::Picks;
 
-/// Through every combination of the candidates, each replayed as `sim run` does. It knows nothing of the search.
+/// Through every combination of the candidates, each replayed as `sim run` does. It knows nothing of the
+/// search.
 double best_of_all_candidates(Scenario scenario, std::size_t rpc = 0) {
   if (rpc == scenario.rpcs.size()) {
     const Costing costing(scenario);
@@ -53,10 +55,11 @@ double best_completion(const search::Space& space, search::Judge& judge, Picks& 
       const int first = shapes[shape].first_devices[place];
       return best_below({shape, first}, shapes[shape].layouts.size(), [&](int layout) {
         const int offloads = shapes[shape].layouts[layout].offloads;
-        return best_below({shape, first, layout}, space.variants(rpc, {shape, first, layout}).size() * offloads, [&](int index) {
-          plan[rpc] = {shape, first, layout, index / offloads, index % offloads};
-          return best_completion(space, judge, plan, rpc + 1);
-        });
+        return best_below({shape, first, layout},
+                          space.variants(rpc, {shape, first, layout}).size() * offloads, [&](int index) {
+                            plan[rpc] = {shape, first, layout, index / offloads, index % offloads};
+                            return best_completion(space, judge, plan, rpc + 1);
+                          });
       });
     });
   });
@@ -84,7 +87,8 @@ TEST(Search, ExactEqualsBruteForceOnGivenCosts) {
     SCOPED_TRACE(seed);
     Random random(seed);
     Scenario scenario = random_given_scenario(random, 5);
-    if (std::all_of(scenario.rpcs.begin(), scenario.rpcs.end(), [](const Rpc& rpc) { return rpc.model < 0; })) continue;
+    if (std::all_of(scenario.rpcs.begin(), scenario.rpcs.end(), [](const Rpc& rpc) { return rpc.model < 0; }))
+      continue;
     for (Rpc& rpc : scenario.rpcs) {
       rpc.placement.reset();
       for (int count = rpc.model < 0 ? 0 : random.between(1, 3); count > 0; --count)
@@ -112,7 +116,8 @@ TEST(Search, SymmetryLosesNoOptimum) {
         execution.tp = execution.etp = 1;
         execution.dp = size;
         execution.cost->time += std::chrono::seconds(4 / size);
-        for (int first = 0; first < 4; first += size) rpc.candidates.emplace_back(execution).mesh = Mesh::range(first, size);
+        for (int first = 0; first < 4; first += size)
+          rpc.candidates.emplace_back(execution).mesh = Mesh::range(first, size);
       }
       rpc.placement.reset();
     }
@@ -127,7 +132,8 @@ TEST(Search, SymmetryLosesNoOptimum) {
 }
 
 TEST(Search, ExactEqualsBruteForceOnEstimatedCosts) {
-  for (const auto& [framework, memory, staleness] : {std::tuple("none", 9, 0), {"verl", 12, 1}, {"areal", 7, 1}, {"realhf", 10, 0}}) {
+  for (const auto& [framework, memory, staleness] :
+       {std::tuple("none", 9, 0), {"verl", 12, 1}, {"areal", 7, 1}, {"realhf", 10, 0}}) {
     SCOPED_TRACE(framework);
     const Scenario scenario = parse(fmt::format(R"(
 framework: {}
@@ -135,7 +141,10 @@ cluster: {{device: {{preset: a100-80gb, memory: {}GiB}}, nodes: 3, devices_per_n
 models: {{actor: {{layers: 2, hidden: 4096, heads: 1, ffn: 8192, vocab: 512}}}}
 workload: {{iterations: 5, prompts: 2, prompt_length: 64, response_length: 128}}
 algorithm: grpo
-rpcs: {{generate: {{staleness: {}}}}})", framework, memory, staleness), {}, Placements::searched).scenario;
+rpcs: {{generate: {{staleness: {}}}}})",
+                                                framework, memory, staleness),
+                                    {}, Placements::searched)
+                                  .scenario;
     for (const Objective objective : {Objective::time, Objective::gpu_hours}) {
       const double best = best_in_space(scenario, objective);
       EXPECT_LT(best, kNever);
@@ -145,13 +154,17 @@ rpcs: {{generate: {{staleness: {}}}}})", framework, memory, staleness), {}, Plac
 }
 
 TEST(Search, ScoresAreThoseOfAFreshReplay) {
-  const std::string mixed = "cluster={pools: [{device: h20, nodes: 1}, {device: h800, nodes: 2, host_memory: 100GiB}]}";
+  const std::string mixed =
+      "cluster={pools: [{device: h20, nodes: 1}, {device: h800, nodes: 2, host_memory: 100GiB}]}";
   const std::vector<std::vector<std::string>> settings{
-      {"cluster.nodes=5"}, {mixed}, {"cluster={device: gb200, nodes: 7, devices_per_node: 4, scale_up_domain: 12}"},
+      {"cluster.nodes=5"},
+      {mixed},
+      {"cluster={device: gb200, nodes: 7, devices_per_node: 4, scale_up_domain: 12}"},
       {"models.actor=qwen3-30b-a3b", "placement={train: {mesh: all, backend: fsdp}}"}};
   for (std::vector<std::string> overrides : settings) {
     SCOPED_TRACE(overrides.front());
-    overrides.insert(overrides.end(), {"workload.prompts=64", "workload.iterations=6", "workload.response_length=500"});
+    overrides.insert(overrides.end(),
+                     {"workload.prompts=64", "workload.iterations=6", "workload.response_length=500"});
     const Scenario scenario = search_example("ppo-7b", overrides).scenario;
     const Costing costing(scenario);
     const search::Space space(scenario, costing, {});
@@ -194,7 +207,8 @@ TEST(Search, NoVariantBeatsItsLayoutAndEverySizeIsOffered) {
 
 TEST(Search, AFrameworkGetsOnlyWhatItCanLaunch) {
   for (const std::string framework : {"verl", "nemo-rl", "areal", "realhf"}) {
-    const Scenario scenario = search_example("ppo-7b", {"framework=" + framework, "workload.prompts=64"}).scenario;
+    const Scenario scenario =
+        search_example("ppo-7b", {"framework=" + framework, "workload.prompts=64"}).scenario;
     const search::Answer answer = search_with("anneal", scenario, {.run = {.evaluations = 3000, .top = 4}});
     ASSERT_GT(answer.plans.size(), 1U) << framework;
     for (const search::Proposal& plan : answer.plans) EXPECT_EQ(why_not_launchable(plan.scenario), "");
@@ -204,8 +218,10 @@ TEST(Search, AFrameworkGetsOnlyWhatItCanLaunch) {
 TEST(Search, AStrategysMistakeIsAnErrorNotACrash) {
   const Scenario scenario = six_rpc_ppo(1);
   const search::Strategy careless{"careless", "", [](search::Search& search) {
-    search.run_round(2, 1, [&](int /*job*/, search::Worker& worker) { worker.evaluate(Picks(search.rpcs().size(), {0, 9, 0, 0})); });
-  }};
+                                    search.run_round(2, 1, [&](int /*job*/, search::Worker& worker) {
+                                      worker.evaluate(Picks(search.rpcs().size(), {0, 9, 0, 0}));
+                                    });
+                                  }};
   EXPECT_THAT([&] { search::find_best(scenario, careless, {.run = {.threads = 2}}); },
               testing::ThrowsMessage<std::out_of_range>(testing::HasSubstr("the first device 9")));
 }

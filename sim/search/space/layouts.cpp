@@ -75,7 +75,8 @@ class LayoutLister {
         e.pp > 1 && !generates() && !is_engine(e.backend) && sequences_a_step() / e.dp >= e.pp;
     for (e.vpp = 1; e.vpp <= (may_interleave ? kMostVirtualStages : 1);) {
       e.stage_layers = {.automatic = shape_.layers % (e.pp * e.vpp) != 0};
-      const bool is_even = e.vpp == 1 || !e.stage_layers.automatic || (shape_.layers + 2) % (e.pp * e.vpp) == 0;
+      const bool is_even =
+          e.vpp == 1 || !e.stage_layers.automatic || (shape_.layers + 2) % (e.pp * e.vpp) == 0;
       if (is_even) add_expert_splits(e);
       // The next at least halves the bubble.
       e.vpp += is_even ? e.vpp : 1;

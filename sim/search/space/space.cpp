@@ -163,7 +163,8 @@ void Space::add_listed_shapes(RpcSpace& rpc) const {
     for (Execution& execution : unplaced) execution.mesh = {};
     const bool all_given =
         std::all_of(unplaced.begin(), unplaced.end(), [](const Execution& e) { return e.cost.has_value(); });
-    auto& [shape, its_executions] = last_of_pattern[{scenario_.cluster.locate(mesh.first_device()).pool, mesh.moved_to(0)}];
+    auto& [shape, its_executions] =
+        last_of_pattern[{scenario_.cluster.locate(mesh.first_device()).pool, mesh.moved_to(0)}];
     if (!all_given || its_executions != unplaced) {
       shape = rpc.shapes.size();
       its_executions = std::move(unplaced);
@@ -278,14 +279,20 @@ std::optional<int> Space::stranded_rpc() const {
 
 bool Space::is_hopeless() const {
   const auto may_fit = [&](const std::unique_ptr<Entry>& entry) {
-    const Bytes capacity = scenario_.cluster.pool_of(entry->layout.execution.mesh.first_device()).device.memory;
+    const Bytes capacity =
+        scenario_.cluster.pool_of(entry->layout.execution.mesh.first_device()).device.memory;
     const std::scoped_lock lock(entry->costing);
-    return entry->options.empty() || std::any_of(entry->options.begin(), entry->options.end(), [&](const Option& option) {
-      return option.starts && own_peak(option.cost) + option.cost.runtime + Bytes(static_cast<std::int64_t>(margin_ * capacity.real())) <= capacity;
-    });
+    return entry->options.empty() ||
+           std::any_of(entry->options.begin(), entry->options.end(), [&](const Option& option) {
+             return option.starts && own_peak(option.cost) + option.cost.runtime +
+                                             Bytes(static_cast<std::int64_t>(margin_ * capacity.real())) <=
+                                         capacity;
+           });
   };
   return std::any_of(rpcs_.begin(), rpcs_.end(), [&](const RpcSpace& rpc) {
-    return std::none_of(rpc.shapes.begin(), rpc.shapes.end(), [&](const ShapeSpace& shape) { return std::any_of(shape.entries.begin(), shape.entries.end(), may_fit); });
+    return std::none_of(rpc.shapes.begin(), rpc.shapes.end(), [&](const ShapeSpace& shape) {
+      return std::any_of(shape.entries.begin(), shape.entries.end(), may_fit);
+    });
   });
 }
 

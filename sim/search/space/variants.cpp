@@ -75,8 +75,8 @@ bool VariantCosting::fits_alone(const Costed& variant, bool with_active) const {
   });
 }
 
-/// Doubling, until one micro-batch holds everything or it gains nothing: twice, or once in a pipeline, whose bubble grows. Empty if the model state
-/// alone is too much.
+/// Doubling, until one micro-batch holds everything or it gains nothing: twice, or once in a pipeline, whose
+/// bubble grows. Empty if the model state alone is too much.
 std::vector<VariantCosting::Costed> VariantCosting::micro_batch_sizes(const Execution& layout) const {
   const Workload& workload = rpc().workload;
   const double sequences = static_cast<double>(workload.sequences()) / layout.dp /
@@ -87,8 +87,8 @@ std::vector<VariantCosting::Costed> VariantCosting::micro_batch_sizes(const Exec
   int& size = e.micro_tokens > 0 ? e.micro_tokens : e.micro_batch;
   const double everything =
       std::min(e.micro_tokens > 0 ? sequences * workload.mean_sequence() : sequences, 5e8);
-  for (int tried = 1, useless = 0; tried < kMostMicroBatchSizes && useless < (e.pp > 1 ? 1 : 2) && size < everything;
-       ++tried) {
+  for (int tried = 1, useless = 0;
+       tried < kMostMicroBatchSizes && useless < (e.pp > 1 ? 1 : 2) && size < everything; ++tried) {
     size *= 2;
     Costed larger = costed(e);
     useless =

@@ -1,0 +1,20 @@
+// A trace in the forms that other tools read.
+#pragma once
+
+#include "analysis/findings.h"
+
+namespace sim {
+
+/// Chrome trace JSON: a process for each overlap group, with its instances and a memory counter, and an arrow
+/// for each wait between two tasks.
+std::string perfetto_json(const Trace& trace, const TraceIndex& index, const Findings& findings);
+
+struct CsvFile {
+  std::string name;
+  std::string text;
+};
+
+/// Each table, with names in place of indices.
+std::vector<CsvFile> csv_tables(const Trace& trace, const TraceIndex& index, const Findings& findings);
+
+}  // namespace sim

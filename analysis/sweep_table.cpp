@@ -1,0 +1,131 @@
+#include "analysis/sweep_table.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <map>
+
+#include "analysis/escapes.h"
+#include "analysis/hdf5_reader.h"
+#include "topology/text.h"
+
+namespace sim {
+namespace {
+
+constexpr std::size_t kCellSize = 8;
+
+/// A slash would start a group.
+std::string names_path(std::string column) {
+  std::replace(column.begin(), column.end(), '/', '|');
+  return "names/" + column;
+}
+
+bool all_cells(const SweepTable& table, std::size_t column, bool (*holds)(std::string_view)) {
+  return std::all_of(table.rows.begin(), table.rows.end(),
+                     [&](const auto& row) { return holds(row[column]); });
+}
+
+void check_sweep(const SweepTable& table) {
+  for (const std::string_view column : {kFirstResultColumn, {"step_s"}, {"gpu_hours_per_step"}, {"pareto"}}) {
+    if (std::count(table.columns.begin(), table.columns.end(), column) == 0)
+      throw BadValue("is not a trace, nor a sweep: it has no column {}", column);
+  }
+  for (std::size_t row = 0; row < table.rows.size(); ++row) {
+    if (table.rows[row].size() != table.columns.size())
+      throw BadValue("is damaged: row {} has {} cells, and the header {}", row + 1, table.rows[row].size(),
+                     table.columns.size());
+  }
+}
+
+}  // namespace
+
+std::string sweep_csv(const SweepTable& table) {
+  std::string text;
+  const auto add = [&](const std::vector<std::string>& cells) {
+    for (const std::string& cell : cells) text += csv_cell(cell) + ',';
+    text.back() = '\n';
+  };
+  add(table.columns);
+  std::for_each(table.rows.begin(), table.rows.end(), add);
+  return text;
+}
+
+std::string sweep_hdf5(const SweepTable& table) {
+  hdf5::FileBuilder file;
+  file.add_attribute("format", kSweepFormat);
+  file.add_attribute("version", kSweepVersion);
+  file.add_group("names");
+  const std::size_t width = table.columns.size();
+  std::vector<std::int64_t> cells(table.rows.size() * width);
+  std::vector<hdf5::Column> columns;
+  for (std::size_t column = 0; column < width; ++column) {
+    const std::string& name = table.columns[column];
+    const bool is_text =
+        name == "reason" || name == "placement" ||
+        !all_cells(table, column, [](std::string_view cell) { return cell.empty() || is_number(cell); });
+    const bool is_real =
+        !is_text && (name.ends_with("_s") || !all_cells(table, column, [](std::string_view cell) {
+                       return cell.size() < 19 && all_digits(cell);
+                     }));
+    columns.push_back({name.c_str(), column * kCellSize, kCellSize, is_real});
+    std::vector<std::string> names;
+    std::map<std::string, std::int64_t> index_of;
+    for (std::size_t row = 0; row < table.rows.size(); ++row) {
+      const std::string& text = table.rows[row][column];
+      std::int64_t& cell = cells[row * width + column];
+      if (is_text) {
+        cell = index_of.try_emplace(text, std::ssize(names)).first->second;
+        if (cell == std::ssize(names)) names.push_back(text);
+      } else {
+        cell = is_real ? std::bit_cast<std::int64_t>(text.empty() ? std::nan("")
+                                                                  : std::strtod(text.c_str(), nullptr))
+                       : std::stoll(text);
+      }
+    }
+    if (is_text) file.add_names(names_path(name).c_str(), names);
+  }
+  file.add_rows("points", cells.data(), table.rows.size(), width * kCellSize, columns);
+  return file.bytes();
+}
+
+bool is_sweep_hdf5(std::string_view bytes) {
+  return hdf5::FileReader(bytes).text_attribute("format") == kSweepFormat;
+}
+
+SweepTable read_sweep_hdf5(std::string_view bytes) {
+  const hdf5::FileReader file(bytes);
+  if (const int version = file.integer_attribute("version").value_or(0); version > kSweepVersion)
+    throw BadValue("is of the newer version {}, and this program reads up to {}; upgrade sim", version,
+                   kSweepVersion);
+  SweepTable table{file.column_names("points")};
+  check_sweep(table);
+  table.rows.resize(file.count_rows("points"));
+  std::vector<double> values(table.rows.size());
+  for (const std::string& name : table.columns) {
+    file.read_rows("points", values.data(), kCellSize, {{{name.c_str(), 0, kCellSize, true}}});
+    const bool is_text = file.has(names_path(name));
+    const std::vector<std::string> names =
+        is_text ? file.texts(names_path(name)) : std::vector<std::string>();
+    for (std::size_t row = 0; row < values.size(); ++row) {
+      const double value = values[row];
+      if (is_text && (std::isnan(value) || value < 0 || value >= static_cast<double>(names.size())))
+        throw BadValue("is damaged: row {} of /points has a {} that points outside its names", row,
+                       printable(name));
+      table.rows[row].push_back(is_text ? names[static_cast<std::size_t>(value)]
+                                        : (std::isfinite(value) ? fmt::format("{}", value) : ""));
+    }
+  }
+  return table;
+}
+
+SweepTable read_sweep_csv(std::string_view text) {
+  SweepTable table{.rows = parse_csv(text)};
+  if (!table.rows.empty()) {
+    table.columns = std::move(table.rows.front());
+    table.rows.erase(table.rows.begin());
+  }
+  check_sweep(table);
+  return table;
+}
+
+}  // namespace sim

@@ -1,0 +1,62 @@
+#include "sim/cli/traces.h"
+
+#include <fstream>
+#include <iostream>
+
+#include "analysis/escapes.h"
+#include "analysis/trace_file.h"
+#include "scenarios/document/source.h"
+
+namespace sim::cli {
+namespace {
+
+Node parse_embedded(std::string_view name, const std::string& text,
+                    std::initializer_list<std::string_view> keys) {
+  try {
+    Node document = parse_yaml(decode_source(std::string(name), text));
+    for (const std::string_view key : keys) {
+      if (document.find(key) == nullptr) throw BadValue("is damaged: {} has no {}", name, key);
+    }
+    return document;
+  } catch (const InvalidInput& error) {
+    throw BadValue("is damaged: {}: {}", name, error.errors().front().message);
+  }
+}
+
+}  // namespace
+
+std::string read_bytes(const std::string& path) {
+  std::ifstream file;
+  if (path != "-") {
+    if (std::error_code ignored; std::filesystem::is_directory(path, ignored))
+      throw BadValue("cannot read {}: it is a folder", in_quotes(path));
+    file.open(path, std::ios::binary);
+    if (!file) throw BadValue("cannot read {}: {}", in_quotes(path), std::generic_category().message(errno));
+  }
+  std::istream& stream = path == "-" ? std::cin : file;
+  // Only a trace may be larger than a scenario, and a device such as /dev/zero never ends.
+  std::string bytes;
+  for (std::string block(1 << 20, '\0'); stream && (bytes.size() <= kLargestSource || is_hdf5(bytes));) {
+    stream.read(block.data(), std::ssize(block));
+    bytes.append(block.data(), stream.gcount());
+  }
+  return bytes;
+}
+
+OpenTrace::OpenTrace(const std::string& path, std::string_view bytes) {
+  reading(path, [&] {
+    trace = read_trace(bytes);
+    scenario = parse_embedded("/scenario", trace.scenario, {"cluster"});
+    result = parse_embedded("/result", trace.result,
+                            {"fits", "step_s", "makespan_s", "peak_bytes", "rpcs", "groups", "problems"});
+  });
+}
+
+double figure_in(const Node& map, std::string_view key) {
+  const Node* value = map.find(key);
+  return value != nullptr && is_number(value->scalar) ? std::strtod(value->scalar.c_str(), nullptr) : 0;
+}
+
+bool fits(const Node& result) { return result.find("fits")->scalar == "true"; }
+
+}  // namespace sim::cli

@@ -1,0 +1,54 @@
+#include "sim/study/journal.h"
+
+#include <sstream>
+
+#include "analysis/output_file.h"
+#include "topology/text.h"
+
+namespace sim {
+
+/// FNV-1a, which is the same in every build.
+std::string fingerprint(std::string_view everything) {
+  std::uint64_t hash = 0xcbf29ce484222325;
+  for (const char c : everything) hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001b3;
+  return fmt::format("{:016x}", hash);
+}
+
+// Cells hold no control characters. The last field shows that the line is whole.
+std::string journal_line(std::string_view key, const PointRow& row) {
+  return fmt::format("{}\t{}\t.\n", key, fmt::join(row.cells, "\t"));
+}
+
+std::unordered_map<std::string, PointRow> parse_journal(std::string_view text) {
+  std::unordered_map<std::string, PointRow> rows;
+  for (const std::string_view line : split(text, '\n')) {
+    const std::vector<std::string_view> fields = split(line, '\t');
+    if (fields.size() == kPointColumns.size() + 2 && fields.back() == ".")
+      rows[std::string(fields.front())].cells.assign(fields.begin() + 1, fields.end() - 1);
+  }
+  return rows;
+}
+
+Journal::Journal(const std::filesystem::path& output) : path_(output.string() + ".resume") {
+  std::ostringstream text;
+  text << std::ifstream(path_).rdbuf();
+  earlier_ = text.str();
+  file_.open(path_, std::ios::app);
+  append(earlier_.empty() || earlier_.ends_with('\n') ? "" : "\n");
+}
+
+Journal::~Journal() {
+  if (std::error_code missing; std::filesystem::is_empty(path_, missing)) remove();
+}
+
+void Journal::append(std::string_view lines) {
+  if (!(file_ << lines << std::flush)) throw WriteError(path_, std::generic_category().message(errno));
+}
+
+void Journal::remove() {
+  file_.close();
+  std::error_code ignored;
+  std::filesystem::remove(path_, ignored);
+}
+
+}  // namespace sim
