@@ -159,7 +159,9 @@ def test_the_example_plug_in(sim):
     ],
 )
 def test_a_library_that_is_no_plug_in(sim, source, message):
-    subprocess.run("cc -shared -fPIC -xc - -o bad.so".split(), input=source, text=True, cwd=sim.folder, check=True)
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", "-xc", "-", "-o", "bad.so"], input=source, text=True, cwd=sim.folder, check=True
+    )
     assert message in sim("list", "strategies", "--plugin", "bad.so", code=2).stderr
 
 

@@ -110,12 +110,12 @@ def test_an_interrupted_sweep_resumes_to_the_same_file(sim, stop):
     values = ",".join([*map(str, range(100, 116)), "{file: " + str(lengths) + "}"])
     words = ["sweep", sim.example("dpo-8b"), "--vary", f"workload.response_length={values},200", "--threads", "1"]
     os.mkfifo(lengths)
-    with subprocess.Popen([sim.program, *words, "--output", "rows.csv"], cwd=sim.folder) as process:
-        with lengths.open("w") as pipe:
-            process.send_signal(stop)
-            if stop == signal.SIGINT:
-                time.sleep(0.2)
-                pipe.write("50\n70\n")
+    command = [sim.program, *words, "--output", "rows.csv"]
+    with subprocess.Popen(command, cwd=sim.folder) as process, lengths.open("w") as pipe:
+        process.send_signal(stop)
+        if stop == signal.SIGINT:
+            time.sleep(0.2)
+            pipe.write("50\n70\n")
     assert process.returncode == (1 if stop == signal.SIGINT else -stop)
     assert not (sim.folder / "rows.csv").exists()
 

@@ -115,7 +115,8 @@ def test_the_perfetto_export_keeps_the_formats_rules(sim, name):
     assert max(spans[-1][1] for spans in tracks.values()) == pytest.approx(1e6 * result["makespan_s"])
     assert by_phase["s"]
     for start, finish in zip(by_phase["s"], by_phase["f"], strict=True):
-        assert start["id"] == finish["id"] and start["ts"] < finish["ts"]
+        assert start["id"] == finish["id"]
+        assert start["ts"] < finish["ts"]
         for end in (start, finish):
             assert any(a < end["ts"] < b for a, b in tracks[end["pid"], end["tid"]])
     for number, group in enumerate(result["groups"], 1):
