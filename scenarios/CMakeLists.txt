@@ -19,6 +19,29 @@ sim_library(scenarios
   format/rpcs.cpp
   format/top_level.cpp
   format/workload.cpp
+  frameworks/areal/allocation.cpp
+  frameworks/areal/export.cpp
+  frameworks/areal/import.cpp
+  frameworks/console_text.cpp
+  frameworks/draft.cpp
+  frameworks/launch.cpp
+  frameworks/megatron.cpp
+  frameworks/realhf_export.cpp
+  frameworks/roles.cpp
+  frameworks/settings.cpp
+  frameworks/shell/arithmetic.cpp
+  frameworks/shell/conditions.cpp
+  frameworks/shell/expansion.cpp
+  frameworks/shell/interpreter.cpp
+  frameworks/shell/parser.cpp
+  frameworks/shell/unknowns.cpp
+  frameworks/shell/word_reader.cpp
+  frameworks/verl/export.cpp
+  frameworks/verl/import.cpp
+  frameworks/verl/input.cpp
+  frameworks/verl/log.cpp
+  frameworks/verl/passes.cpp
+  frameworks/verl/unmodelled.cpp
   hugging_face.cpp
   launchable.cpp
   lengths_file.cpp

@@ -57,6 +57,16 @@ const Keys<MeasuredCase>& case_keys() {
 
 }  // namespace
 
+int rpc_named(const std::string& name, const Scenario& scenario, const MeasuredCase& run) {
+  std::vector<std::string> names;
+  for (const Rpc& rpc : scenario.rpcs) {
+    if (rpc.name == name) return static_cast<int>(names.size());
+    names.push_back(rpc.name);
+  }
+  throw InvalidInput(run.measured_at, "measured",
+                     fmt::format("there is no RPC named {}; {}", in_quotes(name), suggest(name, names)));
+}
+
 std::vector<MeasuredCase> read_measured_cases(const Node& document) {
   if (!document.is_list() || document.items.empty()) {
     throw InvalidInput(document.position, "",

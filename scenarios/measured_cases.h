@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "scenarios/document/node.h"
+#include "scenarios/scenario.h"
 
 namespace sim {
 
@@ -30,5 +31,8 @@ struct MeasuredCase {
 
 /// `document` is a list of cases. Throws InvalidInput.
 std::vector<MeasuredCase> read_measured_cases(const Node& document);
+
+/// The index of an RPC that `run` has a figure for. Throws InvalidInput.
+int rpc_named(const std::string& name, const Scenario& scenario, const MeasuredCase& run);
 
 }  // namespace sim

@@ -1,4 +1,7 @@
 sim_library(simulator
+  calibrate/calibration.cpp
+  calibrate/efficiencies.cpp
+  calibrate/observation.cpp
   engine/dispatcher.cpp
   engine/host_ledger.cpp
   engine/task_graph.cpp
@@ -46,6 +49,7 @@ target_link_libraries(simulator PUBLIC analysis scenarios PRIVATE ${CMAKE_DL_LIB
 
 add_library(cli OBJECT
   cli/analyze.cpp
+  cli/calibrate.cpp
   cli/check.cpp
   cli/command.cpp
   cli/compare.cpp
@@ -53,6 +57,7 @@ add_library(cli OBJECT
   cli/export.cpp
   cli/files.cpp
   cli/fit.cpp
+  cli/import.cpp
   cli/interrupt.cpp
   cli/list.cpp
   cli/main.cpp

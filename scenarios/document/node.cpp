@@ -35,6 +35,15 @@ void Node::erase(std::string_view key) {
   std::erase_if(entries, [&](const Entry& entry) { return entry.key == key; });
 }
 
+void set_at(Node& map, std::initializer_list<std::string_view> path, Node value) {
+  Node* node = &map;
+  for (const std::string_view key : path) {
+    if (!node->is_map()) *node = Node::map();
+    node = node->find(key) != nullptr ? node->find(key) : &node->set(key, Node());
+  }
+  *node = std::move(value);
+}
+
 std::string flow_text(const Node& node) {
   std::vector<std::string> parts;
   for (const Node& item : node.items) parts.push_back(flow_text(item));

@@ -50,6 +50,9 @@ struct Entry {
   Position key_position;
 };
 
+/// Sets the value at `path` below `map`, and makes the maps on the way.
+void set_at(Node& map, std::initializer_list<std::string_view> path, Node value);
+
 /// One YAML document, with aliases and << merges expanded. Throws InvalidInput.
 Node parse_yaml(const std::shared_ptr<const Source>& source);
 std::string to_yaml(const Node& node);

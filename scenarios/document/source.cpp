@@ -51,19 +51,21 @@ Position position_in(const std::shared_ptr<const Source>& source, std::size_t of
           static_cast<int>(before.size() - (before.rfind('\n') + 1)) + 1};
 }
 
+std::string as_utf8(const std::string& name, std::string bytes) {
+  const bool little_endian = bytes.starts_with("\xFF\xFE") || (bytes.size() > 1 && bytes[0] != 0 && bytes[1] == 0);
+  const bool big_endian = bytes.starts_with("\xFE\xFF") || (bytes.size() > 1 && bytes[0] == 0 && bytes[1] != 0);
+  if ((!little_endian && !big_endian) || bytes.size() % 2 != 0) return bytes;
+  try {
+    return from_utf16(bytes, little_endian);
+  } catch (const boost::locale::conv::conversion_error&) {
+    throw InvalidInput({std::make_shared<Source>(Source{name})}, "", "this is not UTF-8 or UTF-16 text; save it as UTF-8");
+  }
+}
+
 std::shared_ptr<const Source> decode_source(std::string name, std::string bytes, std::string folder) {
+  bytes = as_utf8(name, std::move(bytes));
   auto source = std::make_shared<Source>(Source{std::move(name), std::move(bytes), std::move(folder)});
   std::string& text = source->text;
-  const bool little_endian =
-      text.starts_with("\xFF\xFE") || (text.size() > 1 && text[0] != 0 && text[1] == 0);
-  const bool big_endian = text.starts_with("\xFE\xFF") || (text.size() > 1 && text[0] == 0 && text[1] != 0);
-  if ((little_endian || big_endian) && text.size() % 2 == 0) {
-    try {
-      text = from_utf16(text, little_endian);
-    } catch (const boost::locale::conv::conversion_error&) {
-      throw InvalidInput({source}, "", "this is not UTF-8 or UTF-16 text; save it as UTF-8");
-    }
-  }
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
   unify_line_ends(text);
   if (const std::size_t end = end_of_valid_text(text); end < text.size()) {

@@ -71,6 +71,8 @@ Command sweep_command();
 Command analyze_command();
 Command report_command();
 Command export_command();
+Command import_command();
 Command validate_command();
+Command calibrate_command();
 
 }  // namespace sim::cli

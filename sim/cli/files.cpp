@@ -1,13 +1,46 @@
 #include "sim/cli/files.h"
 
+#include <fstream>
 #include <iostream>
 
-#include "scenarios/document/source.h"
+#include "analysis/output_file.h"
+#include "analysis/trace_file.h"
+#include "scenarios/frameworks/console_text.h"
 
 namespace sim::cli {
 
 std::shared_ptr<const Source> read_input(const std::string& path) {
   return path == "-" ? read_source("<stdin>", std::cin) : read_source(std::filesystem::path(path));
+}
+
+std::string read_bytes(const std::string& path, std::size_t largest_text) {
+  std::ifstream file;
+  if (path != "-") {
+    if (std::error_code ignored; std::filesystem::is_directory(path, ignored))
+      throw BadValue("cannot read {}: it is a folder", in_quotes(path));
+    file.open(path, std::ios::binary);
+    if (!file) throw BadValue("cannot read {}: {}", in_quotes(path), std::generic_category().message(errno));
+  }
+  std::istream& stream = path == "-" ? std::cin : file;
+  std::string bytes;
+  for (std::string block(1 << 20, '\0'); stream;) {
+    stream.read(block.data(), std::ssize(block));
+    bytes.append(block.data(), stream.gcount());
+    if (bytes.size() > largest_text && !is_hdf5(bytes)) throw BadValue("{} is larger than the limit of {} MiB", in_quotes(path), largest_text >> 20);
+  }
+  return bytes;
+}
+
+std::shared_ptr<const Source> read_console_text(const std::string& path) {
+  return decode_console_text(path == "-" ? "<stdin>" : path, read_bytes(path, kLargestLog), std::filesystem::path(path).parent_path());
+}
+
+void write_or_print(const std::optional<std::string>& output, std::string_view text, const Console& console) {
+  if (output) {
+    write_whole_file(*output, text);
+  } else {
+    console.write(text);
+  }
 }
 
 ScenarioFile load_scenario(const Arguments& arguments, const Console& console, Placements placements) {

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 
+#include "scenarios/document/source.h"
 #include "scenarios/reader.h"
 #include "sim/cli/command.h"
 
@@ -10,6 +11,14 @@ namespace sim::cli {
 
 /// The file at `path`, or standard input for "-".
 std::shared_ptr<const Source> read_input(const std::string& path);
+
+inline constexpr std::size_t kLargestLog = std::size_t{256} << 20;
+
+/// The same as bytes. Only an HDF5 file may be larger than `largest_text`. Throws BadValue.
+std::string read_bytes(const std::string& path, std::size_t largest_text = kLargestSource);
+/// The same for a log, or for what may be one.
+std::shared_ptr<const Source> read_console_text(const std::string& path);
+void write_or_print(const std::optional<std::string>& output, std::string_view text, const Console& console);
 
 /// The first operand, with each --set applied. Warnings go to standard error.
 ScenarioFile load_scenario(const Arguments& arguments, const Console& console,

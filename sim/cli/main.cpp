@@ -33,7 +33,7 @@ ExitCode dispatch(std::vector<std::string> words, const Console& console) {
   const std::vector<Command> commands{run_command(),     check_command(),  list_command(),
                                       memory_command(),  fit_command(),    search_command(),
                                       compare_command(), sweep_command(),  analyze_command(),
-                                      report_command(),  export_command(), validate_command()};
+                                      report_command(),  export_command(), import_command(), validate_command(), calibrate_command()};
   std::vector<std::string> names;
   names.reserve(commands.size());
   for (const Command& command : commands) names.emplace_back(command.name);

@@ -1,7 +1,5 @@
 #include "sim/cli/traces.h"
 
-#include <fstream>
-#include <iostream>
 
 #include "analysis/escapes.h"
 #include "analysis/trace_file.h"
@@ -24,24 +22,6 @@ Node parse_embedded(std::string_view name, const std::string& text,
 }
 
 }  // namespace
-
-std::string read_bytes(const std::string& path) {
-  std::ifstream file;
-  if (path != "-") {
-    if (std::error_code ignored; std::filesystem::is_directory(path, ignored))
-      throw BadValue("cannot read {}: it is a folder", in_quotes(path));
-    file.open(path, std::ios::binary);
-    if (!file) throw BadValue("cannot read {}: {}", in_quotes(path), std::generic_category().message(errno));
-  }
-  std::istream& stream = path == "-" ? std::cin : file;
-  // Only a trace may be larger than a scenario, and a device such as /dev/zero never ends.
-  std::string bytes;
-  for (std::string block(1 << 20, '\0'); stream && (bytes.size() <= kLargestSource || is_hdf5(bytes));) {
-    stream.read(block.data(), std::ssize(block));
-    bytes.append(block.data(), stream.gcount());
-  }
-  return bytes;
-}
 
 OpenTrace::OpenTrace(const std::string& path, std::string_view bytes) {
   reading(path, [&] {

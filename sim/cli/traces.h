@@ -3,12 +3,10 @@
 
 #include "analysis/findings.h"
 #include "scenarios/document/node.h"
-#include "topology/text.h"
+#include "sim/cli/files.h"
 
 namespace sim::cli {
 
-/// The whole file at `path`, or standard input for "-". Throws BadValue.
-std::string read_bytes(const std::string& path);
 
 /// Calls `read`, and puts the file's name in front of what it throws.
 template <class Read>

@@ -30,16 +30,6 @@ double counter_gib(const Result& result, bool reserved) {
   return most.real() / kGibibyte;
 }
 
-int rpc_named(const std::string& name, const Scenario& scenario, const MeasuredCase& run) {
-  std::vector<std::string> names;
-  for (const Rpc& rpc : scenario.rpcs) {
-    if (rpc.name == name) return static_cast<int>(names.size());
-    names.push_back(rpc.name);
-  }
-  throw InvalidInput(run.measured_at, "measured",
-                     fmt::format("there is no RPC named {}; {}", in_quotes(name), suggest(name, names)));
-}
-
 class Validator {
  public:
   Validator(std::span<const std::string> overrides, const ConstantValues& constants)

@@ -139,8 +139,14 @@ void Space::add_layout(int rpc, ShapeSpace& shape, RankedLayout layout) const {
   Entry& entry = *shape.entries.emplace_back(std::make_unique<Entry>());
   entry.layout = std::move(layout);
   entry.offloads = {Offload(), kOffloadAll};
-  if (scenario_.rpcs[rpcs_[rpc].index].type == RpcType::train)
-    entry.offloads.insert(entry.offloads.begin() + 1, {ModelState::gradients, ModelState::optimizer});
+  const Rpc& call = scenario_.rpcs[rpcs_[rpc].index];
+  const bool is_verl = scenario_.framework == Framework::verl;
+  // In verl, gradients leave only with the weights, and FSDP streams in any model that is not trained.
+  if (call.type == RpcType::train)
+    entry.offloads.insert(entry.offloads.begin() + 1, is_verl ? Offload{ModelState::optimizer} : Offload{ModelState::gradients, ModelState::optimizer});
+  const auto trains_it = [&](const Rpc& other) { return other.type == RpcType::train && other.model == call.model; };
+  if (is_verl && entry.layout.execution.backend == Backend::fsdp && std::none_of(scenario_.rpcs.begin(), scenario_.rpcs.end(), trains_it))
+    entry.offloads = {kOffloadAll};
 }
 
 std::unique_ptr<Space::Entry> Space::costed_entry(int index, const Execution& execution) const {

@@ -1,0 +1,90 @@
+#include "scenarios/frameworks/areal/allocation.h"
+#include "scenarios/frameworks/launch.h"
+#include "scenarios/frameworks/megatron.h"
+
+namespace sim {
+namespace {
+
+void add_generation(const Rpc& rpc, Overrides& out) {
+  const Execution& e = *rpc.placement;
+  const Workload& workload = rpc.workload;
+  out.add("train_dataset.", "batch_size", workload.prompts);
+  out.add("train_dataset.", "max_length", std::max(1, workload.prompt_length.value().max));
+  out.add("gconfig.", "n_samples", workload.samples_per_prompt);
+  out.add("gconfig.", "max_new_tokens", workload.response_length.value().max);
+  out.add("gconfig.", "max_tokens", std::max(1, workload.prompt_length.value().max) + workload.response_length.value().max);
+  out.add("rollout.", "max_head_offpolicyness", rpc.staleness);
+  out.add("rollout.", "max_concurrent_rollouts", divide_rounding_up(std::int64_t{e.max_sequences} * e.dp, workload.samples_per_prompt));
+  if (e.backend == Backend::vllm) {
+    out.add("vllm.", "gpu_memory_utilization", e.memory_fraction);
+    out.add("vllm.", "max_num_seqs", e.max_sequences);
+    out.add("vllm.", "max_model_len", std::max(e.max_model_len, workload.longest_sequence()));
+    out.add("vllm.", "enforce_eager", !e.cuda_graph);
+    out.add("vllm.", "no_enable_prefix_caching", !e.prefix_cache);
+    return;
+  }
+  out.add("sglang.", "mem_fraction_static", e.memory_fraction);
+  out.add("sglang.", "max_running_requests", e.max_sequences);
+  out.add("sglang.", "max_prefill_tokens", e.max_batched_tokens);
+  out.add("sglang.", "disable_cuda_graph", !e.cuda_graph);
+  out.add("sglang.", "disable_radix_cache", !e.prefix_cache);
+  if (e.ep > 1) out.add("sglang.", "ep_size", e.ep);
+  if (e.kv_precision == Precision::fp8) out.add("sglang.", "kv_cache_dtype", "fp8_e4m3");
+  if (e.attention_dp) {
+    out.add("sglang.", "enable_dp_attention", true);
+    out.add("sglang.", "dp_size", e.tp);
+  }
+}
+
+void add_worker(const std::string& prefix, const Rpc& rpc, Overrides& out) {
+  const Execution& e = *rpc.placement;
+  const bool trains = rpc.type == RpcType::train;
+  out.add(prefix, "path", out.path_of(rpc));
+  if (e.micro_tokens > 0) {
+    out.add(prefix, "mb_spec.max_tokens_per_mb", e.micro_tokens);
+  } else {
+    out.add(prefix, "mb_spec.max_tokens_per_mb", "null");
+    out.add(prefix, "mb_spec.n_mbs", divide_rounding_up(rpc.workload.sequences() / (trains ? rpc.workload.minibatches : 1) / e.dp, e.micro_batch));
+  }
+  if (e.vpp > 1) out.add(prefix, "megatron.virtual_pipeline_parallel_size", e.vpp);
+  if (e.offload == kOffloadAll) out.add(prefix, "offload", true);
+  if (!trains) return;
+  out.add(prefix, "ppo_n_minibatches", rpc.workload.minibatches);
+  out.add(prefix, "gradient_checkpointing", e.recompute != Recompute());
+  if (e.gradient_precision == GradientPrecision::bf16) out.add(prefix, "grad_reduce_dtype", "bfloat16");
+  for (const auto& [key, value] : megatron_recompute_settings(e.backend == Backend::megatron ? e.recompute : Recompute())) out.add(prefix + "megatron.", key, value);
+}
+
+}  // namespace
+
+std::string add_areal_overrides(const Scenario& scenario, const Roles& roles, Overrides& out) {
+  for (const Rpc* rpc : {roles.reward, roles.generate_baseline}) {
+    if (rpc != nullptr) throw BadValue("it has no engine for the RPC {}", in_quotes(rpc->name));
+  }
+  if (roles.train->workload.epochs > 1) throw BadValue("it takes one epoch over a batch");
+  out.add("cluster.", "n_nodes", scenario.cluster.nodes());
+  out.add("cluster.", "n_gpus_per_node", scenario.cluster.pools.front().devices_per_node);
+  std::vector<std::pair<std::string, const Rpc*>> engines{{"actor", roles.train}, {"rollout", roles.generate}, {"ref", roles.ref_log_prob}, {"critic", roles.train_critic}};
+  std::erase_if(engines, [](const auto& engine) { return engine.second == nullptr; });
+  for (const auto& [role, rpc] : engines) {
+    const Mesh& mesh = rpc->placement->mesh;
+    const auto first = std::find_if(engines.begin(), engines.end(), [&](const auto& other) { return other.second->placement->mesh == mesh; });
+    out.add(role, ".backend", fmt::format("'{}'", allocation_text(*rpc->placement)));
+    if (role != "actor") out.add(role, ".scheduling_strategy.type", first->first == role ? "separation" : "colocation");
+    if (first->first != role) out.add(role, ".scheduling_strategy.target", first->first);
+    role == "rollout" ? add_generation(*rpc, out) : add_worker(role + '.', *rpc, out);
+  }
+  if (std::any_of(engines.begin(), engines.end(), [](const auto& engine) { return engine.second->placement->offload == kOffloadAll; })) out.add("", "enable_offload", true);
+  if (const int rank = scenario.shape_of(*roles.train).lora_rank; rank > 0) {
+    out.add("actor.", "use_lora", true);
+    out.add("actor.", "lora_rank", rank);
+  }
+  out.add("actor.", "recompute_logprob", roles.old_log_prob != nullptr);
+  if (roles.old_log_prob == nullptr) out.add("actor.", "use_decoupled_loss", false);
+  if (roles.ref_log_prob == nullptr) out.add("actor.", "kl_ctl", 0);
+  // Whether or not the user's config has the key.
+  for (std::string& word : out.words) word.insert(0, "++");
+  return R"(python3 "${TRAINING_SCRIPT:?}" --config "${CONFIG:?}")";
+}
+
+}  // namespace sim

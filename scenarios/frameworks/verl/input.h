@@ -1,0 +1,18 @@
+#pragma once
+
+#include "scenarios/frameworks/draft.h"
+
+namespace sim {
+
+struct VerlInput {
+  Settings settings;
+  /// The module that is launched and the names of its configs, which say which trainer it is.
+  std::string entry;
+  bool has_every_default = false;  ///< As a printed config has.
+  std::vector<std::string> notes;
+};
+
+/// Tells the forms apart by their content. Throws InvalidInput.
+VerlInput read_verl_input(const std::shared_ptr<const Source>& source, const ImportOptions& options);
+
+}  // namespace sim

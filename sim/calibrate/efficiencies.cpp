@@ -1,0 +1,156 @@
+#include "sim/calibrate/efficiencies.h"
+
+#include <numeric>
+
+#include "topology/parallel.h"
+#include "topology/text.h"
+
+namespace sim {
+namespace {
+
+using Vector = std::vector<double>;
+
+constexpr int kRounds = 8;
+constexpr double kProbe = 0.03;
+constexpr double kLongestStride = 0.7;
+/// A smaller change is not worth a line in the scenario.
+constexpr double kLeastChange = 0.01;
+
+struct Unknown {
+  FittedConstant constant;
+  double deviation = 0;  ///< Of its log, between one cluster and software version and another.
+
+  double value_at(double shift) const { return std::clamp(constant.before * std::exp(shift), constant.definition->low, constant.definition->high); }
+};
+
+std::vector<Unknown> unknowns_of(const Scenario& scenario) {
+  std::vector<Unknown> unknowns;
+  for (const Rpc& rpc : scenario.rpcs) {
+    if (!rpc.placement || rpc.placement->cost) continue;
+    const Device& device = scenario.cluster.pool_of(rpc.placement->mesh.first_device()).device;
+    const Constants constants = resolve_constants(device, rpc.placement->backend, scenario.framework, scenario.calibration);
+    const auto add = [&](std::string_view name, double deviation) {
+      const ConstantDefinition& definition = find_constant(name);
+      std::string owner(definition.scope == "framework" ? name_of(scenario.framework) : name_of(rpc.placement->backend));
+      if (definition.scope == "device") owner = device.family.empty() ? "device" : device.family;
+      const auto is_it = [&](const Unknown& known) { return known.constant.owner == owner && known.constant.definition == &definition; };
+      if (const double value = constants.*definition.member; value > 0 && std::none_of(unknowns.begin(), unknowns.end(), is_it))
+        unknowns.push_back({{owner, &definition, value, value}, deviation});
+    };
+    add("matmul_efficiency", 0.15);
+    if (rpc.type == RpcType::generate) {
+      for (const std::string_view name : {"step_overhead", "sequence_overhead", "generate_overhead", "sync_overhead"}) add(name, 0.7);
+      if (!rpc.placement->cuda_graph) add("launch_overhead", 0.4);
+    } else {
+      add("elementwise_passes", 0.3);
+      add("scale_up_efficiency", 0.2);
+      for (const std::string_view name : {"call_overhead", "micro_batch_overhead"}) add(name, 0.7);
+    }
+  }
+  return unknowns;
+}
+
+double dot(const Vector& a, const Vector& b) { return std::inner_product(a.begin(), a.end(), b.begin(), 0.0); }
+
+/// A point has the log of each constant over its present value.
+class Fit {
+ public:
+  Fit(std::vector<Unknown> unknowns, std::span<const Observation> observations, double noise, int threads)
+      : unknowns_(std::move(unknowns)), observations_(observations), noise_(noise), threads_(threads) {}
+
+  /// Gauss-Newton, with shorter strides wherever a full one does not help.
+  std::vector<FittedConstant> run() const {
+    Vector point(unknowns_.size());
+    Vector errors = errors_at(point);
+    for (int round = 0; round < kRounds; ++round) {
+      const Vector stride = best_stride(point, errors);
+      const double before = cost(point, errors);
+      for (const double share : {1.0, 0.4, 0.1}) {
+        Vector next = point;
+        for (std::size_t i = 0; i < next.size(); ++i) next[i] += share * stride[i];
+        Vector next_errors = errors_at(next);
+        if (cost(next, next_errors) >= before) continue;
+        point = std::move(next);
+        errors = std::move(next_errors);
+        break;
+      }
+      if (cost(point, errors) > 0.995 * before) break;
+    }
+    for (double& shift : point) shift = std::abs(shift) < kLeastChange ? 0 : shift;
+    std::vector<FittedConstant> constants = constants_at(point);
+    std::erase_if(constants, [](const FittedConstant& one) { return one.after == one.before; });
+    for (FittedConstant& one : constants) one.after = std::clamp(std::stod(fmt::format("{:.3g}", one.after)), one.definition->low, one.definition->high);
+    return constants;
+  }
+
+ private:
+  std::vector<FittedConstant> constants_at(const Vector& point) const {
+    std::vector<FittedConstant> constants;
+    for (std::size_t i = 0; i < point.size(); ++i) constants.emplace_back(unknowns_[i].constant).after = unknowns_[i].value_at(point[i]);
+    return constants;
+  }
+
+  /// In units of the noise.
+  Vector errors_at(const Vector& point) const {
+    const ConstantValues values = values_of(constants_at(point));
+    std::vector<Vector> predicted(observations_.size());
+    parallel_for(static_cast<int>(predicted.size()), threads_, [&](int index, int /*thread*/) { predicted[index] = predict(observations_[index], values); });
+    Vector errors;
+    for (std::size_t index = 0; index < predicted.size(); ++index) {
+      for (std::size_t phase = 0; phase < predicted[index].size(); ++phase) {
+        const double seconds = predicted[index][phase];
+        errors.push_back(seconds > 0 ? std::log(seconds / observations_[index].phases[phase].seconds) / noise_ : 0);
+      }
+    }
+    return errors;
+  }
+
+  double cost(const Vector& point, const Vector& errors) const {
+    double cost = dot(errors, errors);
+    for (std::size_t i = 0; i < point.size(); ++i) cost += std::pow(point[i] / unknowns_[i].deviation, 2);
+    return cost;
+  }
+
+  /// The minimum of the linearised cost within the ranges, one coordinate at a time.
+  Vector best_stride(const Vector& point, Vector errors) const {
+    constexpr int kSweeps = 2000;
+    std::vector<Vector> slopes;
+    for (std::size_t i = 0; i < point.size(); ++i) {
+      const double probe = unknowns_[i].value_at(point[i] + kProbe) < unknowns_[i].constant.definition->high ? kProbe : -kProbe;
+      Vector moved = point;
+      moved[i] += probe;
+      Vector& slope = slopes.emplace_back(errors_at(moved));
+      for (std::size_t k = 0; k < slope.size(); ++k) slope[k] = (slope[k] - errors[k]) / probe;
+    }
+    Vector stride(point.size());
+    for (int sweep = 0; sweep < kSweeps; ++sweep) {
+      for (std::size_t i = 0; i < point.size(); ++i) {
+        const double stiffness = std::pow(unknowns_[i].deviation, -2);
+        const double free = stride[i] - (dot(slopes[i], errors) + stiffness * (point[i] + stride[i])) / (dot(slopes[i], slopes[i]) + stiffness);
+        const double allowed = std::log(unknowns_[i].value_at(point[i] + std::clamp(free, -kLongestStride, kLongestStride)) / unknowns_[i].constant.before) - point[i];
+        for (std::size_t k = 0; k < errors.size(); ++k) errors[k] += (allowed - stride[i]) * slopes[i][k];
+        stride[i] = allowed;
+      }
+    }
+    return stride;
+  }
+
+  std::vector<Unknown> unknowns_;
+  std::span<const Observation> observations_;
+  double noise_;
+  int threads_;
+};
+
+}  // namespace
+
+ConstantValues values_of(std::span<const FittedConstant> constants) {
+  ConstantValues values;
+  for (const FittedConstant& constant : constants) values[constant.owner][constant.definition->name] = constant.after;
+  return values;
+}
+
+std::vector<FittedConstant> fit_efficiencies(const Scenario& scenario, std::span<const Observation> observations, double noise, int threads) {
+  return Fit(unknowns_of(scenario), observations, noise, threads).run();
+}
+
+}  // namespace sim

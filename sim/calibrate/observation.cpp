@@ -1,0 +1,121 @@
+#include "sim/calibrate/observation.h"
+
+#include <numbers>
+
+#include <boost/math/special_functions/erf.hpp>
+
+#include "scenarios/frameworks/roles.h"
+#include "sim/plan/replay.h"
+#include "topology/text.h"
+
+namespace sim {
+namespace {
+
+/// The spread of a log-normal whose longest of `count` draws is so many times its mean.
+double spread_for_longest(double longest_over_mean, std::int64_t count) {
+  const double z = std::numbers::sqrt2 * boost::math::erfc_inv(1.0 / static_cast<double>(std::max<std::int64_t>(count, 2)));
+  return std::min(4.0, z - std::sqrt(std::max(0.0, z * z - 2 * std::log(longest_over_mean))));
+}
+
+double rounded_to(double value, double unit) { return std::round(value / unit) / (1 / unit); }
+
+}  // namespace
+
+std::vector<double> predict(const Observation& observation, const ConstantValues& constants) {
+  Scenario scenario = observation.scenario;
+  for (const auto& [owner, values] : constants) {
+    for (const auto& [name, value] : values) scenario.calibration[owner][name] = value;
+  }
+  const Costing costing(scenario);
+  const PlacedPlan placed(scenario, costing);
+  Evaluator evaluator(scenario, costing);
+  if (evaluator.load(placed.plan()) != Flaw::none) throw BadValue("a measured run cannot be replayed; try it with `sim run`");
+  const Result result = evaluate(evaluator);
+  std::vector<double> seconds;
+  for (const Phase& phase : observation.phases) {
+    const RpcResult& rpc = result.rpcs[phase.rpc];
+    const Seconds own = (phase.kind != Phase::Kind::sync ? rpc.time : Duration()) + (phase.kind != Phase::Kind::rpc ? rpc.sync : Duration());
+    seconds.push_back((phase.kind == Phase::Kind::step ? result.step : own).count());
+  }
+  return seconds;
+}
+
+std::optional<Lengths> logged_lengths(std::span<const LoggedStep> steps, std::string_view prefix, int cap, std::int64_t sequences) {
+  double mean = 0;
+  double usual_longest = 0;
+  double cut_off = 0;
+  Lengths lengths{.max = cap};
+  for (const LoggedStep& step : steps) {
+    const auto figure = [&](std::string_view name) { return step.figure(fmt::format("{}/{}", prefix, name)); };
+    const double longest = figure("max").value_or(cap);
+    if (!figure("mean") || *figure("mean") < 1 || longest < *figure("mean") || longest > kLongestLength) return std::nullopt;
+    const double weight = 1.0 / static_cast<double>(steps.size());
+    mean += weight * *figure("mean");
+    usual_longest += weight * longest;
+    // verl counts those that fill the padded batch, and prints three decimals.
+    if (longest >= cap) cut_off += weight * std::max(figure("clip_ratio").value_or(0), 1.0 / static_cast<double>(sequences));
+    lengths.max = std::max(lengths.max, static_cast<int>(longest));
+  }
+  lengths.mean = std::min<double>(rounded_to(mean, 0.1), lengths.max);
+  if (lengths.is_fixed()) return Lengths::fixed(lengths.max);
+  if (cut_off * static_cast<double>(sequences) > 0.5) {
+    lengths.at_max = std::min(std::max(rounded_to(cut_off, 1e-6), 1e-6), 0.99 * lengths.mean / lengths.max);
+  } else {
+    lengths.spread = rounded_to(spread_for_longest(std::max(1.0, usual_longest / mean), sequences), 0.001);
+  }
+  return lengths;
+}
+
+Observation observe_step(const Scenario& scenario, const LoggedStep& step) {
+  Observation observation{scenario};
+  for (Rpc& rpc : observation.scenario.rpcs) {
+    Workload& workload = rpc.workload;
+    if (!workload.complete()) continue;
+    const auto adopt = [&](std::optional<Lengths>& lengths, std::string_view prefix, std::int64_t count) {
+      if (const auto logged = logged_lengths({&step, 1}, prefix, lengths->max, count)) lengths = logged;
+    };
+    adopt(workload.prompt_length, "prompt_length", workload.prompts);
+    adopt(workload.response_length, "response_length", workload.sequences());
+  }
+  const Roles roles(scenario);
+  const auto add = [&](const Rpc* rpc, std::optional<double> seconds, Phase::Kind kind = Phase::Kind::rpc) {
+    if (rpc == nullptr || seconds.value_or(0) <= 0) return;
+    const std::string name = kind == Phase::Kind::sync ? "sync " + rpc->name : rpc->name + (kind == Phase::Kind::rpc ? "" : " with its sync");
+    observation.phases.push_back({name, kind, static_cast<int>(rpc - scenario.rpcs.data()), *seconds});
+  };
+  // Off-policy, `gen` is only how long the trainer waited. Before the sync had a timer, it was inside `gen`.
+  const std::optional<double> sync = step.timer("update_weights") ? step.timer("update_weights") : step.timer("sync_rollout_weights");
+  if (roles.generate != nullptr && roles.generate->staleness > 0) {
+    add(roles.generate, step.timer("generate_async"));
+  } else {
+    add(roles.generate, step.timer("gen"), sync ? Phase::Kind::rpc : Phase::Kind::rpc_with_sync);
+  }
+  add(roles.generate, sync, Phase::Kind::sync);
+  for (const auto& [rpc, timer] : {std::pair(roles.generate_baseline, "gen_max"), {roles.reward, "reward"}, {roles.old_log_prob, "old_log_prob"},
+                                   {roles.ref_log_prob, "ref"}, {roles.values, "values"}, {roles.train_critic, "update_critic"}, {roles.train, "update_actor"}})
+    add(rpc, step.timer(timer));
+  if (step.timer("step").value_or(0) > 0) observation.phases.push_back({"step", Phase::Kind::step, 0, *step.timer("step")});
+  return observation;
+}
+
+double time_outside_rpcs(const Observation& observation) {
+  double seconds = 0;
+  for (const Phase& phase : observation.phases) seconds += phase.kind == Phase::Kind::step ? phase.seconds : -phase.seconds;
+  return std::max(0.0, seconds);
+}
+
+std::optional<Observation> observe_case(const MeasuredCase& run) {
+  const Measurement& measured = run.measured;
+  if (!measured.fits || !measured.refused.empty()) return std::nullopt;
+  const ScenarioFile file = read_scenario(run.scenario);
+  const Replay finds_cycles(file);
+  Observation observation{file.scenario};
+  for (const auto& [name, seconds] : measured.rpc_seconds) {
+    const bool with_sync = std::count(measured.with_sync.begin(), measured.with_sync.end(), name) > 0;
+    observation.phases.push_back({name + (with_sync ? " with its sync" : ""), with_sync ? Phase::Kind::rpc_with_sync : Phase::Kind::rpc, rpc_named(name, file.scenario, run), seconds});
+  }
+  if (measured.step_seconds && !measured.order_only) observation.phases.push_back({"step", Phase::Kind::step, 0, *measured.step_seconds});
+  return observation.phases.empty() ? std::nullopt : std::optional(std::move(observation));
+}
+
+}  // namespace sim
