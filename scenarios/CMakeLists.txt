@@ -41,6 +41,7 @@ sim_library(scenarios
   frameworks/verl/input.cpp
   frameworks/verl/log.cpp
   frameworks/verl/passes.cpp
+  frameworks/verl/supervised.cpp
   frameworks/verl/unmodelled.cpp
   hugging_face.cpp
   launchable.cpp

@@ -80,7 +80,9 @@ std::string_view why_not_launchable(Framework framework, RpcType type, const Exe
   if (execution.sync.mode == SyncMode::round_trip) return "it only pushes weights";
   if (type == RpcType::generate) return generation_rules(framework, execution);
   // verl serves a reward model as it does the generator.
-  if (is_engine(execution.backend)) return framework == Framework::verl ? generation_rules(framework, execution) : "it infers with the trainer's backend";
+  if (is_engine(execution.backend))
+    return framework == Framework::verl ? generation_rules(framework, execution)
+                                        : "it infers with the trainer's backend";
   if (execution.logits_chunk > 0 && framework == Framework::areal) return "it has no logits_chunk";
   return execution.backend == Backend::fsdp ? fsdp_rules(framework, type, execution)
                                             : megatron_rules(execution);
@@ -90,7 +92,9 @@ Tie tie_between(Framework framework, const Rpc& a, const Rpc& b) {
   if (framework == Framework::none || framework == Framework::realhf) return Tie::none;
   const bool same_side = (a.type == RpcType::generate) == (b.type == RpcType::generate);
   if (same_side && a.model == b.model) return Tie::same_copy;
-  const auto is_served = [](const Rpc& rpc) { return rpc.type == RpcType::infer && rpc.placement && is_engine(rpc.placement->backend); };
+  const auto is_served = [](const Rpc& rpc) {
+    return rpc.type == RpcType::infer && rpc.placement && is_engine(rpc.placement->backend);
+  };
   if (framework == Framework::areal || is_served(a) || is_served(b)) return Tie::same_or_separate_meshes;
   if (same_side) return Tie::same_mesh;
   // verl gives generation a pool of its own only in its off-policy modes.

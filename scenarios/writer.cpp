@@ -11,7 +11,8 @@ namespace {
 bool is_plain_number(std::string_view text) {
   double ignored = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), ignored);
-  return error == std::errc() && end == text.data() + text.size() && text.find_first_of("nN") == std::string_view::npos;
+  return error == std::errc() && end == text.data() + text.size() &&
+         text.find_first_of("nN") == std::string_view::npos;
 }
 
 void make_absolute(Node& path) {

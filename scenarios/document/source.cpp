@@ -52,13 +52,16 @@ Position position_in(const std::shared_ptr<const Source>& source, std::size_t of
 }
 
 std::string as_utf8(const std::string& name, std::string bytes) {
-  const bool little_endian = bytes.starts_with("\xFF\xFE") || (bytes.size() > 1 && bytes[0] != 0 && bytes[1] == 0);
-  const bool big_endian = bytes.starts_with("\xFE\xFF") || (bytes.size() > 1 && bytes[0] == 0 && bytes[1] != 0);
+  const bool little_endian =
+      bytes.starts_with("\xFF\xFE") || (bytes.size() > 1 && bytes[0] != 0 && bytes[1] == 0);
+  const bool big_endian =
+      bytes.starts_with("\xFE\xFF") || (bytes.size() > 1 && bytes[0] == 0 && bytes[1] != 0);
   if ((!little_endian && !big_endian) || bytes.size() % 2 != 0) return bytes;
   try {
     return from_utf16(bytes, little_endian);
   } catch (const boost::locale::conv::conversion_error&) {
-    throw InvalidInput({std::make_shared<Source>(Source{name})}, "", "this is not UTF-8 or UTF-16 text; save it as UTF-8");
+    throw InvalidInput({std::make_shared<Source>(Source{name})}, "",
+                       "this is not UTF-8 or UTF-16 text; save it as UTF-8");
   }
 }
 

@@ -16,19 +16,25 @@ std::string without_controls(std::string_view text) {
   for (std::size_t i = 0; i < text.size(); ++i) {
     if (text.substr(i).starts_with("\x1b[")) {
       i = std::min(text.find_first_not_of("0123456789;?", i + 2), text.size());
-    } else if (const char c = text[i]; static_cast<unsigned char>(c) >= ' ' || c == '\n' || c == '\r' || c == '\t') {
+    } else if (const char c = text[i];
+               static_cast<unsigned char>(c) >= ' ' || c == '\n' || c == '\r' || c == '\t') {
       kept += c;
     }
   }
   return kept;
 }
 
-/// pprint's output: dicts, lists and tuples of strings, numbers and names. It splits a long string into several.
+/// pprint's output: dicts, lists and tuples of strings, numbers and names. It splits a long string into
+/// several.
 class LiteralParser {
  public:
   LiteralParser(std::shared_ptr<const Source> source, std::size_t offset)
-      : source_(std::move(source)), rest_(std::string_view(source_->text).substr(offset)), start_(position_in(source_, offset)), line_(start_.line) {
-    const std::string_view before = std::string_view(source_->text).substr(offset + 1 - start_.column, start_.column - 1);
+      : source_(std::move(source)),
+        rest_(std::string_view(source_->text).substr(offset)),
+        start_(position_in(source_, offset)),
+        line_(start_.line) {
+    const std::string_view before =
+        std::string_view(source_->text).substr(offset + 1 - start_.column, start_.column - 1);
     if (const std::size_t pid = before.find(" pid="); pid != std::string_view::npos) {
       const std::size_t open = before.rfind('(', pid);
       if (open != std::string_view::npos) prefix_ = before.substr(open, before.find(')', pid) + 1 - open);
@@ -38,7 +44,8 @@ class LiteralParser {
   Node value(int depth = 0) {
     constexpr int kDeepest = 64;
     skip_space();
-    if (rest_.empty() || depth > kDeepest) throw InvalidInput(start_, "", "the printed value that begins here is cut short; give all of it");
+    if (rest_.empty() || depth > kDeepest)
+      throw InvalidInput(start_, "", "the printed value that begins here is cut short; give all of it");
     Node node{.position = {source_, line_, 1}};
     const std::size_t opener = std::string_view("{[(").find(rest_.front());
     if (opener == std::string_view::npos) {
@@ -55,7 +62,8 @@ class LiteralParser {
       } else if (take(':')) {
         node.entries.push_back({item.scalar, value(depth + 1)});
       } else {
-        throw InvalidInput({source_, line_, 1}, "", "expected a key and its value; is other output mixed in here?");
+        throw InvalidInput({source_, line_, 1}, "",
+                           "expected a key and its value; is other output mixed in here?");
       }
     }
     return node;
@@ -90,7 +98,8 @@ class LiteralParser {
     }
     for (; rest_.starts_with('\'') || rest_.starts_with('"'); skip_space()) {
       std::size_t i = 1;
-      for (; i < rest_.size() && rest_[i] != rest_.front() && rest_[i] != '\n'; ++i) text += rest_[rest_[i] == '\\' && i + 1 < rest_.size() ? ++i : i];
+      for (; i < rest_.size() && rest_[i] != rest_.front() && rest_[i] != '\n'; ++i)
+        text += rest_[rest_[i] == '\\' && i + 1 < rest_.size() ? ++i : i];
       rest_.remove_prefix(std::min(i + 1, rest_.size()));
     }
     return text;
@@ -110,6 +119,8 @@ std::shared_ptr<const Source> decode_console_text(std::string name, std::string 
   return decode_source(std::move(name), std::move(bytes), std::move(folder));
 }
 
-Node parse_printed_value(const std::shared_ptr<const Source>& source, std::size_t offset) { return LiteralParser(source, offset).value(); }
+Node parse_printed_value(const std::shared_ptr<const Source>& source, std::size_t offset) {
+  return LiteralParser(source, offset).value();
+}
 
 }  // namespace sim

@@ -9,8 +9,10 @@
 namespace sim {
 
 struct ImportOptions {
-  std::map<std::string, std::string> environment;  ///< --env. A name with a dot is one of the framework's own keys.
-  std::span<const std::string> overrides;           ///< --set.
+  std::map<std::string, std::string>
+      environment;                         ///< --env. A name with a dot is one of the framework's own keys.
+  std::span<const std::string> overrides;  ///< --set.
+  std::span<const std::string> arguments;  ///< Of a script. For any other input, more overrides.
 };
 
 class Draft {
@@ -25,12 +27,17 @@ class Draft {
   void note(std::string what) { notes_.push_back(std::move(what)); }
   void list_as_not_modelled(const std::string& key, const std::string& value);
 
-  /// From --set, from the config.json at the key's path, or from the last part of that path. Throws InvalidInput.
+  /// From --set, from the config.json at the key's path, or from the last part of that path. Throws
+  /// InvalidInput.
   ModelShape add_model(const std::string& role, const std::string& path_key, Head head, int lora_rank);
   /// With means that are assumed, unless every response runs to its cap.
   void set_lengths(int longest_prompt, int longest_response, bool responses_are_fixed);
-  /// Writes `algorithm` if it gives just these stages of RPCs, and else `rpcs`. Each entry is a name and its role.
-  void set_rpcs(std::string_view algorithm, const std::vector<std::vector<std::pair<std::string, std::string>>>& stages);
+  /// Of supervised examples, which count as responses to an empty prompt.
+  void set_example_lengths(int longest);
+  /// Writes `algorithm` if it gives just these stages of RPCs, and else `rpcs`. Each entry is a name and its
+  /// role.
+  void set_rpcs(std::string_view algorithm,
+                const std::vector<std::vector<std::pair<std::string, std::string>>>& stages);
 
   /// With --set applied. Throws InvalidInput.
   Node document() const;
@@ -38,6 +45,7 @@ class Draft {
   std::vector<std::string> comments() const;
 
  private:
+  void assume_lengths(const std::string& key, int longest, int cap_over_mean);
   Node model_at(const std::string& role, const std::string& path_key);
 
   Settings& settings_;

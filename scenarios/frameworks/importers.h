@@ -1,4 +1,5 @@
-// Scenarios from what users already have. Importing runs nothing, and reads no other file but a model's config.json.
+// Scenarios from what users already have. Importing runs nothing, and reads no other file but a model's
+// config.json.
 #pragma once
 
 #include "scenarios/frameworks/draft.h"
@@ -20,7 +21,8 @@ VerlVersion parse_verl_version(std::string_view text);
 
 // Both throw InvalidInput.
 /// A launch script, a list of overrides, a YAML config, or a log with the config or the overrides in it.
-Imported import_verl(const std::shared_ptr<const Source>& source, const ImportOptions& options, std::optional<VerlVersion> version = {});
+Imported import_verl(const std::shared_ptr<const Source>& source, const ImportOptions& options,
+                     std::optional<VerlVersion> version = {});
 Imported import_areal(const std::shared_ptr<const Source>& source, const ImportOptions& options);
 
 }  // namespace sim

@@ -13,10 +13,15 @@ namespace sim {
 namespace {
 
 /// Reads the overrides back, and names each setting of the plan that they do not carry.
-std::vector<std::string> differences_after_import(const Scenario& scenario, const Roles& roles, const Overrides& out, Framework framework) {
+std::vector<std::string> differences_after_import(const Scenario& scenario, const Roles& roles,
+                                                  const Overrides& out, Framework framework) {
   std::vector<std::string> sets;
-  for (const auto& [role, rpc] : {std::pair("actor", roles.train), {"ref", roles.ref_log_prob}, {"critic", roles.train_critic}, {"reward", roles.reward}}) {
-    if (rpc != nullptr && (rpc == roles.train || rpc->model != roles.train->model)) sets.push_back(fmt::format("models.{}={}", role, to_json(write_model(scenario.shape_of(*rpc)))));
+  for (const auto& [role, rpc] : {std::pair("actor", roles.train),
+                                  {"ref", roles.ref_log_prob},
+                                  {"critic", roles.train_critic},
+                                  {"reward", roles.reward}}) {
+    if (rpc != nullptr && (rpc == roles.train || rpc->model != roles.train->model))
+      sets.push_back(fmt::format("models.{}={}", role, to_json(write_model(scenario.shape_of(*rpc)))));
   }
   ImportOptions options{.overrides = sets};
   std::vector<std::string> words;
@@ -24,9 +29,12 @@ std::vector<std::string> differences_after_import(const Scenario& scenario, cons
     words.push_back(shell_word(word));
     options.environment[word.substr(0, word.find('='))] = word.substr(word.find('=') + 1);
   }
-  const Imported imported = framework == Framework::verl
-                                ? import_verl(decode_source("the export", fmt::format("verl.trainer.main_ppo {}", fmt::join(words, " "))), {.overrides = sets})
-                                : import_areal(decode_source("the export", "{}"), options);
+  const Imported imported =
+      framework == Framework::verl
+          ? import_verl(
+                decode_source("the export", fmt::format("verl.trainer.main_ppo {}", fmt::join(words, " "))),
+                {.overrides = sets})
+          : import_areal(decode_source("the export", "{}"), options);
   const Scenario launched = read_scenario(imported.document).scenario;
   const Roles launched_roles(launched);
   std::vector<std::string> differences;
@@ -37,22 +45,32 @@ std::vector<std::string> differences_after_import(const Scenario& scenario, cons
     const Node got = write_execution(*real->placement, *real);
     for (const Entry& key : write_execution(*planned->placement, *planned).entries) {
       const Node* value = got.find(key.key);
-      const bool is_same_split = key.key == "stage_layers" && layers_per_virtual_stage(*planned->placement, scenario.shape_of(*planned).layers) ==
-                                                                  layers_per_virtual_stage(*real->placement, scenario.shape_of(*planned).layers);
-      if (key.key == "mesh" || key.key == "sync" || is_same_split || (value != nullptr && flow_text(*value) == flow_text(key.value))) continue;
-      differences.push_back(fmt::format("{} runs {} with {}, where the plan has {}", name_of(framework), planned->name,
-                                        value != nullptr ? fmt::format("{}: {}", key.key, flow_text(*value)) : "no " + key.key, flow_text(key.value)));
+      const bool is_same_split =
+          key.key == "stage_layers" &&
+          layers_per_virtual_stage(*planned->placement, scenario.shape_of(*planned).layers) ==
+              layers_per_virtual_stage(*real->placement, scenario.shape_of(*planned).layers);
+      if (key.key == "mesh" || key.key == "sync" || is_same_split ||
+          (value != nullptr && flow_text(*value) == flow_text(key.value)))
+        continue;
+      differences.push_back(
+          fmt::format("{} runs {} with {}, where the plan has {}", name_of(framework), planned->name,
+                      value != nullptr ? fmt::format("{}: {}", key.key, flow_text(*value)) : "no " + key.key,
+                      flow_text(key.value)));
     }
   }
   return differences;
 }
 
 void check_exportable(const Scenario& scenario, const Roles& roles) {
-  if (roles.generate == nullptr || roles.train == nullptr) throw BadValue("an RL job needs a model that both generates and trains");
-  if (!roles.others.empty()) throw BadValue("it has no place for the RPC {}", in_quotes(roles.others.front()->name));
-  if ((roles.values == nullptr) != (roles.train_critic == nullptr)) throw BadValue("a critic needs both an infer and a train RPC");
+  if (roles.generate == nullptr || roles.train == nullptr)
+    throw BadValue("an RL job needs a model that both generates and trains");
+  if (!roles.others.empty())
+    throw BadValue("it has no place for the RPC {}", in_quotes(roles.others.front()->name));
+  if ((roles.values == nullptr) != (roles.train_critic == nullptr))
+    throw BadValue("a critic needs both an infer and a train RPC");
   for (const Rpc* rpc : roles.all()) {
-    if (rpc != nullptr && (!rpc->workload.complete() || !scenario.shape_of(*rpc).known())) throw BadValue("{} needs a model with a shape, and a whole workload", in_quotes(rpc->name));
+    if (rpc != nullptr && (!rpc->workload.complete() || !scenario.shape_of(*rpc).known()))
+      throw BadValue("{} needs a model with a shape, and a whole workload", in_quotes(rpc->name));
   }
   if (const std::string why = why_not_launchable(scenario); !why.empty()) throw BadValue("{}", why);
 }
@@ -63,13 +81,18 @@ std::string Overrides::path_of(const Rpc& rpc) const {
   const Model& model = file_.scenario.models[rpc.model];
   std::string path = model.shape.name;
   if (const Node* config = file_.document.find("models")->find(model.role)->find("config")) {
-    const std::filesystem::path written = std::filesystem::path(config->position.source ? config->position.source->folder : "") / config->scalar;
-    path = std::filesystem::absolute(written.extension() == ".json" ? written.parent_path() : written).lexically_normal();
+    const std::filesystem::path written =
+        std::filesystem::path(config->position.source ? config->position.source->folder : "") /
+        config->scalar;
+    path = std::filesystem::absolute(written.extension() == ".json" ? written.parent_path() : written)
+               .lexically_normal();
   }
   for (const ModelPreset& preset : model_presets()) {
     if (preset.shape.name == path) path = preset.hub_name;
   }
-  const bool is_plain = std::all_of(path.begin(), path.end(), [](unsigned char c) { return std::isalnum(c) != 0 || c == '/' || c == '.' || c == '-' || c == '_'; });
+  const bool is_plain = std::all_of(path.begin(), path.end(), [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '/' || c == '.' || c == '-' || c == '_';
+  });
   return is_plain ? path : fmt::format("'{}'", printable(path));
 }
 
@@ -82,15 +105,23 @@ Launch export_launch(const ScenarioFile& file, Framework framework) {
   Launch launch;
   try {
     check_exportable(scenario, roles);
-    command = (framework == Framework::verl ? add_verl_overrides : (framework == Framework::areal ? add_areal_overrides : add_realhf_overrides))(scenario, roles, out);
-    if (framework != Framework::realhf) launch.warnings = differences_after_import(scenario, roles, out, framework);
+    command = (framework == Framework::verl
+                   ? add_verl_overrides
+                   : (framework == Framework::areal ? add_areal_overrides : add_realhf_overrides))(
+        scenario, roles, out);
+    if (framework != Framework::realhf)
+      launch.warnings = differences_after_import(scenario, roles, out, framework);
   } catch (const InvalidInput& error) {
-    throw BadValue("{} would refuse these settings: {}: {}", name_of(framework), error.errors().front().path, error.errors().front().message);
+    throw BadValue("{} would refuse these settings: {}: {}", name_of(framework), error.errors().front().path,
+                   error.errors().front().message);
   } catch (const BadValue& error) {
-    throw BadValue("cannot export to {0}: {1}. `sim search --set framework={0}` finds a plan that it can launch", name_of(framework), error.what());
+    throw BadValue(
+        "cannot export to {0}: {1}. `sim search --set framework={0}` finds a plan that it can launch",
+        name_of(framework), error.what());
   }
   launch.script = "# Add your data, reward and logging settings, and check the models' paths.\n";
-  for (const std::string& warning : launch.warnings) launch.script += fmt::format("# Note: {}\n", printable(warning));
+  for (const std::string& warning : launch.warnings)
+    launch.script += fmt::format("# Note: {}\n", printable(warning));
   launch.script += command;
   for (const std::string& word : out.words) launch.script += " \\\n  " + shell_word(word);
   launch.script += " \\\n  \"$@\"\n";

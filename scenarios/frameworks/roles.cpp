@@ -6,7 +6,8 @@ namespace sim {
 
 Roles::Roles(const Scenario& scenario) {
   const RpcGraph graph(scenario);
-  const auto generator = std::find_if(scenario.rpcs.begin(), scenario.rpcs.end(), [](const Rpc& rpc) { return rpc.type == RpcType::generate; });
+  const auto generator = std::find_if(scenario.rpcs.begin(), scenario.rpcs.end(),
+                                      [](const Rpc& rpc) { return rpc.type == RpcType::generate; });
   for (const Rpc& rpc : scenario.rpcs) {
     if (rpc.type == RpcType::host) continue;
     const ModelShape& shape = scenario.shape_of(rpc);
@@ -19,7 +20,8 @@ Roles::Roles(const Scenario& scenario) {
       role = is_actor ? &train : &train_critic;
     } else if (is_actor) {
       // Under LoRA the actor is its own reference.
-      role = shape.lora_rank > 0 && (old_log_prob != nullptr || rpc.name.starts_with("ref")) ? &ref_log_prob : &old_log_prob;
+      role = shape.lora_rank > 0 && (old_log_prob != nullptr || rpc.name.starts_with("ref")) ? &ref_log_prob
+                                                                                             : &old_log_prob;
     } else {
       role = is_trained ? &values : (shape.head == Head::value ? &reward : &ref_log_prob);
     }

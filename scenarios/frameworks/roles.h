@@ -4,8 +4,8 @@
 
 namespace sim {
 
-/// The parts that frameworks give a job's RPCs, told from their types and models, whatever their names. Null where the
-/// job has none.
+/// The parts that frameworks give a job's RPCs, told from their types and models, whatever their names. Null
+/// where the job has none.
 struct Roles {
   explicit Roles(const Scenario& scenario);
 
@@ -20,7 +20,9 @@ struct Roles {
   std::vector<const Rpc*> others;  ///< Host RPCs aside.
 
   /// In the order above.
-  std::array<const Rpc*, 8> all() const { return {generate, generate_baseline, old_log_prob, ref_log_prob, reward, values, train, train_critic}; }
+  std::array<const Rpc*, 8> all() const {
+    return {generate, generate_baseline, old_log_prob, ref_log_prob, reward, values, train, train_critic};
+  }
 };
 
 }  // namespace sim

@@ -12,7 +12,8 @@ constexpr std::size_t kLongestValue = 1 << 16;
 bool is_null(std::string_view text) { return text == "null" || text == "None" || text == "???"; }
 
 std::string_view unquoted(std::string_view text) {
-  const bool is_quoted = text.size() > 1 && text.front() == text.back() && (text.front() == '"' || text.front() == '\'');
+  const bool is_quoted =
+      text.size() > 1 && text.front() == text.back() && (text.front() == '"' || text.front() == '\'');
   return is_quoted ? text.substr(1, text.size() - 2) : text;
 }
 
@@ -57,7 +58,8 @@ void Settings::apply_override(std::string_view text, const Position& position) {
 
 void Settings::add_tree(const Node& tree, const std::string& prefix) {
   if (!tree.is_map()) values_[prefix] = {tree.is_null() ? "null" : flow_text(tree), tree.position};
-  for (const Entry& entry : tree.entries) add_tree(entry.value, prefix.empty() ? entry.key : prefix + '.' + entry.key);
+  for (const Entry& entry : tree.entries)
+    add_tree(entry.value, prefix.empty() ? entry.key : prefix + '.' + entry.key);
 }
 
 bool Settings::has(std::string_view key) const {
@@ -65,21 +67,26 @@ bool Settings::has(std::string_view key) const {
   const std::string prefix = std::string(key) + '.';
   const auto below = values_.lower_bound(prefix);
   int steps_left = kMostInterpolations;
-  return (own != values_.end() && !is_null(interpolated(own->first, own->second.text, steps_left))) || (below != values_.end() && below->first.starts_with(prefix));
+  return (own != values_.end() && !is_null(interpolated(own->first, own->second.text, steps_left))) ||
+         (below != values_.end() && below->first.starts_with(prefix));
 }
 
 std::string Settings::first_of(std::initializer_list<std::string> keys) {
-  const auto* given = std::find_if(keys.begin(), keys.end(), [&](const std::string& key) { return has(key); });
+  const auto* given =
+      std::find_if(keys.begin(), keys.end(), [&](const std::string& key) { return has(key); });
   for (const std::string& key : keys) raw(key);
   return given != keys.end() ? *given : *keys.begin();
 }
 
-/// OmegaConf's ${a.b}, ${.sibling} and ${oc.select:a.b,default}, the innermost first. What it cannot follow stays.
+/// OmegaConf's ${a.b}, ${.sibling} and ${oc.select:a.b,default}, the innermost first. What it cannot follow
+/// stays.
 std::string Settings::interpolated(const std::string& key, std::string text, int& steps_left) const {
-  for (std::size_t open = text.rfind("${"); open != std::string::npos; open = open == 0 ? std::string::npos : text.rfind("${", open - 1)) {
+  for (std::size_t open = text.rfind("${"); open != std::string::npos;
+       open = open == 0 ? std::string::npos : text.rfind("${", open - 1)) {
     const std::size_t close = text.find('}', open);
     if (close == std::string::npos) continue;
-    if (--steps_left < 0 || text.size() > kLongestValue) throw error_at(key, "its ${...} refers to itself, or expands without end");
+    if (--steps_left < 0 || text.size() > kLongestValue)
+      throw error_at(key, "its ${...} refers to itself, or expands without end");
     std::string target = text.substr(open + 2, close - open - 2);
     std::optional<std::string> value;
     if (constexpr std::string_view kSelect = "oc.select:"; target.starts_with(kSelect)) {
@@ -88,7 +95,8 @@ std::string Settings::interpolated(const std::string& key, std::string text, int
       target = target.substr(0, comma).substr(kSelect.size());
     }
     if (target.starts_with('.')) target = key.substr(0, key.rfind('.')) + target;
-    if (const auto found = values_.find(target); found != values_.end()) value = interpolated(target, found->second.text, steps_left);
+    if (const auto found = values_.find(target); found != values_.end())
+      value = interpolated(target, found->second.text, steps_left);
     if (value) text.replace(open, close + 1 - open, *value);
   }
   return text;
@@ -104,12 +112,14 @@ std::optional<std::string> Settings::raw(const std::string& key) {
 }
 
 template <class Parse>
-auto Settings::parsed(const std::string& key, decltype(std::declval<Parse>()(std::string())) fallback, Parse parse) {
+auto Settings::parsed(const std::string& key, decltype(std::declval<Parse>()(std::string())) fallback,
+                      Parse parse) {
   const std::optional<std::string> text = raw(key);
   if (!text) return fallback;
   if (shell::Unknowns::any_in(*text)) throw unresolved(key, *text);
   try {
-    if (text->find("${") != std::string::npos) throw BadValue("{} cannot be resolved; add --env {}=VALUE", in_quotes(*text), key);
+    if (text->find("${") != std::string::npos)
+      throw BadValue("{} cannot be resolved; add --env {}=VALUE", in_quotes(*text), key);
     return parse(*text);
   } catch (const BadValue& error) {
     throw error_at(key, error.what());
@@ -124,7 +134,8 @@ int Settings::count(const std::string& key, int fallback, int least) {
   constexpr int kMost = 1 << 24;
   return parsed(key, fallback, [&](const std::string& text) {
     const std::int64_t count = text == "-1" ? -1 : parse_count(text);
-    if (count < least || count > kMost) throw BadValue("{} is out of range; use {} to {}", count, least, kMost);
+    if (count < least || count > kMost)
+      throw BadValue("{} is out of range; use {} to {}", count, least, kMost);
     return static_cast<int>(count);
   });
 }
@@ -136,7 +147,8 @@ double Settings::number(const std::string& key, double fallback) {
 bool Settings::flag(const std::string& key, bool fallback) {
   return parsed(key, fallback, [](const std::string& text) {
     const std::string word = lower_case(text);
-    if (word != "true" && word != "false" && word != "1" && word != "0") throw BadValue("expected True or False, not {}", in_quotes(text));
+    if (word != "true" && word != "false" && word != "1" && word != "0")
+      throw BadValue("expected True or False, not {}", in_quotes(text));
     return word == "true" || word == "1";
   });
 }
@@ -147,12 +159,16 @@ InvalidInput Settings::error_at(const std::string& key, std::string message) con
 }
 
 InvalidInput Settings::unresolved(const std::string& what, std::string_view text) const {
-  const shell::Unknown unknown = unknowns_.first_in(text) != nullptr ? *unknowns_.first_in(text) : shell::Unknown{};
+  const shell::Unknown unknown =
+      unknowns_.first_in(text) != nullptr ? *unknowns_.first_in(text) : shell::Unknown{};
   const bool is_key = what.find(' ') == std::string::npos;
   const std::string name = !unknown.variable.empty() ? unknown.variable : (is_key ? what : "");
-  return {{source_, unknown.line, 1}, "",
-          fmt::format("{} depends on {}, which {}; {}", what, in_quotes(unknown.what), unknown.is_unset ? "nothing sets" : "is known only when the script runs",
-                      name.empty() ? "write its value into the script" : fmt::format("add --env {}=VALUE", name))};
+  return {{source_, unknown.line, 1},
+          "",
+          fmt::format(
+              "{} depends on {}, which {}; {}", what, in_quotes(unknown.what),
+              unknown.is_unset ? "nothing sets" : "is known only when the script runs",
+              name.empty() ? "write its value into the script" : fmt::format("add --env {}=VALUE", name))};
 }
 
 std::vector<std::pair<std::string, std::string>> Settings::unread() const {

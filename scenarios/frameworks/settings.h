@@ -1,4 +1,5 @@
-// A framework's configuration as flat, dotted keys. It remembers which were read, so that the rest can be listed.
+// A framework's configuration as flat, dotted keys. It remembers which were read, so that the rest can be
+// listed.
 #pragma once
 
 #include <map>
@@ -10,8 +11,8 @@
 
 namespace sim {
 
-/// Every getter throws InvalidInput, at the key's line, for a value that is unknown or of the wrong kind. A null value
-/// counts as absent.
+/// Every getter throws InvalidInput, at the key's line, for a value that is unknown or of the wrong kind. A
+/// null value counts as absent.
 class Settings {
  public:
   explicit Settings(std::shared_ptr<const Source> source) : source_(std::move(source)) {}

@@ -17,21 +17,25 @@ constexpr std::size_t kMostStepsChecked = 200;
 /// Of a step. Less time outside the RPCs gets no host RPC.
 constexpr double kLeastHostShare = 0.003;
 
-std::vector<Observation> observe_evenly(const Scenario& scenario, std::span<const LoggedStep> steps, std::size_t most) {
+std::vector<Observation> observe_evenly(const Scenario& scenario, std::span<const LoggedStep> steps,
+                                        std::size_t most) {
   const std::size_t count = std::min(most, steps.size());
   std::vector<Observation> observations;
   observations.reserve(count);
-  for (std::size_t i = 0; i < count; ++i) observations.push_back(observe_step(scenario, steps[i * steps.size() / count]));
+  for (std::size_t i = 0; i < count; ++i)
+    observations.push_back(observe_step(scenario, steps[i * steps.size() / count]));
   return observations;
 }
 
 /// `before` are the same observations, of the scenario as it was.
-void fit_and_compare(const Scenario& scenario, std::span<const Observation> before, std::span<const Observation> observations, double noise, Calibration& calibration) {
+void fit_and_compare(const Scenario& scenario, std::span<const Observation> before,
+                     std::span<const Observation> observations, double noise, Calibration& calibration) {
   calibration.constants = fit_efficiencies(scenario, observations, noise, available_cores());
   calibration.observations = static_cast<int>(observations.size());
   const ConstantValues values = values_of(calibration.constants);
   for (const Entry& owner : write_calibration(values).entries) {
-    for (const Entry& constant : owner.value.entries) set_at(calibration.document, {"calibration", owner.key, constant.key}, constant.value);
+    for (const Entry& constant : owner.value.entries)
+      set_at(calibration.document, {"calibration", owner.key, constant.key}, constant.value);
   }
   std::vector<PhaseFit>& fits = calibration.phases;
   for (std::size_t index = 0; index < observations.size(); ++index) {
@@ -39,7 +43,8 @@ void fit_and_compare(const Scenario& scenario, std::span<const Observation> befo
     const std::vector<double> new_seconds = predict(observations[index], values);
     for (std::size_t i = 0; i < new_seconds.size(); ++i) {
       const Phase& phase = observations[index].phases[i];
-      const auto known = std::find_if(fits.begin(), fits.end(), [&](const PhaseFit& one) { return one.name == phase.name; });
+      const auto known =
+          std::find_if(fits.begin(), fits.end(), [&](const PhaseFit& one) { return one.name == phase.name; });
       PhaseFit& fit = known != fits.end() ? *known : fits.emplace_back(PhaseFit{phase.name});
       ++fit.count;
       fit.measured += (phase.seconds - fit.measured) / fit.count;
@@ -54,8 +59,11 @@ void write_lengths(const Scenario& scenario, std::span<const LoggedStep> steps, 
   Workload& workload = logged.workload;
   const auto write = [&](std::optional<Lengths>& lengths, std::string_view key, std::int64_t count) {
     const std::optional<Lengths> found = logged_lengths(steps, key, lengths.value().max, count);
-    if (!found) return calibration.warnings.push_back(fmt::format("the log has no {}, so the scenario's stays", key));
-    if (found->max > lengths->max) calibration.warnings.push_back(fmt::format("the log has a {} of {}, above the scenario's {}", key, found->max, lengths->max));
+    if (!found)
+      return calibration.warnings.push_back(fmt::format("the log has no {}, so the scenario's stays", key));
+    if (found->max > lengths->max)
+      calibration.warnings.push_back(
+          fmt::format("the log has a {} of {}, above the scenario's {}", key, found->max, lengths->max));
     lengths = found;
     set_at(calibration.document, {"workload", key}, *write_workload(logged).find(key));
   };
@@ -66,16 +74,27 @@ void write_lengths(const Scenario& scenario, std::span<const LoggedStep> steps, 
 void check_same_job(const Scenario& scenario, const LoggedStep& step, std::vector<std::string>& warnings) {
   const Roles roles(scenario);
   if (roles.generate == nullptr || roles.train == nullptr || !scenario.workload.complete())
-    throw BadValue("a verl log goes with a scenario that has a workload, and a model that generates and trains");
-  for (const auto& [rpc, timer] : {std::pair(roles.old_log_prob, "old_log_prob"), {roles.ref_log_prob, "ref"}, {roles.values, "values"}}) {
-    if (rpc != nullptr && !step.timer(timer)) warnings.push_back(fmt::format("the log has no timer for {}; is it of this job?", rpc->name));
+    throw BadValue(
+        "a verl log goes with a scenario that has a workload, and a model that generates and trains");
+  for (const auto& [rpc, timer] : {std::pair(roles.old_log_prob, "old_log_prob"),
+                                   {roles.ref_log_prob, "ref"},
+                                   {roles.values, "values"}}) {
+    if (rpc != nullptr && !step.timer(timer))
+      warnings.push_back(fmt::format("the log has no timer for {}; is it of this job?", rpc->name));
     if (rpc == nullptr && step.timer(timer).value_or(0) > 0.01 * step.timer("step").value_or(0))
-      warnings.push_back(fmt::format("the scenario has no RPC for the log's timer {}; is it of this job?", timer));
+      warnings.push_back(
+          fmt::format("the scenario has no RPC for the log's timer {}; is it of this job?", timer));
   }
-  const double each = step.figure("prompt_length/mean").value_or(0) + step.figure("response_length/mean").value_or(0);
-  const double sequences = each > 0 ? step.figure("perf/total_num_tokens").value_or(step.figure("total_num_tokens").value_or(0)) / each : 0;
+  const double each =
+      step.figure("prompt_length/mean").value_or(0) + step.figure("response_length/mean").value_or(0);
+  const double sequences =
+      each > 0
+          ? step.figure("perf/total_num_tokens").value_or(step.figure("total_num_tokens").value_or(0)) / each
+          : 0;
   if (sequences > 0 && std::abs(sequences / static_cast<double>(scenario.workload.sequences()) - 1) > 0.05)
-    warnings.push_back(fmt::format("the log has {:.0f} sequences a step, and the scenario {}; is it of this job?", sequences, scenario.workload.sequences()));
+    warnings.push_back(
+        fmt::format("the log has {:.0f} sequences a step, and the scenario {}; is it of this job?", sequences,
+                    scenario.workload.sequences()));
 }
 
 /// Rewards, advantages and the controller's own work become a host RPC that follows generation.
@@ -91,15 +110,23 @@ void write_host_time(const Scenario& scenario, std::span<const Observation> obse
     if (own != nullptr) outside -= Seconds(rpc.host_time).count();
     if (own == nullptr) own = &rpc;
   }
-  if (generate.staleness > 0 || outside <= 0 || outside < kLeastHostShare * observations.front().phases.back().seconds) return;
+  if (generate.staleness > 0 || outside <= 0 ||
+      outside < kLeastHostShare * observations.front().phases.back().seconds)
+    return;
   std::string name = own != nullptr ? own->name : "controller";
-  while (own == nullptr && std::any_of(scenario.rpcs.begin(), scenario.rpcs.end(), [&](const Rpc& rpc) { return rpc.name == name; })) name += '_';
+  while (own == nullptr && std::any_of(scenario.rpcs.begin(), scenario.rpcs.end(),
+                                       [&](const Rpc& rpc) { return rpc.name == name; }))
+    name += '_';
   if (own == nullptr) {
-    set_at(document, {"rpcs", name}, Node::map({{"type", Node::text("host")}, {"after", Node::list({Node::text(generate.name)})}}));
+    set_at(document, {"rpcs", name},
+           Node::map({{"type", Node::text("host")}, {"after", Node::list({Node::text(generate.name)})}}));
     for (const Rpc& rpc : scenario.rpcs) {
       Node after = Node::list();
-      for (const int earlier : rpc.after) after.items.push_back(Node::text(&scenario.rpcs[earlier] == &generate ? name : scenario.rpcs[earlier].name));
-      if (std::count(rpc.after.begin(), rpc.after.end(), &generate - scenario.rpcs.data()) > 0) set_at(document, {"rpcs", rpc.name, "after"}, after);
+      for (const int earlier : rpc.after)
+        after.items.push_back(
+            Node::text(&scenario.rpcs[earlier] == &generate ? name : scenario.rpcs[earlier].name));
+      if (std::count(rpc.after.begin(), rpc.after.end(), &generate - scenario.rpcs.data()) > 0)
+        set_at(document, {"rpcs", rpc.name, "after"}, after);
     }
   }
   set_at(document, {"rpcs", name, "time"}, Node::text(fmt::format("{:.3f}s", std::max(outside, 0.001))));
@@ -107,18 +134,22 @@ void write_host_time(const Scenario& scenario, std::span<const Observation> obse
 
 }  // namespace
 
-Calibration calibrate_on_log(const ScenarioFile& file, Node document, std::span<const LoggedStep> steps, std::size_t fitted_steps) {
+Calibration calibrate_on_log(const ScenarioFile& file, Node document, std::span<const LoggedStep> steps,
+                             std::size_t fitted_steps) {
   const std::span<const LoggedStep> fitted = steps.first(fitted_steps);
   Calibration calibration{std::move(document)};
   check_same_job(file.scenario, steps.front(), calibration.warnings);
   write_lengths(file.scenario, fitted, calibration);
-  const std::vector<Observation> before = observe_evenly(read_scenario(calibration.document).scenario, fitted, kMostStepsFitted);
+  const std::vector<Observation> before =
+      observe_evenly(read_scenario(calibration.document).scenario, fitted, kMostStepsFitted);
   write_host_time(file.scenario, before, calibration.document);
   const Scenario scenario = read_scenario(calibration.document).scenario;
-  fit_and_compare(scenario, before, observe_evenly(scenario, fitted, kMostStepsFitted), kNoiseBetweenSteps, calibration);
+  fit_and_compare(scenario, before, observe_evenly(scenario, fitted, kMostStepsFitted), kNoiseBetweenSteps,
+                  calibration);
   for (const Observation& later : observe_evenly(scenario, steps.subspan(fitted_steps), kMostStepsChecked)) {
     if (!later.phases.empty() && later.phases.back().kind == Phase::Kind::step)
-      calibration.later_errors.push_back(predict(later, values_of(calibration.constants)).back() / later.phases.back().seconds - 1);
+      calibration.later_errors.push_back(
+          predict(later, values_of(calibration.constants)).back() / later.phases.back().seconds - 1);
   }
   return calibration;
 }
@@ -129,11 +160,13 @@ Calibration calibrate_on_cases(const ScenarioFile& file, Node document, std::spa
   for (const MeasuredCase& run : cases) {
     std::optional<Observation> observation = observe_case(run);
     if (observation) observations.push_back(*std::move(observation));
-    if (!observation) calibration.warnings.push_back(fmt::format("the case {} has no time to fit", in_quotes(run.id)));
+    if (!observation)
+      calibration.warnings.push_back(fmt::format("the case {} has no time to fit", in_quotes(run.id)));
   }
   if (observations.empty()) throw BadValue("--cases: no case has step_s or rpcs_s");
   for (Observation& observation : observations) {
-    for (const auto& [owner, values] : file.scenario.calibration) observation.scenario.calibration[owner].insert(values.begin(), values.end());
+    for (const auto& [owner, values] : file.scenario.calibration)
+      observation.scenario.calibration[owner].insert(values.begin(), values.end());
   }
   fit_and_compare(file.scenario, observations, observations, kNoiseBetweenRuns, calibration);
   return calibration;

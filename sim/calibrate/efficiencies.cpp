@@ -20,7 +20,9 @@ struct Unknown {
   FittedConstant constant;
   double deviation = 0;  ///< Of its log, between one cluster and software version and another.
 
-  double value_at(double shift) const { return std::clamp(constant.before * std::exp(shift), constant.definition->low, constant.definition->high); }
+  double value_at(double shift) const {
+    return std::clamp(constant.before * std::exp(shift), constant.definition->low, constant.definition->high);
+  }
 };
 
 std::vector<Unknown> unknowns_of(const Scenario& scenario) {
@@ -28,18 +30,25 @@ std::vector<Unknown> unknowns_of(const Scenario& scenario) {
   for (const Rpc& rpc : scenario.rpcs) {
     if (!rpc.placement || rpc.placement->cost) continue;
     const Device& device = scenario.cluster.pool_of(rpc.placement->mesh.first_device()).device;
-    const Constants constants = resolve_constants(device, rpc.placement->backend, scenario.framework, scenario.calibration);
+    const Constants constants =
+        resolve_constants(device, rpc.placement->backend, scenario.framework, scenario.calibration);
     const auto add = [&](std::string_view name, double deviation) {
       const ConstantDefinition& definition = find_constant(name);
-      std::string owner(definition.scope == "framework" ? name_of(scenario.framework) : name_of(rpc.placement->backend));
+      std::string owner(definition.scope == "framework" ? name_of(scenario.framework)
+                                                        : name_of(rpc.placement->backend));
       if (definition.scope == "device") owner = device.family.empty() ? "device" : device.family;
-      const auto is_it = [&](const Unknown& known) { return known.constant.owner == owner && known.constant.definition == &definition; };
-      if (const double value = constants.*definition.member; value > 0 && std::none_of(unknowns.begin(), unknowns.end(), is_it))
+      const auto is_it = [&](const Unknown& known) {
+        return known.constant.owner == owner && known.constant.definition == &definition;
+      };
+      if (const double value = constants.*definition.member;
+          value > 0 && std::none_of(unknowns.begin(), unknowns.end(), is_it))
         unknowns.push_back({{owner, &definition, value, value}, deviation});
     };
     add("matmul_efficiency", 0.15);
     if (rpc.type == RpcType::generate) {
-      for (const std::string_view name : {"step_overhead", "sequence_overhead", "generate_overhead", "sync_overhead"}) add(name, 0.7);
+      for (const std::string_view name :
+           {"step_overhead", "sequence_overhead", "generate_overhead", "sync_overhead"})
+        add(name, 0.7);
       if (!rpc.placement->cuda_graph) add("launch_overhead", 0.4);
     } else {
       add("elementwise_passes", 0.3);
@@ -50,7 +59,9 @@ std::vector<Unknown> unknowns_of(const Scenario& scenario) {
   return unknowns;
 }
 
-double dot(const Vector& a, const Vector& b) { return std::inner_product(a.begin(), a.end(), b.begin(), 0.0); }
+double dot(const Vector& a, const Vector& b) {
+  return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
+}
 
 /// A point has the log of each constant over its present value.
 class Fit {
@@ -79,14 +90,17 @@ class Fit {
     for (double& shift : point) shift = std::abs(shift) < kLeastChange ? 0 : shift;
     std::vector<FittedConstant> constants = constants_at(point);
     std::erase_if(constants, [](const FittedConstant& one) { return one.after == one.before; });
-    for (FittedConstant& one : constants) one.after = std::clamp(std::stod(fmt::format("{:.3g}", one.after)), one.definition->low, one.definition->high);
+    for (FittedConstant& one : constants)
+      one.after =
+          std::clamp(std::stod(fmt::format("{:.3g}", one.after)), one.definition->low, one.definition->high);
     return constants;
   }
 
  private:
   std::vector<FittedConstant> constants_at(const Vector& point) const {
     std::vector<FittedConstant> constants;
-    for (std::size_t i = 0; i < point.size(); ++i) constants.emplace_back(unknowns_[i].constant).after = unknowns_[i].value_at(point[i]);
+    for (std::size_t i = 0; i < point.size(); ++i)
+      constants.emplace_back(unknowns_[i].constant).after = unknowns_[i].value_at(point[i]);
     return constants;
   }
 
@@ -94,12 +108,15 @@ class Fit {
   Vector errors_at(const Vector& point) const {
     const ConstantValues values = values_of(constants_at(point));
     std::vector<Vector> predicted(observations_.size());
-    parallel_for(static_cast<int>(predicted.size()), threads_, [&](int index, int /*thread*/) { predicted[index] = predict(observations_[index], values); });
+    parallel_for(static_cast<int>(predicted.size()), threads_, [&](int index, int /*thread*/) {
+      predicted[index] = predict(observations_[index], values);
+    });
     Vector errors;
     for (std::size_t index = 0; index < predicted.size(); ++index) {
       for (std::size_t phase = 0; phase < predicted[index].size(); ++phase) {
         const double seconds = predicted[index][phase];
-        errors.push_back(seconds > 0 ? std::log(seconds / observations_[index].phases[phase].seconds) / noise_ : 0);
+        errors.push_back(seconds > 0 ? std::log(seconds / observations_[index].phases[phase].seconds) / noise_
+                                     : 0);
       }
     }
     return errors;
@@ -116,7 +133,9 @@ class Fit {
     constexpr int kSweeps = 2000;
     std::vector<Vector> slopes;
     for (std::size_t i = 0; i < point.size(); ++i) {
-      const double probe = unknowns_[i].value_at(point[i] + kProbe) < unknowns_[i].constant.definition->high ? kProbe : -kProbe;
+      const double probe = unknowns_[i].value_at(point[i] + kProbe) < unknowns_[i].constant.definition->high
+                               ? kProbe
+                               : -kProbe;
       Vector moved = point;
       moved[i] += probe;
       Vector& slope = slopes.emplace_back(errors_at(moved));
@@ -126,8 +145,12 @@ class Fit {
     for (int sweep = 0; sweep < kSweeps; ++sweep) {
       for (std::size_t i = 0; i < point.size(); ++i) {
         const double stiffness = std::pow(unknowns_[i].deviation, -2);
-        const double free = stride[i] - (dot(slopes[i], errors) + stiffness * (point[i] + stride[i])) / (dot(slopes[i], slopes[i]) + stiffness);
-        const double allowed = std::log(unknowns_[i].value_at(point[i] + std::clamp(free, -kLongestStride, kLongestStride)) / unknowns_[i].constant.before) - point[i];
+        const double free = stride[i] - (dot(slopes[i], errors) + stiffness * (point[i] + stride[i])) /
+                                            (dot(slopes[i], slopes[i]) + stiffness);
+        const double allowed =
+            std::log(unknowns_[i].value_at(point[i] + std::clamp(free, -kLongestStride, kLongestStride)) /
+                     unknowns_[i].constant.before) -
+            point[i];
         for (std::size_t k = 0; k < errors.size(); ++k) errors[k] += (allowed - stride[i]) * slopes[i][k];
         stride[i] = allowed;
       }
@@ -145,11 +168,14 @@ class Fit {
 
 ConstantValues values_of(std::span<const FittedConstant> constants) {
   ConstantValues values;
-  for (const FittedConstant& constant : constants) values[constant.owner][constant.definition->name] = constant.after;
+  for (const FittedConstant& constant : constants)
+    values[constant.owner][constant.definition->name] = constant.after;
   return values;
 }
 
-std::vector<FittedConstant> fit_efficiencies(const Scenario& scenario, std::span<const Observation> observations, double noise, int threads) {
+std::vector<FittedConstant> fit_efficiencies(const Scenario& scenario,
+                                             std::span<const Observation> observations, double noise,
+                                             int threads) {
   return Fit(unknowns_of(scenario), observations, noise, threads).run();
 }
 

@@ -13,7 +13,8 @@ namespace {
 
 /// The spread of a log-normal whose longest of `count` draws is so many times its mean.
 double spread_for_longest(double longest_over_mean, std::int64_t count) {
-  const double z = std::numbers::sqrt2 * boost::math::erfc_inv(1.0 / static_cast<double>(std::max<std::int64_t>(count, 2)));
+  const double z = std::numbers::sqrt2 *
+                   boost::math::erfc_inv(1.0 / static_cast<double>(std::max<std::int64_t>(count, 2)));
   return std::min(4.0, z - std::sqrt(std::max(0.0, z * z - 2 * std::log(longest_over_mean))));
 }
 
@@ -29,31 +30,38 @@ std::vector<double> predict(const Observation& observation, const ConstantValues
   const Costing costing(scenario);
   const PlacedPlan placed(scenario, costing);
   Evaluator evaluator(scenario, costing);
-  if (evaluator.load(placed.plan()) != Flaw::none) throw BadValue("a measured run cannot be replayed; try it with `sim run`");
+  if (evaluator.load(placed.plan()) != Flaw::none)
+    throw BadValue("a measured run cannot be replayed; try it with `sim run`");
   const Result result = evaluate(evaluator);
   std::vector<double> seconds;
   for (const Phase& phase : observation.phases) {
     const RpcResult& rpc = result.rpcs[phase.rpc];
-    const Seconds own = (phase.kind != Phase::Kind::sync ? rpc.time : Duration()) + (phase.kind != Phase::Kind::rpc ? rpc.sync : Duration());
+    const Seconds own = (phase.kind != Phase::Kind::sync ? rpc.time : Duration()) +
+                        (phase.kind != Phase::Kind::rpc ? rpc.sync : Duration());
     seconds.push_back((phase.kind == Phase::Kind::step ? result.step : own).count());
   }
   return seconds;
 }
 
-std::optional<Lengths> logged_lengths(std::span<const LoggedStep> steps, std::string_view prefix, int cap, std::int64_t sequences) {
+std::optional<Lengths> logged_lengths(std::span<const LoggedStep> steps, std::string_view prefix, int cap,
+                                      std::int64_t sequences) {
   double mean = 0;
   double usual_longest = 0;
   double cut_off = 0;
   Lengths lengths{.max = cap};
   for (const LoggedStep& step : steps) {
-    const auto figure = [&](std::string_view name) { return step.figure(fmt::format("{}/{}", prefix, name)); };
+    const auto figure = [&](std::string_view name) {
+      return step.figure(fmt::format("{}/{}", prefix, name));
+    };
     const double longest = figure("max").value_or(cap);
-    if (!figure("mean") || *figure("mean") < 1 || longest < *figure("mean") || longest > kLongestLength) return std::nullopt;
+    if (!figure("mean") || *figure("mean") < 1 || longest < *figure("mean") || longest > kLongestLength)
+      return std::nullopt;
     const double weight = 1.0 / static_cast<double>(steps.size());
     mean += weight * *figure("mean");
     usual_longest += weight * longest;
     // verl counts those that fill the padded batch, and prints three decimals.
-    if (longest >= cap) cut_off += weight * std::max(figure("clip_ratio").value_or(0), 1.0 / static_cast<double>(sequences));
+    if (longest >= cap)
+      cut_off += weight * std::max(figure("clip_ratio").value_or(0), 1.0 / static_cast<double>(sequences));
     lengths.max = std::max(lengths.max, static_cast<int>(longest));
   }
   lengths.mean = std::min<double>(rounded_to(mean, 0.1), lengths.max);
@@ -80,27 +88,37 @@ Observation observe_step(const Scenario& scenario, const LoggedStep& step) {
   const Roles roles(scenario);
   const auto add = [&](const Rpc* rpc, std::optional<double> seconds, Phase::Kind kind = Phase::Kind::rpc) {
     if (rpc == nullptr || seconds.value_or(0) <= 0) return;
-    const std::string name = kind == Phase::Kind::sync ? "sync " + rpc->name : rpc->name + (kind == Phase::Kind::rpc ? "" : " with its sync");
+    const std::string name = kind == Phase::Kind::sync
+                                 ? "sync " + rpc->name
+                                 : rpc->name + (kind == Phase::Kind::rpc ? "" : " with its sync");
     observation.phases.push_back({name, kind, static_cast<int>(rpc - scenario.rpcs.data()), *seconds});
   };
   // Off-policy, `gen` is only how long the trainer waited. Before the sync had a timer, it was inside `gen`.
-  const std::optional<double> sync = step.timer("update_weights") ? step.timer("update_weights") : step.timer("sync_rollout_weights");
+  const std::optional<double> sync =
+      step.timer("update_weights") ? step.timer("update_weights") : step.timer("sync_rollout_weights");
   if (roles.generate != nullptr && roles.generate->staleness > 0) {
     add(roles.generate, step.timer("generate_async"));
   } else {
     add(roles.generate, step.timer("gen"), sync ? Phase::Kind::rpc : Phase::Kind::rpc_with_sync);
   }
   add(roles.generate, sync, Phase::Kind::sync);
-  for (const auto& [rpc, timer] : {std::pair(roles.generate_baseline, "gen_max"), {roles.reward, "reward"}, {roles.old_log_prob, "old_log_prob"},
-                                   {roles.ref_log_prob, "ref"}, {roles.values, "values"}, {roles.train_critic, "update_critic"}, {roles.train, "update_actor"}})
+  for (const auto& [rpc, timer] : {std::pair(roles.generate_baseline, "gen_max"),
+                                   {roles.reward, "reward"},
+                                   {roles.old_log_prob, "old_log_prob"},
+                                   {roles.ref_log_prob, "ref"},
+                                   {roles.values, "values"},
+                                   {roles.train_critic, "update_critic"},
+                                   {roles.train, "update_actor"}})
     add(rpc, step.timer(timer));
-  if (step.timer("step").value_or(0) > 0) observation.phases.push_back({"step", Phase::Kind::step, 0, *step.timer("step")});
+  if (step.timer("step").value_or(0) > 0)
+    observation.phases.push_back({"step", Phase::Kind::step, 0, *step.timer("step")});
   return observation;
 }
 
 double time_outside_rpcs(const Observation& observation) {
   double seconds = 0;
-  for (const Phase& phase : observation.phases) seconds += phase.kind == Phase::Kind::step ? phase.seconds : -phase.seconds;
+  for (const Phase& phase : observation.phases)
+    seconds += phase.kind == Phase::Kind::step ? phase.seconds : -phase.seconds;
   return std::max(0.0, seconds);
 }
 
@@ -112,9 +130,12 @@ std::optional<Observation> observe_case(const MeasuredCase& run) {
   Observation observation{file.scenario};
   for (const auto& [name, seconds] : measured.rpc_seconds) {
     const bool with_sync = std::count(measured.with_sync.begin(), measured.with_sync.end(), name) > 0;
-    observation.phases.push_back({name + (with_sync ? " with its sync" : ""), with_sync ? Phase::Kind::rpc_with_sync : Phase::Kind::rpc, rpc_named(name, file.scenario, run), seconds});
+    observation.phases.push_back({name + (with_sync ? " with its sync" : ""),
+                                  with_sync ? Phase::Kind::rpc_with_sync : Phase::Kind::rpc,
+                                  rpc_named(name, file.scenario, run), seconds});
   }
-  if (measured.step_seconds && !measured.order_only) observation.phases.push_back({"step", Phase::Kind::step, 0, *measured.step_seconds});
+  if (measured.step_seconds && !measured.order_only)
+    observation.phases.push_back({"step", Phase::Kind::step, 0, *measured.step_seconds});
   return observation.phases.empty() ? std::nullopt : std::optional(std::move(observation));
 }
 

@@ -21,12 +21,14 @@ struct Observation {
   std::vector<Phase> phases;
 };
 
-/// Seconds for each phase, with `constants` laid over the scenario's own. Throws BadValue if it cannot be replayed.
+/// Seconds for each phase, with `constants` laid over the scenario's own. Throws BadValue if it cannot be
+/// replayed.
 std::vector<double> predict(const Observation& observation, const ConstantValues& constants);
 
-/// One distribution for the lengths under `prefix` in all these steps, of `sequences` each. It keeps `cap`, unless the
-/// log goes beyond it. Nothing if the log has no such lengths.
-std::optional<Lengths> logged_lengths(std::span<const LoggedStep> steps, std::string_view prefix, int cap, std::int64_t sequences);
+/// One distribution for the lengths under `prefix` in all these steps, of `sequences` each. It keeps `cap`,
+/// unless the log goes beyond it. Nothing if the log has no such lengths.
+std::optional<Lengths> logged_lengths(std::span<const LoggedStep> steps, std::string_view prefix, int cap,
+                                      std::int64_t sequences);
 
 /// `scenario` at the step's own lengths, and the timers that it has RPCs for.
 Observation observe_step(const Scenario& scenario, const LoggedStep& step);

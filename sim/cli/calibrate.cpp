@@ -19,15 +19,28 @@ double quantile(std::vector<double> errors, double share) {
 }
 
 Node calibration_json(const Calibration& calibration) {
-  Node json = Node::map({{"version", Node::integer(kResultVersion)}, {"observations", Node::integer(calibration.observations)}, {"phases", Node::map()}, {"constants", Node::list()}, {"later_steps", Node()}});
+  Node json = Node::map({{"version", Node::integer(kResultVersion)},
+                         {"observations", Node::integer(calibration.observations)},
+                         {"phases", Node::map()},
+                         {"constants", Node::list()},
+                         {"later_steps", Node()}});
   for (const PhaseFit& phase : calibration.phases) {
-    set_at(json, {"phases", phase.name}, Node::map({{"measured_s", Node::real(phase.measured)}, {"before_s", Node::real(phase.before)}, {"after_s", Node::real(phase.after)}}));
+    set_at(json, {"phases", phase.name},
+           Node::map({{"measured_s", Node::real(phase.measured)},
+                      {"before_s", Node::real(phase.before)},
+                      {"after_s", Node::real(phase.after)}}));
   }
   for (const FittedConstant& one : calibration.constants) {
-    json.find("constants")->items.push_back(Node::map({{"owner", Node::text(one.owner)}, {"name", Node::text(one.definition->name)}, {"before", Node::real(one.before)}, {"after", Node::real(one.after)}}));
+    json.find("constants")
+        ->items.push_back(Node::map({{"owner", Node::text(one.owner)},
+                                     {"name", Node::text(one.definition->name)},
+                                     {"before", Node::real(one.before)},
+                                     {"after", Node::real(one.after)}}));
   }
   if (const std::vector<double>& errors = calibration.later_errors; !errors.empty()) {
-    json.set("later_steps", Node::map({{"count", Node::integer(std::ssize(errors))}, {"median_error", Node::real(quantile(errors, 0.5))}, {"p90_error", Node::real(quantile(errors, 0.9))}}));
+    json.set("later_steps", Node::map({{"count", Node::integer(std::ssize(errors))},
+                                       {"median_error", Node::real(quantile(errors, 0.5))},
+                                       {"p90_error", Node::real(quantile(errors, 0.9))}}));
   }
   return json;
 }
@@ -35,36 +48,51 @@ Node calibration_json(const Calibration& calibration) {
 void print_calibration(const Calibration& calibration, const Console& console) {
   TextTable phases({"phase", ">measured", ">before", ">", ">after", ">"});
   for (const PhaseFit& phase : calibration.phases) {
-    const auto error = [&](double predicted) { return fmt::format("{:+.1f}%", 100 * (predicted / phase.measured - 1)); };
-    phases.add({phase.name, rounded_text(Seconds(phase.measured)), rounded_text(Seconds(phase.before)), error(phase.before), rounded_text(Seconds(phase.after)), error(phase.after)});
+    const auto error = [&](double predicted) {
+      return fmt::format("{:+.1f}%", 100 * (predicted / phase.measured - 1));
+    };
+    phases.add({phase.name, rounded_text(Seconds(phase.measured)), rounded_text(Seconds(phase.before)),
+                error(phase.before), rounded_text(Seconds(phase.after)), error(phase.after)});
   }
   phases.print(console);
   console.line("");
   TextTable constants({"constant", "of", ">before", ">after", " "});
   for (const FittedConstant& one : calibration.constants) {
-    const auto text = [&](double value) { return one.definition->unit == "time" ? rounded_text(Seconds(value)) : fmt::format("{:g}", value); };
+    const auto text = [&](double value) {
+      return one.definition->unit == "time" ? rounded_text(Seconds(value)) : fmt::format("{:g}", value);
+    };
     const bool is_at_limit = one.after == one.definition->low || one.after == one.definition->high;
-    constants.add({one.definition->name, one.owner, text(one.before), text(one.after), is_at_limit ? "at its physical limit: check the scenario" : ""});
+    constants.add({one.definition->name, one.owner, text(one.before), text(one.after),
+                   is_at_limit ? "at its physical limit: check the scenario" : ""});
   }
   calibration.constants.empty() ? console.line("No constant changes") : constants.print(console);
   if (const std::vector<double>& errors = calibration.later_errors; !errors.empty()) {
-    console.line("\nOn {} later steps, given their lengths, it misses by a median of {:.1f}%, and by {:.1f}% at the 90th percentile", errors.size(),
-                 100 * quantile(errors, 0.5), 100 * quantile(errors, 0.9));
+    console.line(
+        "\nOn {} later steps, given their lengths, it misses by a median of {:.1f}%, and by {:.1f}% at the "
+        "90th percentile",
+        errors.size(), 100 * quantile(errors, 0.5), 100 * quantile(errors, 0.9));
   }
 }
 
-Calibration calibrate_on_flags(const ScenarioFile& file, const Node& document, const Arguments& arguments, const Console& console) {
-  if (const std::optional<std::string> cases = arguments.text("cases")) return calibrate_on_cases(file, document, read_measured_cases(parse_yaml(read_input(*cases))));
+Calibration calibrate_on_flags(const ScenarioFile& file, const Node& document, const Arguments& arguments,
+                               const Console& console) {
+  if (const std::optional<std::string> cases = arguments.text("cases"))
+    return calibrate_on_cases(file, document, read_measured_cases(parse_yaml(read_input(*cases))));
   const VerlLog log = read_verl_log(read_console_text(arguments.text("log").value()));
-  const std::int64_t last = arguments.count("until", 1, 1'000'000'000).value_or(std::numeric_limits<int>::max());
-  const std::size_t fitted = std::find_if(log.steps.begin(), log.steps.end(), [&](const LoggedStep& step) { return step.number > last; }) - log.steps.begin();
+  const std::int64_t last =
+      arguments.count("until", 1, 1'000'000'000).value_or(std::numeric_limits<int>::max());
+  const std::size_t fitted = std::find_if(log.steps.begin(), log.steps.end(),
+                                          [&](const LoggedStep& step) { return step.number > last; }) -
+                             log.steps.begin();
   if (fitted == 0) throw BadValue("--until: the first ordinary step is {}", log.steps.front().number);
-  console.note(fmt::format("Fitting {} steps; {} that warm up, validate or save a checkpoint are left out", fitted, log.left_out));
+  console.note(fmt::format("Fitting {} steps; {} that warm up, validate or save a checkpoint are left out",
+                           fitted, log.left_out));
   return calibrate_on_log(file, document, log.steps, fitted);
 }
 
 ExitCode calibrate(const Arguments& arguments, const Console& console) {
-  if (arguments.has("log") == arguments.has("cases")) throw BadValue("expected one of --log LOG and --cases FILE");
+  if (arguments.has("log") == arguments.has("cases"))
+    throw BadValue("expected one of --log LOG and --cases FILE");
   if (arguments.has("until") && !arguments.has("log")) throw BadValue("--until goes only with --log");
   const std::optional<std::string> output = output_path(arguments);
   if (output) refuse_overwriting_input({{*arguments.text(arguments.has("log") ? "log" : "cases")}}, *output);
@@ -89,9 +117,17 @@ ExitCode calibrate(const Arguments& arguments, const Console& console) {
 }  // namespace
 
 Command calibrate_command() {
-  return {"calibrate", "FILE", "fit lengths and efficiencies to your own run", "sim calibrate job.yaml --log train.log --output calibrated.yaml",
-          {kSetFlag, kJsonFlag, {"log", "LOG", "verl's console output"}, {"cases", "FILE", "instead, measured runs as `sim validate` reads them"},
-           {"until", "STEP", "fit the log up to this step, and check the fit on the rest"}, {"output", "FILE", "write the calibrated scenario"}}, calibrate};
+  return {"calibrate",
+          "FILE",
+          "fit lengths and efficiencies to your own run",
+          "sim calibrate job.yaml --log train.log --output calibrated.yaml",
+          {kSetFlag,
+           kJsonFlag,
+           {"log", "LOG", "verl's console output"},
+           {"cases", "FILE", "instead, measured runs as `sim validate` reads them"},
+           {"until", "STEP", "fit the log up to this step, and check the fit on the rest"},
+           {"output", "FILE", "write the calibrated scenario"}},
+          calibrate};
 }
 
 }  // namespace sim::cli

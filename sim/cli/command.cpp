@@ -71,7 +71,8 @@ Arguments parse_arguments(const Command& command, const std::vector<std::string>
     std::vector<std::string>& values = is_operand ? arguments.operands : arguments.flags[option.string_key];
     values.insert(values.end(), option.value.begin(), option.value.end());
   }
-  const std::size_t wanted = split(command.operands, ' ').size();
+  const std::size_t wanted =
+      split(command.operands, ' ').size() - std::count(command.operands.begin(), command.operands.end(), '[');
   if (arguments.operands.size() < wanted)
     throw BadValue("expected {}, as in: {}", command.operands, command.example);
   if (arguments.operands.size() > wanted && !command.operands.ends_with("...")) {

@@ -49,7 +49,7 @@ auto parse_flag(const Arguments& arguments, std::string_view flag, Parse parse)
 
 struct Command {
   std::string_view name;
-  std::string_view operands;  ///< A word for each. The last may end in "...".
+  std::string_view operands;  ///< A word for each. The last may be in brackets, and end in "...".
   std::string_view summary;
   std::string_view example;
   std::vector<Flag> flags;

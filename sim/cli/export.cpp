@@ -8,10 +8,13 @@ namespace sim::cli {
 namespace {
 
 enum class Target : std::uint8_t { perfetto, csv, verl, areal, realhf };
-constexpr auto names_of(Target /*tag*/) { return std::to_array<std::string_view>({"perfetto", "csv", "verl", "areal", "realhf"}); }
+constexpr auto names_of(Target /*tag*/) {
+  return std::to_array<std::string_view>({"perfetto", "csv", "verl", "areal", "realhf"});
+}
 
 void export_trace(Target target, const Arguments& arguments, const Console& console) {
-  if (arguments.has("set")) throw BadValue("--set changes a scenario, and --to {} reads a trace", name_of(target));
+  if (arguments.has("set"))
+    throw BadValue("--set changes a scenario, and --to {} reads a trace", name_of(target));
   const std::string& path = arguments.operands.front();
   const std::optional<std::string> output = output_path(arguments);
   const Trace trace = OpenTrace(path, read_bytes(path)).trace;
@@ -33,7 +36,8 @@ void export_trace(Target target, const Arguments& arguments, const Console& cons
 
 void export_plan(Target target, const Arguments& arguments, const Console& console) {
   const std::optional<std::string> output = output_path(arguments);
-  const Launch launch = export_launch(load_scenario(arguments, console), parse_enum<Framework>(name_of(target)));
+  const Launch launch =
+      export_launch(load_scenario(arguments, console), parse_enum<Framework>(name_of(target)));
   for (const std::string& warning : launch.warnings) console.note("warning: " + printable(warning));
   write_or_print(output, launch.script, console);
 }
@@ -53,7 +57,8 @@ Command export_command() {
       "FILE",
       "a trace for other tools, or a plan as launch settings",
       "sim export best.yaml --to verl --output launch.sh",
-      {{"to", "FORM", "perfetto or csv for a trace; verl, areal or realhf for a scenario"}, kSetFlag,
+      {{"to", "FORM", "perfetto or csv for a trace; verl, areal or realhf for a scenario"},
+       kSetFlag,
        {"output", "PATH", "standard output by default; for csv a folder, by default FILE's stem and -csv"}},
       export_file};
 }

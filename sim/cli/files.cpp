@@ -26,13 +26,15 @@ std::string read_bytes(const std::string& path, std::size_t largest_text) {
   for (std::string block(1 << 20, '\0'); stream;) {
     stream.read(block.data(), std::ssize(block));
     bytes.append(block.data(), stream.gcount());
-    if (bytes.size() > largest_text && !is_hdf5(bytes)) throw BadValue("{} is larger than the limit of {} MiB", in_quotes(path), largest_text >> 20);
+    if (bytes.size() > largest_text && !is_hdf5(bytes))
+      throw BadValue("{} is larger than the limit of {} MiB", in_quotes(path), largest_text >> 20);
   }
   return bytes;
 }
 
 std::shared_ptr<const Source> read_console_text(const std::string& path) {
-  return decode_console_text(path == "-" ? "<stdin>" : path, read_bytes(path, kLargestLog), std::filesystem::path(path).parent_path());
+  return decode_console_text(path == "-" ? "<stdin>" : path, read_bytes(path, kLargestLog),
+                             std::filesystem::path(path).parent_path());
 }
 
 void write_or_print(const std::optional<std::string>& output, std::string_view text, const Console& console) {

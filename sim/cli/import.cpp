@@ -11,11 +11,14 @@ enum class Origin : std::uint8_t { verl, areal };
 constexpr auto names_of(Origin /*tag*/) { return std::to_array<std::string_view>({"verl", "areal"}); }
 
 ImportOptions import_options(const Arguments& arguments) {
-  ImportOptions options{.overrides = arguments.all("set")};
+  ImportOptions options{.overrides = arguments.all("set"),
+                        .arguments = std::span(arguments.operands).subspan(2)};
+  for (const std::string& argument : options.arguments) decode_source("an argument", argument);
   for (const std::string& written : arguments.all("env")) {
     const std::string assignment = decode_source("--env", written)->text;
     const std::size_t equals = assignment.find('=');
-    if (equals == 0 || equals == std::string::npos) throw BadValue("--env: expected NAME=VALUE, not {}", in_quotes(assignment));
+    if (equals == 0 || equals == std::string::npos)
+      throw BadValue("--env: expected NAME=VALUE, not {}", in_quotes(assignment));
     options.environment[assignment.substr(0, equals)] = assignment.substr(equals + 1);
   }
   return options;
@@ -24,41 +27,54 @@ ImportOptions import_options(const Arguments& arguments) {
 /// A layout that is illegal is still written, so that it can be mended or searched.
 void check_imported(const std::string& text, const std::string& name, const Console& console) {
   try {
-    for (const Diagnostic& warning : read_scenario(parse_yaml(decode_source(name, text))).warnings) console.note(warning.render());
+    for (const Diagnostic& warning : read_scenario(parse_yaml(decode_source(name, text))).warnings)
+      console.note(warning.render());
   } catch (const InvalidInput& error) {
-    const auto is_about_a_layout = [](const Diagnostic& one) { return one.path.starts_with("placement.") && one.message.find("unknown key") == std::string::npos; };
+    const auto is_about_a_layout = [](const Diagnostic& one) {
+      return one.path.starts_with("placement.") && one.message.find("unknown key") == std::string::npos;
+    };
     if (!std::all_of(error.errors().begin(), error.errors().end(), is_about_a_layout)) throw;
-    console.note(fmt::format("warning: the job's layout is illegal, and `sim run` will refuse it:\n{}", error.what()));
+    console.note(
+        fmt::format("warning: the job's layout is illegal, and `sim run` will refuse it:\n{}", error.what()));
   }
 }
 
 ExitCode import(const Arguments& arguments, const Console& console) {
   const auto origin = parse_enum<Origin>(arguments.operands.front());
-  const std::string& path = arguments.operands.back();
+  const std::string& path = arguments.operands[1];
   const std::optional<std::string> output = output_path(arguments);
   const std::optional<VerlVersion> version = parse_flag(arguments, "verl-version", parse_verl_version);
   if (version && origin != Origin::verl) throw BadValue("--verl-version goes only with verl");
   const ImportOptions options = import_options(arguments);
   const auto source = read_console_text(path);
-  const Imported imported = origin == Origin::verl ? import_verl(source, options, version) : import_areal(source, options);
+  const Imported imported =
+      origin == Origin::verl ? import_verl(source, options, version) : import_areal(source, options);
 
-  std::string text = fmt::format("# Imported from {}.\n", printable(std::filesystem::path(source->name).filename().string()));
+  std::string text = fmt::format("# Imported from {}.\n",
+                                 printable(std::filesystem::path(source->name).filename().string()));
   for (const std::string& line : imported.comments) text += fmt::format("# {}\n", line);
   text += to_yaml(as_written(imported.document));
   check_imported(text, output.value_or("the imported scenario"), console);
   write_or_print(output, text, console);
-  if (output) console.note(fmt::format("{}", fmt::join(imported.comments, "\n")) + fmt::format("\nScenario: {}", printable(*output)));
+  if (output)
+    console.note(fmt::format("{}", fmt::join(imported.comments, "\n")) +
+                 fmt::format("\nScenario: {}", printable(*output)));
   return ExitCode::done;
 }
 
 }  // namespace
 
 Command import_command() {
-  return {"import", "verl|areal FILE", "a scenario from a launch script, overrides, a config or a log; nothing is executed",
+  return {"import",
+          "verl|areal FILE [ARG]...",
+          "a scenario from a launch script, overrides, a config or a log; nothing is executed",
           "sim import verl run.sh --set cluster.device=h200 --output job.yaml",
-          {kSetFlag, {"output", "FILE", "standard output by default"},
-           {"env", "NAME=VALUE", "a variable of the script, or with dots in NAME one of the framework's keys; repeatable", true},
-           {"verl-version", "X.Y", "whose defaults apply; the newest by default"}}, import};
+          {kSetFlag,
+           {"output", "FILE", "standard output by default"},
+           {"env", "NAME=VALUE",
+            "a variable of the script, or with dots in NAME one of the framework's keys; repeatable", true},
+           {"verl-version", "X.Y", "whose defaults apply; the newest by default"}},
+          import};
 }
 
 }  // namespace sim::cli

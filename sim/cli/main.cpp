@@ -30,10 +30,10 @@ void print_help(const Command& command, const Console& console) {
 }
 
 ExitCode dispatch(std::vector<std::string> words, const Console& console) {
-  const std::vector<Command> commands{run_command(),     check_command(),  list_command(),
-                                      memory_command(),  fit_command(),    search_command(),
-                                      compare_command(), sweep_command(),  analyze_command(),
-                                      report_command(),  export_command(), import_command(), validate_command(), calibrate_command()};
+  const std::vector<Command> commands{
+      run_command(),    check_command(),   list_command(),     memory_command(),   fit_command(),
+      search_command(), compare_command(), sweep_command(),    analyze_command(),  report_command(),
+      export_command(), import_command(),  validate_command(), calibrate_command()};
   std::vector<std::string> names;
   names.reserve(commands.size());
   for (const Command& command : commands) names.emplace_back(command.name);
@@ -53,7 +53,7 @@ ExitCode dispatch(std::vector<std::string> words, const Console& console) {
                                     [&](const Command& known) { return known.name == name; });
   if (command == commands.end())
     throw BadValue("unknown command {}; {}", in_quotes(name), suggest(name, names));
-  if (std::any_of(words.begin(), words.end(), asks_for_help)) {
+  if (std::any_of(words.begin(), std::find(words.begin(), words.end(), "--"), asks_for_help)) {
     print_help(*command, console);
     return ExitCode::done;
   }

@@ -1,6 +1,5 @@
 #include "sim/cli/traces.h"
 
-
 #include "analysis/escapes.h"
 #include "analysis/trace_file.h"
 #include "scenarios/document/source.h"

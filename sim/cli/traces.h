@@ -7,7 +7,6 @@
 
 namespace sim::cli {
 
-
 /// Calls `read`, and puts the file's name in front of what it throws.
 template <class Read>
 auto reading(const std::string& path, Read read) {

@@ -27,7 +27,8 @@ class AllocationParser {
       const std::size_t group = engines.size();
       do {
         engines.push_back(engine(first));
-        if (engines.back().execution.mesh != engines[group].execution.mesh) throw BadValue("engines joined by | must have as many GPUs");
+        if (engines.back().execution.mesh != engines[group].execution.mesh)
+          throw BadValue("engines joined by | must have as many GPUs");
       } while (take("|"));
       first += engines.back().execution.mesh.size();
     } while (take("+"));
@@ -36,7 +37,10 @@ class AllocationParser {
   }
 
  private:
-  BadValue malformed() const { return BadValue("cannot read {} at {}; expected a string such as sglang:d4t2 or fsdp:d8", in_quotes(text_), in_quotes(rest_)); }
+  BadValue malformed() const {
+    return BadValue("cannot read {} at {}; expected a string such as sglang:d4t2 or fsdp:d8",
+                    in_quotes(text_), in_quotes(rest_));
+  }
 
   bool take(std::string_view text) {
     const bool is_here = rest_.starts_with(text);
@@ -75,13 +79,19 @@ class AllocationParser {
     const Sizes experts = is_split ? sizes("dtpe") : dense;
     if (is_bracketed && !take(")")) throw malformed();
 
-    Execution& e = engine.execution = {.tp = size_of(dense, 't'), .pp = size_of(dense, 'p'), .cp = size_of(dense, 'c'), .dp = size_of(dense, 'd'), .ep = size_of(experts, 'e')};
+    Execution& e = engine.execution = {.tp = size_of(dense, 't'),
+                                       .pp = size_of(dense, 'p'),
+                                       .cp = size_of(dense, 'c'),
+                                       .dp = size_of(dense, 'd'),
+                                       .ep = size_of(experts, 'e')};
     e.backend = backend.value_or(e.pp > 1 || e.ep > 1 ? Backend::megatron : Backend::fsdp);
     e.etp = is_split ? size_of(experts, 't') : (e.ep > 1 ? 1 : e.tp);
     const double devices = 1.0 * e.dp * e.tp * e.pp * e.cp;
     if (first + devices > kMostDevices) throw BadValue("the limit is {} devices", kMostDevices);
-    if (e.backend == Backend::fsdp && (e.pp > 1 || e.ep > 1)) throw BadValue("fsdp has no p or e; use megatron");
-    if (is_split && ((experts.contains('p') && experts.at('p') != e.pp) || (experts.contains('d') && 1.0 * experts.at('d') * e.etp * e.ep * e.pp != devices)))
+    if (e.backend == Backend::fsdp && (e.pp > 1 || e.ep > 1))
+      throw BadValue("fsdp has no p or e; use megatron");
+    if (is_split && ((experts.contains('p') && experts.at('p') != e.pp) ||
+                     (experts.contains('d') && 1.0 * experts.at('d') * e.etp * e.ep * e.pp != devices)))
       throw BadValue("attn and ffn must have the same p and the same {} GPUs", devices);
     e.mesh = Mesh::range(first, static_cast<int>(devices));
     return engine;
@@ -96,9 +106,11 @@ class AllocationParser {
 std::vector<ArealEngine> parse_allocation(std::string_view text) { return AllocationParser(text).parse(); }
 
 std::string allocation_text(const Execution& e) {
-  const std::string dense = fmt::format("d{}p{}t{}{}", e.dp, e.pp, e.tp, e.cp > 1 ? fmt::format("c{}", e.cp) : "");
+  const std::string dense =
+      fmt::format("d{}p{}t{}{}", e.dp, e.pp, e.tp, e.cp > 1 ? fmt::format("c{}", e.cp) : "");
   if (is_engine(e.backend) || e.ep == 1) return fmt::format("{}:{}", name_of(e.backend), dense);
-  return fmt::format("{}:(attn:{}|ffn:d{}p{}t{}e{})", name_of(e.backend), dense, e.devices_per_stage() / e.etp / e.ep, e.pp, e.etp, e.ep);
+  return fmt::format("{}:(attn:{}|ffn:d{}p{}t{}e{})", name_of(e.backend), dense,
+                     e.devices_per_stage() / e.etp / e.ep, e.pp, e.etp, e.ep);
 }
 
 }  // namespace sim

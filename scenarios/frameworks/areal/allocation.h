@@ -10,8 +10,8 @@ struct ArealEngine {
   Execution execution;  ///< Its backend, its grid, and the mesh that its place in the string gives it.
 };
 
-/// Groups joined by + get separate devices, in order, and engines joined by | share theirs. The older forms with a dot
-/// or with no backend for the trainer are read too. Throws BadValue.
+/// Groups joined by + get separate devices, in order, and engines joined by | share theirs. The older forms
+/// with a dot or with no backend for the trainer are read too. Throws BadValue.
 std::vector<ArealEngine> parse_allocation(std::string_view text);
 /// One engine's string.
 std::string allocation_text(const Execution& execution);

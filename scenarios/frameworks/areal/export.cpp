@@ -12,9 +12,11 @@ void add_generation(const Rpc& rpc, Overrides& out) {
   out.add("train_dataset.", "max_length", std::max(1, workload.prompt_length.value().max));
   out.add("gconfig.", "n_samples", workload.samples_per_prompt);
   out.add("gconfig.", "max_new_tokens", workload.response_length.value().max);
-  out.add("gconfig.", "max_tokens", std::max(1, workload.prompt_length.value().max) + workload.response_length.value().max);
+  out.add("gconfig.", "max_tokens",
+          std::max(1, workload.prompt_length.value().max) + workload.response_length.value().max);
   out.add("rollout.", "max_head_offpolicyness", rpc.staleness);
-  out.add("rollout.", "max_concurrent_rollouts", divide_rounding_up(std::int64_t{e.max_sequences} * e.dp, workload.samples_per_prompt));
+  out.add("rollout.", "max_concurrent_rollouts",
+          divide_rounding_up(std::int64_t{e.max_sequences} * e.dp, workload.samples_per_prompt));
   if (e.backend == Backend::vllm) {
     out.add("vllm.", "gpu_memory_utilization", e.memory_fraction);
     out.add("vllm.", "max_num_seqs", e.max_sequences);
@@ -44,7 +46,9 @@ void add_worker(const std::string& prefix, const Rpc& rpc, Overrides& out) {
     out.add(prefix, "mb_spec.max_tokens_per_mb", e.micro_tokens);
   } else {
     out.add(prefix, "mb_spec.max_tokens_per_mb", "null");
-    out.add(prefix, "mb_spec.n_mbs", divide_rounding_up(rpc.workload.sequences() / (trains ? rpc.workload.minibatches : 1) / e.dp, e.micro_batch));
+    out.add(prefix, "mb_spec.n_mbs",
+            divide_rounding_up(rpc.workload.sequences() / (trains ? rpc.workload.minibatches : 1) / e.dp,
+                               e.micro_batch));
   }
   if (e.vpp > 1) out.add(prefix, "megatron.virtual_pipeline_parallel_size", e.vpp);
   if (e.offload == kOffloadAll) out.add(prefix, "offload", true);
@@ -52,7 +56,9 @@ void add_worker(const std::string& prefix, const Rpc& rpc, Overrides& out) {
   out.add(prefix, "ppo_n_minibatches", rpc.workload.minibatches);
   out.add(prefix, "gradient_checkpointing", e.recompute != Recompute());
   if (e.gradient_precision == GradientPrecision::bf16) out.add(prefix, "grad_reduce_dtype", "bfloat16");
-  for (const auto& [key, value] : megatron_recompute_settings(e.backend == Backend::megatron ? e.recompute : Recompute())) out.add(prefix + "megatron.", key, value);
+  for (const auto& [key, value] :
+       megatron_recompute_settings(e.backend == Backend::megatron ? e.recompute : Recompute()))
+    out.add(prefix + "megatron.", key, value);
 }
 
 }  // namespace
@@ -64,17 +70,24 @@ std::string add_areal_overrides(const Scenario& scenario, const Roles& roles, Ov
   if (roles.train->workload.epochs > 1) throw BadValue("it takes one epoch over a batch");
   out.add("cluster.", "n_nodes", scenario.cluster.nodes());
   out.add("cluster.", "n_gpus_per_node", scenario.cluster.pools.front().devices_per_node);
-  std::vector<std::pair<std::string, const Rpc*>> engines{{"actor", roles.train}, {"rollout", roles.generate}, {"ref", roles.ref_log_prob}, {"critic", roles.train_critic}};
+  std::vector<std::pair<std::string, const Rpc*>> engines{{"actor", roles.train},
+                                                          {"rollout", roles.generate},
+                                                          {"ref", roles.ref_log_prob},
+                                                          {"critic", roles.train_critic}};
   std::erase_if(engines, [](const auto& engine) { return engine.second == nullptr; });
   for (const auto& [role, rpc] : engines) {
     const Mesh& mesh = rpc->placement->mesh;
-    const auto first = std::find_if(engines.begin(), engines.end(), [&](const auto& other) { return other.second->placement->mesh == mesh; });
+    const auto first = std::find_if(engines.begin(), engines.end(),
+                                    [&](const auto& other) { return other.second->placement->mesh == mesh; });
     out.add(role, ".backend", fmt::format("'{}'", allocation_text(*rpc->placement)));
-    if (role != "actor") out.add(role, ".scheduling_strategy.type", first->first == role ? "separation" : "colocation");
+    if (role != "actor")
+      out.add(role, ".scheduling_strategy.type", first->first == role ? "separation" : "colocation");
     if (first->first != role) out.add(role, ".scheduling_strategy.target", first->first);
     role == "rollout" ? add_generation(*rpc, out) : add_worker(role + '.', *rpc, out);
   }
-  if (std::any_of(engines.begin(), engines.end(), [](const auto& engine) { return engine.second->placement->offload == kOffloadAll; })) out.add("", "enable_offload", true);
+  if (std::any_of(engines.begin(), engines.end(),
+                  [](const auto& engine) { return engine.second->placement->offload == kOffloadAll; }))
+    out.add("", "enable_offload", true);
   if (const int rank = scenario.shape_of(*roles.train).lora_rank; rank > 0) {
     out.add("actor.", "use_lora", true);
     out.add("actor.", "lora_rank", rank);

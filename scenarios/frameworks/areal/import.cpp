@@ -14,9 +14,18 @@ constexpr int kMostSglangRequests = 4096;
 Settings read_settings(const std::shared_ptr<const Source>& source, const ImportOptions& options) {
   Settings settings(source);
   const Node document = parse_yaml(source);
-  if (!document.is_map()) throw InvalidInput(document.position, "", "expected an AReaL config: a map with the keys actor, rollout and gconfig");
+  if (!document.is_map())
+    throw InvalidInput(document.position, "",
+                       "expected an AReaL config: a map with the keys actor, rollout and gconfig");
   settings.add_tree(document);
-  if (settings.has("defaults")) throw settings.error_at("defaults", "this builds on other files; import the whole config that AReaL saves with a trial");
+  if (settings.has("defaults"))
+    throw settings.error_at(
+        "defaults", "this builds on other files; import the whole config that AReaL saves with a trial");
+  for (const std::string& argument : options.arguments) {
+    if (argument.find('=') == std::string::npos)
+      throw BadValue("expected key=value after the file, not {}", in_quotes(argument));
+    settings.apply_override(argument, {decode_source("an argument", argument), 1, 1});
+  }
   for (const auto& [key, value] : options.environment) {
     const std::string assignment = fmt::format("{}={}", key, value);
     settings.apply_override(assignment, {decode_source("--env", assignment), 1, 1});
@@ -26,7 +35,8 @@ Settings read_settings(const std::shared_ptr<const Source>& source, const Import
 
 class ArealImporter {
  public:
-  ArealImporter(const std::shared_ptr<const Source>& source, const ImportOptions& options) : s_(read_settings(source, options)), draft_("areal", s_, options) {}
+  ArealImporter(const std::shared_ptr<const Source>& source, const ImportOptions& options)
+      : s_(read_settings(source, options)), draft_("areal", s_, options) {}
 
   Imported import() {
     if (s_.has("teacher")) throw s_.error_at("teacher", "distillation from a teacher is not supported");
@@ -35,28 +45,40 @@ class ArealImporter {
     const bool decouples = s_.flag("actor.use_decoupled_loss", false);
     const bool recomputes = s_.flag("actor.recompute_logprob", false) || decouples;
     allocate(has_reference, has_critic);
-    const ModelShape actor = draft_.add_model("actor", "actor.path", Head::lm, s_.flag("actor.use_lora", false) ? s_.count("actor.lora_rank", 32) : 0);
+    const ModelShape actor =
+        draft_.add_model("actor", "actor.path", Head::lm,
+                         s_.flag("actor.use_lora", false) ? s_.count("actor.lora_rank", 32) : 0);
     add_workload();
     add_generation(actor);
-    std::vector<std::vector<std::pair<std::string, std::string>>> stages{{{"generate", "actor"}}, {}, {{"train", "actor"}}};
+    std::vector<std::vector<std::pair<std::string, std::string>>> stages{
+        {{"generate", "actor"}}, {}, {{"train", "actor"}}};
     const auto add_scoring = [&](const std::string& rpc, const std::string& role, Node entry) {
       stages[1].emplace_back(rpc, role);
       draft_.section("placement").set(rpc, std::move(entry));
     };
     draft_.section("placement").set("train", pass_entry("actor", actor));
     if (recomputes) add_scoring("old_log_prob", "actor", Node::map({{"like", Node::text("train")}}));
-    if (has_reference) add_scoring("ref_log_prob", "ref", pass_entry("ref", draft_.add_model("ref", s_.first_of({"ref.path", "actor.path"}), Head::lm, 0)));
+    if (has_reference)
+      add_scoring(
+          "ref_log_prob", "ref",
+          pass_entry("ref", draft_.add_model("ref", s_.first_of({"ref.path", "actor.path"}), Head::lm, 0)));
     if (has_critic) {
-      draft_.section("placement").set("train_critic", pass_entry("critic", draft_.add_model("critic", s_.first_of({"critic.path", "actor.path"}), Head::value, 0)));
+      draft_.section("placement")
+          .set("train_critic",
+               pass_entry("critic", draft_.add_model("critic", s_.first_of({"critic.path", "actor.path"}),
+                                                     Head::value, 0)));
       add_scoring("values", "critic", Node::map({{"like", Node::text("train_critic")}}));
       stages[2].emplace_back("train_critic", "critic");
     }
     draft_.set_rpcs(has_critic ? "ppo" : "grpo", stages);
-    if (const int minibatches = s_.count("critic.ppo_n_minibatches", 4); has_critic && minibatches != minibatches_)
+    if (const int minibatches = s_.count("critic.ppo_n_minibatches", 4);
+        has_critic && minibatches != minibatches_)
       set_at(draft_.section("rpcs"), {"train_critic", "workload", "minibatches"}, Node::integer(minibatches));
     if (const int staleness = s_.count("rollout.max_head_offpolicyness", 0, 0); staleness > 0) {
       set_at(draft_.section("rpcs"), {"generate", "staleness"}, Node::integer(staleness));
-      draft_.note("generation runs batch by batch. AReaL streams requests across batches, which hides the tail, so its step is shorter");
+      draft_.note(
+          "generation runs batch by batch. AReaL streams requests across batches, which hides the tail, so "
+          "its step is shorter");
     }
     list_unmodelled(has_reference);
     return {draft_.document(), draft_.comments()};
@@ -75,32 +97,46 @@ class ArealImporter {
   void allocate(bool has_reference, bool has_critic) {
     const bool is_per_engine = !s_.text("actor.backend").empty();
     int devices = 0;
-    if (!is_per_engine && s_.text("allocation_mode").empty()) throw s_.error_at("actor.backend", "expected this key, or allocation_mode, as in fsdp:d4");
-    for (const ArealEngine& engine : is_per_engine ? std::vector<ArealEngine>() : engines_at("allocation_mode")) {
-      engines_.emplace(is_engine(engine.execution.backend) ? "rollout" : (engine.name.empty() ? "actor" : engine.name), engine.execution);
+    if (!is_per_engine && s_.text("allocation_mode").empty())
+      throw s_.error_at("actor.backend", "expected this key, or allocation_mode, as in fsdp:d4");
+    for (const ArealEngine& engine :
+         is_per_engine ? std::vector<ArealEngine>() : engines_at("allocation_mode")) {
+      engines_.emplace(
+          is_engine(engine.execution.backend) ? "rollout" : (engine.name.empty() ? "actor" : engine.name),
+          engine.execution);
       devices = engine.execution.mesh.last_device() + 1;
     }
     s_.raw("allocation_mode");
     for (const std::string role : {"actor", "rollout", "ref", "critic"}) {
-      if (engines_.contains(role) || (role == "ref" && !has_reference) || (role == "critic" && !has_critic)) continue;
+      if (engines_.contains(role) || (role == "ref" && !has_reference) || (role == "critic" && !has_critic))
+        continue;
       const std::string key = role + ".backend";
       const bool has_own = !s_.text(key).empty();
-      if (!has_own && (role == "rollout" || role == "actor")) throw s_.error_at(key, "an RL job needs this engine; a job without generation is not imported");
-      const std::vector<ArealEngine> parsed = has_own ? engines_at(key) : std::vector<ArealEngine>{{"", engines_.at("actor")}};
+      if (!has_own && (role == "rollout" || role == "actor"))
+        throw s_.error_at(key, "an RL job needs this engine; a job without generation is not imported");
+      const std::vector<ArealEngine> parsed =
+          has_own ? engines_at(key) : std::vector<ArealEngine>{{"", engines_.at("actor")}};
       if (parsed.size() > 1) throw s_.error_at(key, "this key holds one engine, with no + or |");
       Execution execution = parsed.front().execution;
       // The old launchers keep every trainer on the actor's devices.
-      const bool shares = s_.text(role + ".scheduling_strategy.type", is_per_engine ? "separation" : "colocation") == "colocation";
+      const bool shares = s_.text(role + ".scheduling_strategy.type",
+                                  is_per_engine ? "separation" : "colocation") == "colocation";
       const std::string target = s_.text(role + ".scheduling_strategy.target", "actor");
-      if (shares && role != "actor" && !engines_.contains(target)) throw s_.error_at(role + ".scheduling_strategy.target", "expected an engine that comes earlier: actor, rollout or ref");
-      execution.mesh = execution.mesh.moved_to(shares && role != "actor" ? engines_.at(target).mesh.first_device() : devices);
+      if (shares && role != "actor" && !engines_.contains(target))
+        throw s_.error_at(role + ".scheduling_strategy.target",
+                          "expected an engine that comes earlier: actor, rollout or ref");
+      execution.mesh = execution.mesh.moved_to(
+          shares && role != "actor" ? engines_.at(target).mesh.first_device() : devices);
       devices = std::max(devices, execution.mesh.last_device() + 1);
       engines_.emplace(role, execution);
     }
-    if (!engines_.contains("actor") || !is_engine(engines_.at("rollout").backend)) throw s_.error_at("rollout.backend", "expected sglang or vllm");
+    if (!engines_.contains("actor") || !is_engine(engines_.at("rollout").backend))
+      throw s_.error_at("rollout.backend", "expected sglang or vllm");
     const int node = s_.count("cluster.n_gpus_per_node", 8);
     const int nodes = s_.count("cluster.n_nodes", static_cast<int>(divide_rounding_up(devices, node)));
-    if (devices > std::int64_t{nodes} * node) throw s_.error_at("cluster.n_nodes", fmt::format("the engines need {} GPUs, and the cluster has {}", devices, std::int64_t{nodes} * node));
+    if (devices > std::int64_t{nodes} * node)
+      throw s_.error_at("cluster.n_nodes", fmt::format("the engines need {} GPUs, and the cluster has {}",
+                                                       devices, std::int64_t{nodes} * node));
     draft_.section("cluster").set("nodes", Node::integer(nodes));
     set_unless(draft_.section("cluster"), "devices_per_node", node, 8);
   }
@@ -112,14 +148,19 @@ class ArealImporter {
     set_unless(workload, "samples_per_prompt", samples_ = s_.count("gconfig.n_samples", 1), 1);
     set_unless(workload, "minibatches", minibatches_ = s_.count("actor.ppo_n_minibatches", 4), 1);
     const int prompt = s_.count("train_dataset.max_length", kAssumedPromptCap);
-    if (!s_.has("train_dataset.max_length")) draft_.assume("workload.prompt_length.max", std::to_string(prompt));
-    const int response = std::min(s_.count("gconfig.max_new_tokens", 16384), std::max(1, s_.count("gconfig.max_tokens", 32768) - prompt));
+    if (!s_.has("train_dataset.max_length"))
+      draft_.assume("workload.prompt_length.max", std::to_string(prompt));
+    const int response = std::min(s_.count("gconfig.max_new_tokens", 16384),
+                                  std::max(1, s_.count("gconfig.max_tokens", 32768) - prompt));
     longest_ = prompt + response;
-    draft_.set_lengths(prompt, response, s_.flag("gconfig.ignore_eos", false) || s_.count("gconfig.min_new_tokens", 0, 0) >= response);
+    draft_.set_lengths(
+        prompt, response,
+        s_.flag("gconfig.ignore_eos", false) || s_.count("gconfig.min_new_tokens", 0, 0) >= response);
   }
 
   static Node grid_entry(const Execution& e) {
-    Node entry = Node::map({{"mesh", Node::text(e.mesh.to_string())}, {"backend", Node::text(name_of(e.backend))}});
+    Node entry =
+        Node::map({{"mesh", Node::text(e.mesh.to_string())}, {"backend", Node::text(name_of(e.backend))}});
     set_unless(entry, "tp", e.tp, 1);
     set_unless(entry, "pp", e.pp, 1);
     set_unless(entry, "cp", e.cp, 1);
@@ -130,16 +171,24 @@ class ArealImporter {
     const Execution& e = engines_.at("rollout");
     const bool is_sglang = e.backend == Backend::sglang;
     Node entry = grid_entry(e);
-    const std::int64_t in_flight = std::int64_t{samples_} * s_.count("rollout.max_concurrent_rollouts", prompts_);
-    const int most = is_sglang ? s_.count("sglang.max_running_requests", kMostSglangRequests) : s_.count("vllm.max_num_seqs", 256);
-    entry.set("memory_fraction", Node::real(s_.number(is_sglang ? "sglang.mem_fraction_static" : "vllm.gpu_memory_utilization", 0.9)));
-    set_unless(entry, "max_sequences", std::min<std::int64_t>(most, divide_rounding_up(in_flight, e.dp)), 256);
-    if (s_.flag(is_sglang ? "sglang.disable_cuda_graph" : "vllm.enforce_eager", false)) entry.set("cuda_graph", Node::boolean(false));
-    if (s_.flag(is_sglang ? "sglang.disable_radix_cache" : "vllm.no_enable_prefix_caching", true)) entry.set("prefix_cache", Node::boolean(false));
+    const std::int64_t in_flight =
+        std::int64_t{samples_} * s_.count("rollout.max_concurrent_rollouts", prompts_);
+    const int most = is_sglang ? s_.count("sglang.max_running_requests", kMostSglangRequests)
+                               : s_.count("vllm.max_num_seqs", 256);
+    entry.set(
+        "memory_fraction",
+        Node::real(s_.number(is_sglang ? "sglang.mem_fraction_static" : "vllm.gpu_memory_utilization", 0.9)));
+    set_unless(entry, "max_sequences", std::min<std::int64_t>(most, divide_rounding_up(in_flight, e.dp)),
+               256);
+    if (s_.flag(is_sglang ? "sglang.disable_cuda_graph" : "vllm.enforce_eager", false))
+      entry.set("cuda_graph", Node::boolean(false));
+    if (s_.flag(is_sglang ? "sglang.disable_radix_cache" : "vllm.no_enable_prefix_caching", true))
+      entry.set("prefix_cache", Node::boolean(false));
     if (is_sglang) {
       set_unless(entry, "max_batched_tokens", s_.count("sglang.max_prefill_tokens", 32768), 8192);
       set_unless(entry, "ep", shape.experts > 0 ? s_.count("sglang.ep_size", 1) : 1, 1);
-      if (s_.flag("sglang.enable_dp_attention", false) && e.tp > 1) entry.set("attention_dp", Node::boolean(true));
+      if (s_.flag("sglang.enable_dp_attention", false) && e.tp > 1)
+        entry.set("attention_dp", Node::boolean(true));
       if (s_.text("sglang.kv_cache_dtype").starts_with("fp8")) entry.set("kv_precision", Node::text("fp8"));
     } else if (const int context = s_.count("vllm.max_model_len", 32768); context > longest_) {
       entry.set("max_model_len", Node::integer(context));
@@ -164,28 +213,65 @@ class ArealImporter {
       entry.set("micro_tokens", Node::integer(tokens));
     } else {
       const std::int64_t parts = std::int64_t{e.dp} * s_.count(role + ".mb_spec.n_mbs", 1);
-      entry.set("micro_batch", Node::integer(divide_rounding_up(std::int64_t{prompts_} * samples_ / (trains ? minibatches_ : 1), parts)));
+      entry.set("micro_batch", Node::integer(divide_rounding_up(
+                                   std::int64_t{prompts_} * samples_ / (trains ? minibatches_ : 1), parts)));
     }
     if (s_.flag(role + ".gradient_checkpointing", false) && trains) {
       std::vector<std::string> left_out;
-      const Node recompute = e.backend == Backend::fsdp ? Node::text("full") : read_megatron_recompute(s_, role + ".megatron.", "full", left_out);
+      const Node recompute = e.backend == Backend::fsdp
+                                 ? Node::text("full")
+                                 : read_megatron_recompute(s_, role + ".megatron.", "full", left_out);
       if (!recompute.is_null()) entry.set("recompute", recompute);
       for (std::string& note : left_out) draft_.note(std::move(note));
     }
-    if (trains && s_.text(role + ".grad_reduce_dtype") == "bfloat16") entry.set("gradient_precision", Node::text("bf16"));
+    if (trains && s_.text(role + ".grad_reduce_dtype") == "bfloat16")
+      entry.set("gradient_precision", Node::text("bf16"));
     if (s_.flag(role + ".offload", false)) entry.set("offload", Node::boolean(true));
     return entry;
   }
 
   void list_unmodelled(bool has_reference) {
-    const std::string_view other_engine = engines_.at("rollout").backend == Backend::sglang ? "^vllm." : "^sglang.";
+    const std::string_view other_engine =
+        engines_.at("rollout").backend == Backend::sglang ? "^vllm." : "^sglang.";
     for (const auto& [key, value] : s_.unread()) {
-      const bool is_in_a_worker = mentions(key, {"^actor.", "^ref.", "^critic.", "^sglang.", "^vllm.", "^rollout.", "^gconfig.", "^enable_offload$", "^dynamic_bs$"});
-      const bool is_harmless = mentions(key, {"_name$", "path$", "fileroot", "seed", "optimizer.", "scheduling_", "reward", "_norm.", "clip", "temperature", "top_", "tokenizer",
-                                              "sampling.", "dropout", "kl_", "discount", "gae_", "timeout", "log_", "agent.", "consumer_batch_size", "max_new_tokens",
-                                              "model$", "is_critic", "greedy", "packing_algorithm", "context_length", "lora", "peft", "sapo", other_engine});
-      const bool is_usual = mentions(lower_case(value), {"^false$", "^0$", "^$", "^bfloat16$", "^float32$", "^xccl$", "^[]$"});
-      if (is_in_a_worker && !is_harmless && !is_usual && (has_reference || !key.starts_with("ref."))) draft_.list_as_not_modelled(key, value);
+      const bool is_in_a_worker =
+          mentions(key, {"^actor.", "^ref.", "^critic.", "^sglang.", "^vllm.", "^rollout.", "^gconfig.",
+                         "^enable_offload$", "^dynamic_bs$"});
+      const bool is_harmless = mentions(key, {"_name$",
+                                              "path$",
+                                              "fileroot",
+                                              "seed",
+                                              "optimizer.",
+                                              "scheduling_",
+                                              "reward",
+                                              "_norm.",
+                                              "clip",
+                                              "temperature",
+                                              "top_",
+                                              "tokenizer",
+                                              "sampling.",
+                                              "dropout",
+                                              "kl_",
+                                              "discount",
+                                              "gae_",
+                                              "timeout",
+                                              "log_",
+                                              "agent.",
+                                              "consumer_batch_size",
+                                              "max_new_tokens",
+                                              "model$",
+                                              "is_critic",
+                                              "greedy",
+                                              "packing_algorithm",
+                                              "context_length",
+                                              "lora",
+                                              "peft",
+                                              "sapo",
+                                              other_engine});
+      const bool is_usual =
+          mentions(lower_case(value), {"^false$", "^0$", "^$", "^bfloat16$", "^float32$", "^xccl$", "^[]$"});
+      if (is_in_a_worker && !is_harmless && !is_usual && (has_reference || !key.starts_with("ref.")))
+        draft_.list_as_not_modelled(key, value);
     }
   }
 
@@ -200,6 +286,8 @@ class ArealImporter {
 
 }  // namespace
 
-Imported import_areal(const std::shared_ptr<const Source>& source, const ImportOptions& options) { return ArealImporter(source, options).import(); }
+Imported import_areal(const std::shared_ptr<const Source>& source, const ImportOptions& options) {
+  return ArealImporter(source, options).import();
+}
 
 }  // namespace sim

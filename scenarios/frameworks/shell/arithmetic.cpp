@@ -19,7 +19,9 @@ struct Operator {
 };
 
 /// Exact, since operands are kept below 2^53.
-std::optional<Number> if_exact(double value) { return std::abs(value) < 0x1p53 ? std::optional(static_cast<Number>(value)) : std::nullopt; }
+std::optional<Number> if_exact(double value) {
+  return std::abs(value) < 0x1p53 ? std::optional(static_cast<Number>(value)) : std::nullopt;
+}
 double real(Number number) { return static_cast<double>(number); }
 
 template <class Function>
@@ -28,18 +30,28 @@ constexpr Operator simple(std::string_view sign, int precedence) {
 }
 
 // A sign comes before any that it begins with.
-constexpr auto kOperators = std::to_array<Operator>({
-    {"**", 11, [](Number a, Number b) { return b < 0 ? std::nullopt : if_exact(std::pow(real(a), real(b))); }},
-    {"*", 10, [](Number a, Number b) { return if_exact(real(a) * real(b)); }},
-    {"/", 10, [](Number a, Number b) { return b == 0 ? std::nullopt : std::optional(a / b); }},
-    {"%", 10, [](Number a, Number b) { return b == 0 ? std::nullopt : std::optional(a % b); }},
-    {"+", 9, [](Number a, Number b) { return if_exact(real(a + b)); }},
-    {"-", 9, [](Number a, Number b) { return if_exact(real(a - b)); }},
-    {"<<", 8, [](Number a, Number b) { return b < 0 ? std::nullopt : if_exact(real(a) * std::exp2(real(b))); }},
-    {">>", 8, [](Number a, Number b) { return b < 0 || b > 62 ? std::nullopt : std::optional(a >> b); }},
-    simple<std::less_equal<>>("<=", 7), simple<std::greater_equal<>>(">=", 7), simple<std::less<>>("<", 7), simple<std::greater<>>(">", 7),
-    simple<std::equal_to<>>("==", 6), simple<std::not_equal_to<>>("!=", 6), simple<std::logical_and<>>("&&", 2), simple<std::logical_or<>>("||", 1),
-    simple<std::bit_and<>>("&", 5), simple<std::bit_xor<>>("^", 4), simple<std::bit_or<>>("|", 3)});
+constexpr auto kOperators = std::to_array<Operator>(
+    {{"**", 11,
+      [](Number a, Number b) { return b < 0 ? std::nullopt : if_exact(std::pow(real(a), real(b))); }},
+     {"*", 10, [](Number a, Number b) { return if_exact(real(a) * real(b)); }},
+     {"/", 10, [](Number a, Number b) { return b == 0 ? std::nullopt : std::optional(a / b); }},
+     {"%", 10, [](Number a, Number b) { return b == 0 ? std::nullopt : std::optional(a % b); }},
+     {"+", 9, [](Number a, Number b) { return if_exact(real(a + b)); }},
+     {"-", 9, [](Number a, Number b) { return if_exact(real(a - b)); }},
+     {"<<", 8,
+      [](Number a, Number b) { return b < 0 ? std::nullopt : if_exact(real(a) * std::exp2(real(b))); }},
+     {">>", 8, [](Number a, Number b) { return b < 0 || b > 62 ? std::nullopt : std::optional(a >> b); }},
+     simple<std::less_equal<>>("<=", 7),
+     simple<std::greater_equal<>>(">=", 7),
+     simple<std::less<>>("<", 7),
+     simple<std::greater<>>(">", 7),
+     simple<std::equal_to<>>("==", 6),
+     simple<std::not_equal_to<>>("!=", 6),
+     simple<std::logical_and<>>("&&", 2),
+     simple<std::logical_or<>>("||", 1),
+     simple<std::bit_and<>>("&", 5),
+     simple<std::bit_xor<>>("^", 4),
+     simple<std::bit_or<>>("|", 3)});
 
 class Calculator {
  public:
@@ -75,7 +87,8 @@ class Calculator {
   std::optional<Number> binary(int least_precedence) {
     for (std::optional<Number> left = operand();;) {
       take("");
-      const auto* next = std::find_if(kOperators.begin(), kOperators.end(), [&](const Operator& one) { return rest_.starts_with(one.sign); });
+      const auto* next = std::find_if(kOperators.begin(), kOperators.end(),
+                                      [&](const Operator& one) { return rest_.starts_with(one.sign); });
       if (next == kOperators.end() || next->precedence < least_precedence) return left;
       take(next->sign);
       const std::optional<Number> right = binary(next->precedence + (next->sign == "**" ? 0 : 1));
@@ -115,7 +128,9 @@ class Calculator {
 
 }  // namespace
 
-std::optional<std::int64_t> evaluate_arithmetic(std::string_view expression, const std::function<std::optional<std::int64_t>(std::string_view name)>& value_of) {
+std::optional<std::int64_t> evaluate_arithmetic(
+    std::string_view expression,
+    const std::function<std::optional<std::int64_t>(std::string_view name)>& value_of) {
   return Calculator(expression, value_of).whole();
 }
 

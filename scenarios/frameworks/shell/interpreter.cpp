@@ -21,9 +21,11 @@ enum class Flow : std::uint8_t { on, next_round, out_of_loop, out_of_function, o
 
 class Interpreter {
  public:
-  Interpreter(std::shared_ptr<const Source> source, const std::map<std::string, std::string>& environment)
+  Interpreter(std::shared_ptr<const Source> source, const std::map<std::string, std::string>& environment,
+              std::span<const std::string> arguments)
       : source_(std::move(source)), environment_(environment), expander_(source_, variables_, run_.unknowns) {
-    variables_["@"] = {};
+    Arguments& positional = variables_["@"];
+    for (const std::string& argument : arguments) positional.push_back({argument});
     for (const auto& [name, value] : environment) variables_[name] = {{value}};
   }
 
@@ -39,7 +41,8 @@ class Interpreter {
  private:
   Truth run_text(std::string_view text, int first_line) {
     expander_.spend(20 * text.size(), first_line);
-    return run_all(*scripts_.emplace_back(std::make_unique<Commands>(parse_script(source_, text, first_line))));
+    return run_all(
+        *scripts_.emplace_back(std::make_unique<Commands>(parse_script(source_, text, first_line))));
   }
 
   Truth run_all(std::span<const Command> commands) {
@@ -58,7 +61,8 @@ class Interpreter {
   }
 
   /// Of two lists of overrides, what they share stays, and each key that only one has gets an unknown value.
-  Arguments merged(const std::string& name, const Arguments& a, const Arguments& b, const std::string& doubt) {
+  Arguments merged(const std::string& name, const Arguments& a, const Arguments& b,
+                   const std::string& doubt) {
     if (a.size() <= 1 && b.size() <= 1 && environment_.contains(name)) return {{environment_.at(name)}};
     const auto [own_a, own_b] = std::mismatch(a.begin(), a.end(), b.begin(), b.end());
     Arguments values(a.begin(), own_a);
@@ -69,7 +73,8 @@ class Interpreter {
     for (const auto& rest : {std::span(own_a, a.end()), std::span(own_b, b.end())}) {
       for (const Argument& value : rest) {
         const std::size_t equals = value.text.find_first_of("= \n");
-        const bool is_override = equals != std::string::npos && value.text[equals] == '=' && value.text.find(' ', equals) == std::string::npos;
+        const bool is_override = equals != std::string::npos && value.text[equals] == '=' &&
+                                 value.text.find(' ', equals) == std::string::npos;
         values.push_back({(is_override ? value.text.substr(0, equals + 1) : "") + mark, value.line});
       }
     }
@@ -77,7 +82,8 @@ class Interpreter {
   }
 
   /// A way that leaves the script, as a guard does, is taken not to be the one.
-  Truth branch(const Truth& condition, int line, const std::function<Truth()>& if_so, const std::function<Truth()>& if_not) {
+  Truth branch(const Truth& condition, int line, const std::function<Truth()>& if_so,
+               const std::function<Truth()>& if_not) {
     if (condition.is_known()) return condition.holds ? if_so() : if_not();
     Variables first = saved_variables(line);
     const std::string outer_doubt = std::exchange(doubt_, condition.doubt);
@@ -102,8 +108,9 @@ class Interpreter {
 
   Truth run_if(std::span<const Clause> clauses, int line) {
     if (clauses.empty()) return {};
-    return branch(run_all(clauses.front().condition), line, [&] { return run_all(clauses.front().body); },
-                  [&] { return deeper(line, [&] { return run_if(clauses.subspan(1), line); }); });
+    return branch(
+        run_all(clauses.front().condition), line, [&] { return run_all(clauses.front().body); },
+        [&] { return deeper(line, [&] { return run_if(clauses.subspan(1), line); }); });
   }
 
   Truth run_case(const std::string& subject, std::span<const Clause> clauses, int line) {
@@ -112,9 +119,12 @@ class Interpreter {
     for (const Word& word : clauses.front().patterns) {
       const std::string pattern = expander_.pattern(word);
       expander_.spend(pattern.size() * subject.size(), line);
-      is_match = either(is_match, {matches(pattern, subject), pattern == "*" ? "" : run_.unknowns.first_mark_in(subject + pattern)});
+      is_match = either(is_match, {matches(pattern, subject),
+                                   pattern == "*" ? "" : run_.unknowns.first_mark_in(subject + pattern)});
     }
-    return branch(is_match, line, [&] { return run_all(clauses.front().body); }, [&] { return deeper(line, [&] { return run_case(subject, clauses.subspan(1), line); }); });
+    return branch(
+        is_match, line, [&] { return run_all(clauses.front().body); },
+        [&] { return deeper(line, [&] { return run_case(subject, clauses.subspan(1), line); }); });
   }
 
   Truth run_loop(const Command& loop) {
@@ -125,7 +135,8 @@ class Interpreter {
     };
     Arguments values = expander_.arguments(loop.words);
     if (environment_.contains(loop.name)) values = variables_[loop.name];
-    if (loop.kind == Kind::loop && values.empty()) values = {{run_.unknowns.mark({loop.line, "this loop", loop.name})}};
+    if (loop.kind == Kind::loop && values.empty())
+      values = {{run_.unknowns.mark({loop.line, "this loop", loop.name})}};
     for (const Argument& value : values) {
       if (flow_ != Flow::on) break;
       run_.unknowns.blame(value.text, loop.name);
@@ -137,7 +148,9 @@ class Interpreter {
   }
 
   void assign(const Assignment& assignment) {
-    Arguments values = assignment.is_array ? expander_.arguments(assignment.values) : Arguments{{expander_.text(assignment.values.front()), assignment.line}};
+    Arguments values = assignment.is_array
+                           ? expander_.arguments(assignment.values)
+                           : Arguments{{expander_.text(assignment.values.front()), assignment.line}};
     if (!assignment.is_array && Unknowns::any_in(values.front().text)) {
       run_.unknowns.blame(values.front().text, assignment.name);
       if (environment_.contains(assignment.name)) values.front().text = environment_.at(assignment.name);
@@ -158,7 +171,8 @@ class Interpreter {
     std::string expression = written;
     if (rest == "++" || rest == "--") expression = fmt::format("{}{}1", name, rest.front());
     if (rest.starts_with('=') && !rest.starts_with("==")) expression = rest.substr(1);
-    if (rest.size() > 1 && rest[1] == '=' && rest.substr(0, 1).find_first_of("+-*/%") == 0) expression = fmt::format("{}{}({})", name, rest.front(), rest.substr(2));
+    if (rest.size() > 1 && rest[1] == '=' && rest.substr(0, 1).find_first_of("+-*/%") == 0)
+      expression = fmt::format("{}{}({})", name, rest.front(), rest.substr(2));
     const std::string value = expander_.calculate(expression, line);
     if (expression != written) variables_[name] = {{value, line}};
     return {value != "0", run_.unknowns.first_mark_in(value)};
@@ -177,9 +191,15 @@ class Interpreter {
   std::optional<Truth> run_built_in(const std::vector<std::string>& words, int line) {
     const std::string& name = words.front();
     const std::span<const std::string> operands = std::span(words).subspan(1);
-    const std::map<std::string_view, Flow> jumps{{"exit", Flow::out_of_script}, {"return", Flow::out_of_function}, {"break", Flow::out_of_loop}, {"continue", Flow::next_round}};
-    const std::set<std::string_view> harmless{":", "cd", "declare", "echo", "export", "local", "mkdir", "printf", "readonly", "set", "true", "ulimit"};
-    if (name == "[" || name == "test") return evaluate_test(operands.first(operands.size() - (name == "[" && !operands.empty() ? 1 : 0)), false, line, run_.unknowns);
+    const std::map<std::string_view, Flow> jumps{{"exit", Flow::out_of_script},
+                                                 {"return", Flow::out_of_function},
+                                                 {"break", Flow::out_of_loop},
+                                                 {"continue", Flow::next_round}};
+    const std::set<std::string_view> harmless{":",     "cd",     "declare",  "echo", "export", "local",
+                                              "mkdir", "printf", "readonly", "set",  "true",   "ulimit"};
+    if (name == "[" || name == "test")
+      return evaluate_test(operands.first(operands.size() - (name == "[" && !operands.empty() ? 1 : 0)),
+                           false, line, run_.unknowns);
     if (name == "eval") return run_text(fmt::format("{}", fmt::join(operands, " ")), line);
     if (name == "let" && operands.size() == 1) return run_arithmetic(operands.front(), line);
     if (jumps.contains(name)) {
@@ -191,12 +211,16 @@ class Interpreter {
       run_.lines_that_source.push_back(line);
     } else if (name == "shift") {
       Arguments& positional = variables_["@"];
-      if (!positional.empty()) positional.erase(positional.begin());
+      const bool has_count = !operands.empty() && all_digits(operands.front()) && operands.front().size() < 9;
+      const int count = has_count ? std::stoi(operands.front()) : 1;
+      if (count > std::ssize(positional)) return Truth{false};
+      positional.erase(positional.begin(), positional.begin() + count);
     } else if (name == "unset") {
       for (const std::string& operand : operands) variables_.erase(operand);
     } else if (name == "read") {
       for (const std::string& operand : operands) {
-        if (!environment_.contains(operand)) variables_[operand] = {{run_.unknowns.mark({line, "read", operand}), line}};
+        if (!environment_.contains(operand))
+          variables_[operand] = {{run_.unknowns.mark({line, "read", operand}), line}};
       }
     } else if (!harmless.contains(name) && name != "false") {
       return std::nullopt;
@@ -209,21 +233,25 @@ class Interpreter {
     std::vector<std::string> words;
     for (const Argument& argument : arguments) words.push_back(argument.text);
     const bool is_local = !words.empty() && words.front() == "local" && !locals_.empty();
-    const bool declares = words.empty() || is_local || words.front() == "export" || words.front() == "declare" || words.front() == "readonly";
+    const bool declares = words.empty() || is_local || words.front() == "export" ||
+                          words.front() == "declare" || words.front() == "readonly";
     for (const Assignment& assignment : command.assignments) {
       if (is_local) locals_.back().try_emplace(assignment.name, variables_[assignment.name]);
       // Before a program, it only sets that program's environment.
       if (declares || functions_.contains(words.front())) assign(assignment);
     }
     if (words.empty()) return {};
-    if (const auto function = functions_.find(words.front()); function != functions_.end()) return call(*function->second, arguments);
+    if (const auto function = functions_.find(words.front()); function != functions_.end())
+      return call(*function->second, arguments);
     if (std::optional<Truth> result = run_built_in(words, command.line)) return *std::move(result);
     // As in `srun bash -c "..."`.
     for (std::size_t i = 2; i < words.size(); ++i) {
-      if (words[i - 2].ends_with("sh") && words[i - 1].starts_with('-') && words[i - 1].ends_with('c')) return in_subshell(command.line, [&] { return run_text(words[i], arguments[i].line); });
+      if (words[i - 2].ends_with("sh") && words[i - 1].starts_with('-') && words[i - 1].ends_with('c'))
+        return in_subshell(command.line, [&] { return run_text(words[i], arguments[i].line); });
     }
     run_.invocations.push_back({arguments, doubt_});
-    return {.doubt = run_.unknowns.mark({command.line, fmt::format("whether {} succeeds", run_.unknowns.as_written(words.front()))})};
+    return {.doubt = run_.unknowns.mark(
+                {command.line, fmt::format("whether {} succeeds", run_.unknowns.as_written(words.front()))})};
   }
 
   Truth in_subshell(int line, const std::function<Truth()>& body) {
@@ -237,9 +265,12 @@ class Interpreter {
   Truth run_test(const Command& test) {
     std::vector<std::string> words;
     for (const Word& word : test.words) {
-      const bool is_pattern = !words.empty() && (words.back() == "==" || words.back() == "=" || words.back() == "!=");
+      const bool is_pattern =
+          !words.empty() && (words.back() == "==" || words.back() == "=" || words.back() == "!=");
       words.push_back(is_pattern ? expander_.pattern(word) : expander_.text(word));
-      expander_.spend(is_pattern && words.size() > 2 ? words.back().size() * words[words.size() - 3].size() : 0, test.line);
+      expander_.spend(
+          is_pattern && words.size() > 2 ? words.back().size() * words[words.size() - 3].size() : 0,
+          test.line);
     }
     return evaluate_test(words, true, test.line, run_.unknowns);
   }
@@ -248,12 +279,15 @@ class Interpreter {
     const Truth left = run(command.children.front());
     const bool needs_both = command.kind == Kind::both;
     Truth right = left;
-    branch({left.holds == needs_both, left.doubt}, command.line, [&] { return right = run_all(std::span(command.children).last(1)); }, [] { return Truth(); });
+    branch(
+        {left.holds == needs_both, left.doubt}, command.line,
+        [&] { return right = run_all(std::span(command.children).last(1)); }, [] { return Truth(); });
     return needs_both ? both(left, right) : either(left, right);
   }
 
   Truth deeper(int line, const std::function<Truth()>& body) {
-    if (++depth_ > kDeepestCalls) throw InvalidInput({source_, line, 1}, "", "commands call each other too deeply for a launch script");
+    if (++depth_ > kDeepestCalls)
+      throw InvalidInput({source_, line, 1}, "", "commands call each other too deeply for a launch script");
     expander_.spend(0, line);
     Truth result = body();
     --depth_;
@@ -271,7 +305,9 @@ class Interpreter {
         case Kind::both:
         case Kind::either: return run_joined(command);
         case Kind::if_chain: return run_if(command.clauses, command.line);
-        case Kind::case_of: return run_case(run_.unknowns.without_unset(expander_.text(command.words.front())), command.clauses, command.line);
+        case Kind::case_of:
+          return run_case(run_.unknowns.without_unset(expander_.text(command.words.front())), command.clauses,
+                          command.line);
         case Kind::for_each:
         case Kind::loop: return run_loop(command);
         case Kind::function: functions_[command.name] = &command; return {};
@@ -297,8 +333,10 @@ class Interpreter {
 
 }  // namespace
 
-ScriptRun interpret(const std::shared_ptr<const Source>& source, std::string_view text, int first_line, const std::map<std::string, std::string>& environment) {
-  return Interpreter(source, environment).run_script(text, first_line);
+ScriptRun interpret(const std::shared_ptr<const Source>& source, std::string_view text, int first_line,
+                    const std::map<std::string, std::string>& environment,
+                    std::span<const std::string> arguments) {
+  return Interpreter(source, environment, arguments).run_script(text, first_line);
 }
 
 }  // namespace sim::shell

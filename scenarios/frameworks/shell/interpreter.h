@@ -18,8 +18,11 @@ struct ScriptRun {
   std::vector<std::string> unused_environment;
 };
 
-/// Where a condition is unknown, both ways are followed, and what they set differently becomes unknown. A value in
-/// `environment` also replaces whatever unknown value the script gives that variable. Throws InvalidInput.
-ScriptRun interpret(const std::shared_ptr<const Source>& source, std::string_view text, int first_line, const std::map<std::string, std::string>& environment);
+/// Where a condition is unknown, both ways are followed, and what they set differently becomes unknown. A
+/// value in `environment` also replaces whatever unknown value the script gives that variable. Throws
+/// InvalidInput.
+ScriptRun interpret(const std::shared_ptr<const Source>& source, std::string_view text, int first_line,
+                    const std::map<std::string, std::string>& environment,
+                    std::span<const std::string> arguments);
 
 }  // namespace sim::shell

@@ -22,14 +22,18 @@ class Parser {
 
   Commands script() {
     Commands commands = list();
-    if (!in_.rest().empty()) in_.fail(fmt::format("unexpected {}", in_quotes(in_.rest().substr(0, in_.rest().find_first_of(" \n")))));
+    if (!in_.rest().empty())
+      in_.fail(
+          fmt::format("unexpected {}", in_quotes(in_.rest().substr(0, in_.rest().find_first_of(" \n")))));
     return commands;
   }
 
  private:
   bool is_at(std::string_view keyword) const {
     const std::string_view rest = in_.rest();
-    return rest.starts_with(keyword) && (rest.size() == keyword.size() || std::string_view(" \t\n;&|()<>").find(rest[keyword.size()]) != std::string_view::npos);
+    return rest.starts_with(keyword) &&
+           (rest.size() == keyword.size() ||
+            std::string_view(" \t\n;&|()<>").find(rest[keyword.size()]) != std::string_view::npos);
   }
   bool take_keyword(std::string_view keyword) { return is_at(keyword) && in_.take(keyword); }
   void expect(std::string_view keyword, std::string_view opener, int line) {
@@ -41,7 +45,8 @@ class Parser {
   void skip_lines() {
     for (in_.skip_blanks(); in_.take("\n"); in_.skip_blanks()) {
       for (const std::string& end : std::exchange(here_documents_, {})) {
-        for (std::string_view line; !in_.rest().empty() && trim(line) != end; in_.advance(line.size() + 1)) line = in_.rest().substr(0, in_.rest().find('\n'));
+        for (std::string_view line; !in_.rest().empty() && trim(line) != end; in_.advance(line.size() + 1))
+          line = in_.rest().substr(0, in_.rest().find('\n'));
       }
     }
   }
@@ -92,7 +97,10 @@ class Parser {
     if (stages.size() > 1) {
       for (Command& stage : stages) stage = {.kind = Kind::subshell, .line = line, .children = {stage}};
     }
-    return stages.size() == 1 && !negates ? std::move(stages.front()) : Command{.kind = negates ? Kind::negation : Kind::group, .line = line, .children = std::move(stages)};
+    return stages.size() == 1 && !negates ? std::move(stages.front())
+                                          : Command{.kind = negates ? Kind::negation : Kind::group,
+                                                    .line = line,
+                                                    .children = std::move(stages)};
   }
 
   bool take_redirection() {
@@ -138,9 +146,13 @@ class Parser {
     const bool is_function = take_keyword("function");
     Command simple = simple_command(is_function);
     if (!is_function && (simple.words.size() != 1 || !in_.rest().starts_with('('))) return simple;
-    if (simple.words.empty() || (in_.take("(") && (in_.skip_blanks(), !in_.take(")")))) in_.fail("unexpected (; quote it");
+    if (simple.words.empty() || (in_.take("(") && (in_.skip_blanks(), !in_.take(")"))))
+      in_.fail("unexpected (; quote it");
     skip_lines();
-    return {.kind = Kind::function, .line = line, .name = literal_text(simple.words.front()), .children = {command()}};
+    return {.kind = Kind::function,
+            .line = line,
+            .name = literal_text(simple.words.front()),
+            .children = {command()}};
   }
 
   Command test(int line) {
@@ -212,7 +224,10 @@ class Parser {
 
   std::vector<Word> words_of_line() {
     std::vector<Word> words;
-    for (in_.skip_blanks(); !in_.rest().empty() && std::string_view("\n;&|()<>").find(in_.rest().front()) == std::string_view::npos; in_.skip_blanks()) words.push_back(in_.word());
+    for (in_.skip_blanks(); !in_.rest().empty() &&
+                            std::string_view("\n;&|()<>").find(in_.rest().front()) == std::string_view::npos;
+         in_.skip_blanks())
+      words.push_back(in_.word());
     return words;
   }
 
@@ -220,7 +235,8 @@ class Parser {
     const std::size_t length = length_of_name(in_.rest());
     const bool appends = in_.rest().substr(length).starts_with("+=");
     if (length == 0 || (!appends && !in_.rest().substr(length).starts_with('='))) return std::nullopt;
-    Assignment assignment{.name = std::string(in_.rest().substr(0, length)), .appends = appends, .line = in_.line()};
+    Assignment assignment{
+        .name = std::string(in_.rest().substr(0, length)), .appends = appends, .line = in_.line()};
     in_.advance(length + (appends ? 2 : 1));
     assignment.is_array = in_.take("(");
     if (!assignment.is_array) assignment.values = {in_.word()};
@@ -241,14 +257,17 @@ class Parser {
         simple.assignments.push_back(*std::move(assignment));
         continue;
       }
-      if (in_.rest().empty() || std::string_view("\n;&|()").find(in_.rest().front()) != std::string_view::npos) break;
+      if (in_.rest().empty() ||
+          std::string_view("\n;&|()").find(in_.rest().front()) != std::string_view::npos)
+        break;
       Word word = in_.word();
       if (word.empty()) continue;
       simple.words.push_back(std::move(word));
       const std::string name = literal_text(simple.words.front());
       takes_assignments = name == "export" || name == "local" || name == "declare" || name == "readonly";
     }
-    if (in_.rest().size() == before) in_.fail(fmt::format("expected a command, not {}", in_quotes(in_.rest().substr(0, 1))));
+    if (in_.rest().size() == before)
+      in_.fail(fmt::format("expected a command, not {}", in_quotes(in_.rest().substr(0, 1))));
     in_.skip_blanks();
     return simple;
   }

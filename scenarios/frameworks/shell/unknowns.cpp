@@ -40,7 +40,8 @@ void Unknowns::blame(std::string_view text, const std::string& variable) {
 }
 
 std::string Unknowns::without_unset(std::string_view text) const {
-  return replace_marks(text, [&](std::size_t index, std::string_view mark) { return all_[index].is_unset ? "" : mark; });
+  return replace_marks(
+      text, [&](std::size_t index, std::string_view mark) { return all_[index].is_unset ? "" : mark; });
 }
 
 std::string Unknowns::as_written(std::string_view text) const {

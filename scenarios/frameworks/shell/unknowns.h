@@ -1,5 +1,5 @@
-// What a script would learn only by running. It stands in a text as a mark, so that it follows the text through
-// assignments and concatenation, and is an error only where something needs its value.
+// What a script would learn only by running. It stands in a text as a mark, so that it follows the text
+// through assignments and concatenation, and is an error only where something needs its value.
 #pragma once
 
 #include <optional>
@@ -10,8 +10,8 @@ namespace sim::shell {
 
 struct Unknown {
   int line = 0;
-  std::string what;      ///< "$(date)", "$HOME".
-  std::string variable;  ///< That --env can set to settle it, if there is one.
+  std::string what;       ///< "$(date)", "$HOME".
+  std::string variable;   ///< That --env can set to settle it, if there is one.
   bool is_unset = false;  ///< A variable that nothing sets. A script that tests for that finds it empty.
 };
 

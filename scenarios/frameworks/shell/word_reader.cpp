@@ -15,8 +15,12 @@ bool is_digit(char c) { return c >= '0' && c <= '9'; }
 }  // namespace
 
 std::size_t length_of_name(std::string_view text) {
-  const auto is_in_name = [](char c) { return c == '_' || is_digit(c) || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); };
-  return text.empty() || is_digit(text.front()) ? 0 : std::find_if_not(text.begin(), text.end(), is_in_name) - text.begin();
+  const auto is_in_name = [](char c) {
+    return c == '_' || is_digit(c) || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+  };
+  return text.empty() || is_digit(text.front())
+             ? 0
+             : std::find_if_not(text.begin(), text.end(), is_in_name) - text.begin();
 }
 
 WordReader::Nested::Nested(WordReader& reader) : reader_(reader) {
@@ -42,7 +46,9 @@ void WordReader::skip_blanks() {
   if (rest_.starts_with('#')) advance(rest_.find('\n'));
 }
 
-void WordReader::fail(const std::string& message, int line) const { throw InvalidInput({source_, line > 0 ? line : line_, 1}, "", message); }
+void WordReader::fail(const std::string& message, int line) const {
+  throw InvalidInput({source_, line > 0 ? line : line_, 1}, "", message);
+}
 
 void WordReader::add_literal(Word& word, std::string_view text, bool quoted) const {
   if (word.empty() || word.back().kind != Part::Kind::literal || word.back().quoted != quoted) {
@@ -60,7 +66,8 @@ void WordReader::read_escape(Word& word, bool quoted) {
     advance(after_spaces + 1);
     return;
   }
-  const bool escapes = rest_.size() > 1 && (!quoted || std::string_view("$`\"\\").find(rest_[1]) != std::string_view::npos);
+  const bool escapes =
+      rest_.size() > 1 && (!quoted || std::string_view("$`\"\\").find(rest_[1]) != std::string_view::npos);
   advance(escapes ? 1 : 0);
   add_literal(word, rest_.substr(0, 1), true);
   advance(1);
@@ -113,7 +120,8 @@ Word WordReader::arithmetic() {
   for (int depth = 0; depth > 0 || !take("))");) {
     const Word piece = read_until("()\"", true);
     expression.insert(expression.end(), piece.begin(), piece.end());
-    if (rest_.empty() || (depth == 0 && rest_.front() == ')' && !rest_.starts_with("))"))) fail("this (( is never closed", opened);
+    if (rest_.empty() || (depth == 0 && rest_.front() == ')' && !rest_.starts_with("))")))
+      fail("this (( is never closed", opened);
     if (take("\"") || (depth == 0 && rest_.starts_with("))"))) continue;
     depth += rest_.front() == '(' ? 1 : -1;
     add_literal(expression, rest_.substr(0, 1), true);
@@ -127,7 +135,8 @@ Part WordReader::read_braces(bool quoted) {
   if (!rest_.starts_with("#}") && take("#")) part.operation = "length";
   if (take("!")) part.operation = "!";
   std::size_t length = length_of_name(rest_);
-  if (length == 0) length = std::max<std::size_t>(1, std::find_if_not(rest_.begin(), rest_.end(), is_digit) - rest_.begin());
+  if (length == 0)
+    length = std::max<std::size_t>(1, std::find_if_not(rest_.begin(), rest_.end(), is_digit) - rest_.begin());
   part.text = rest_.substr(0, length);
   advance(length);
   if (take("[")) {
@@ -135,7 +144,8 @@ Part WordReader::read_braces(bool quoted) {
     part.index = read_until("]", false);
     advance(1);
   }
-  for (const std::string_view operation : {":-", ":=", ":?", ":+", "-", "=", "?", "+", "##", "#", "%%", "%", "//", "/", "^^", ",,", ":"}) {
+  for (const std::string_view operation :
+       {":-", ":=", ":?", ":+", "-", "=", "?", "+", "##", "#", "%%", "%", "//", "/", "^^", ",,", ":"}) {
     if (part.operation.empty() && take(operation)) part.operation = operation;
   }
   // Inside double quotes, more of them are dropped and single ones are text.
@@ -157,12 +167,17 @@ void WordReader::read_dollar(Word& word, bool quoted) {
     advance(1);
   } else if (rest_.starts_with('(')) {
     const std::size_t length = length_of_parentheses();
-    word.push_back({.kind = Part::Kind::command, .line = line, .text = fmt::format("${}", rest_.substr(0, length))});
+    word.push_back(
+        {.kind = Part::Kind::command, .line = line, .text = fmt::format("${}", rest_.substr(0, length))});
     advance(length);
   } else if (take("{")) {
     word.push_back(read_braces(quoted));
-  } else if (const std::size_t name = length_of_name(rest_); name > 0 || rest_.substr(0, 1).find_first_of("0123456789@*#?$!") == 0) {
-    word.push_back({.kind = Part::Kind::variable, .quoted = quoted, .line = line, .text = std::string(rest_.substr(0, std::max<std::size_t>(name, 1)))});
+  } else if (const std::size_t name = length_of_name(rest_);
+             name > 0 || rest_.substr(0, 1).find_first_of("0123456789@*#?$!") == 0) {
+    word.push_back({.kind = Part::Kind::variable,
+                    .quoted = quoted,
+                    .line = line,
+                    .text = std::string(rest_.substr(0, std::max<std::size_t>(name, 1)))});
     advance(word.back().text.size());
   } else if (quoted || (!rest_.starts_with('\'') && !rest_.starts_with('"'))) {
     add_literal(word, "$", quoted);

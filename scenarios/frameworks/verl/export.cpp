@@ -12,14 +12,22 @@ constexpr std::string_view kRollout = "actor_rollout_ref.rollout.";
 class VerlExporter {
  public:
   VerlExporter(const Scenario& scenario, const Roles& roles, Overrides& out)
-      : scenario_(scenario), roles_(roles), out_(out), actor_(*roles.train->placement), is_megatron_(actor_.backend == Backend::megatron),
+      : scenario_(scenario),
+        roles_(roles),
+        out_(out),
+        actor_(*roles.train->placement),
+        is_megatron_(actor_.backend == Backend::megatron),
         is_split_(roles.generate->placement->mesh != actor_.mesh) {}
 
   std::string write() {
     if (roles_.generate->staleness != (is_split_ ? 1 : 0))
-      throw BadValue("it runs on-policy when colocated, and one step off-policy when split, but this plan has staleness {}", roles_.generate->staleness);
+      throw BadValue(
+          "it runs on-policy when colocated, and one step off-policy when split, but this plan has staleness "
+          "{}",
+          roles_.generate->staleness);
     for (const Rpc* rpc : {roles_.ref_log_prob, roles_.train_critic}) {
-      if (rpc != nullptr && rpc->placement->backend != actor_.backend) throw BadValue("it runs {} on the actor's backend, {}", rpc->name, name_of(actor_.backend));
+      if (rpc != nullptr && rpc->placement->backend != actor_.backend)
+        throw BadValue("it runs {} on the actor's backend, {}", rpc->name, name_of(actor_.backend));
     }
     if (is_megatron_) out_.add("", "model_engine", "megatron");
     add_job();
@@ -28,27 +36,34 @@ class VerlExporter {
     if (roles_.ref_log_prob != nullptr) add_reference(*roles_.ref_log_prob);
     if (roles_.train_critic != nullptr) add_critic(*roles_.train_critic);
     if (roles_.reward != nullptr) add_reward_model(*roles_.reward);
-    return is_split_ ? "python3 -m verl.experimental.one_step_off_policy.main_ppo" : "python3 -m verl.trainer.main_ppo";
+    return is_split_ ? "python3 -m verl.experimental.one_step_off_policy.main_ppo"
+                     : "python3 -m verl.trainer.main_ppo";
   }
 
  private:
   void add_pool(std::string_view prefix, const Mesh& mesh) {
     const int node = std::min(mesh.size(), scenario_.cluster.pool_of(mesh.first_device()).devices_per_node);
-    if (mesh.size() % node != 0) throw BadValue("a pool is whole nodes or part of one, and {} is not", mesh.to_string());
+    if (mesh.size() % node != 0)
+      throw BadValue("a pool is whole nodes or part of one, and {} is not", mesh.to_string());
     out_.add(prefix, "nnodes", mesh.size() / node);
     out_.add(prefix, "n_gpus_per_node", node);
   }
 
   void add_batch(std::string_view prefix, const Workload& workload) {
-    if (workload.prompts % workload.minibatches != 0) throw BadValue("its minibatches are whole prompts, and {} does not divide {}", workload.minibatches, workload.prompts);
+    if (workload.prompts % workload.minibatches != 0)
+      throw BadValue("its minibatches are whole prompts, and {} does not divide {}", workload.minibatches,
+                     workload.prompts);
     out_.add(prefix, "ppo_mini_batch_size", workload.prompts / workload.minibatches);
     if (workload.epochs != 1 || prefix != kActor) out_.add(prefix, "ppo_epochs", workload.epochs);
   }
 
   void add_job() {
     const Workload& workload = roles_.generate->workload;
-    out_.add("algorithm.", "adv_estimator", roles_.train_critic != nullptr ? "gae" : (roles_.generate_baseline != nullptr ? "remax" : "grpo"));
-    if (is_split_ || roles_.old_log_prob == nullptr) out_.add("algorithm.", "rollout_correction.bypass_mode", roles_.old_log_prob == nullptr);
+    out_.add(
+        "algorithm.", "adv_estimator",
+        roles_.train_critic != nullptr ? "gae" : (roles_.generate_baseline != nullptr ? "remax" : "grpo"));
+    if (is_split_ || roles_.old_log_prob == nullptr)
+      out_.add("algorithm.", "rollout_correction.bypass_mode", roles_.old_log_prob == nullptr);
     add_pool("trainer.", actor_.mesh);
     if (is_split_) {
       add_pool("rollout.", roles_.generate->placement->mesh);
@@ -76,23 +91,35 @@ class VerlExporter {
     out_.add(kRollout, "gpu_memory_utilization", e.memory_fraction);
     out_.add(kRollout, "max_num_seqs", divide_rounding_up(e.max_sequences, schedulers));
     out_.add(kRollout, "max_num_batched_tokens", divide_rounding_up(e.max_batched_tokens, schedulers));
-    out_.add(kRollout, "max_model_len", std::max(e.max_model_len, roles_.generate->workload.longest_sequence()));
+    out_.add(kRollout, "max_model_len",
+             std::max(e.max_model_len, roles_.generate->workload.longest_sequence()));
     out_.add(kRollout, "enforce_eager", !e.cuda_graph);
     out_.add(kRollout, "enable_prefix_caching", e.prefix_cache);
     out_.add(kRollout, "free_cache_engine", !e.offload.empty() && !is_split_);
-    if (e.precision != Precision::bf16) out_.add(kRollout, e.precision == Precision::fp8 ? "quantization" : "dtype", e.precision == Precision::fp8 ? "fp8" : "float16");
+    if (e.precision != Precision::bf16)
+      out_.add(kRollout, e.precision == Precision::fp8 ? "quantization" : "dtype",
+               e.precision == Precision::fp8 ? "fp8" : "float16");
     const std::string engine = fmt::format("+{}engine_kwargs.{}.", kRollout, name_of(e.backend));
     if (e.kv_precision == Precision::fp8) out_.add(engine, "kv_cache_dtype", "fp8_e4m3");
-    if (e.attention_dp && schedulers == 1 && e.backend == Backend::sglang) out_.add(engine, "enable_dp_attention", true);
+    if (e.attention_dp && schedulers == 1 && e.backend == Backend::sglang)
+      out_.add(engine, "enable_dp_attention", true);
   }
 
-  void add_micro_batch(std::string_view prefix, const std::array<std::string_view, 3>& keys, const Execution& e) {
+  void add_micro_batch(std::string_view prefix, const std::array<std::string_view, 3>& keys,
+                       const Execution& e) {
     if (!keys[0].empty()) out_.add(prefix, keys[0], e.micro_tokens > 0);
-    out_.add(prefix, keys[e.micro_tokens > 0 ? 1 : 2], e.micro_tokens > 0 ? divide_rounding_up(e.micro_tokens, e.cp) : e.micro_batch);
+    out_.add(prefix, keys[e.micro_tokens > 0 ? 1 : 2],
+             e.micro_tokens > 0 ? divide_rounding_up(e.micro_tokens, e.cp) : e.micro_batch);
   }
-  void add_training_size(std::string_view prefix, const Execution& e) { add_micro_batch(prefix, {"use_dynamic_bsz", "ppo_max_token_len_per_gpu", "ppo_micro_batch_size_per_gpu"}, e); }
+  void add_training_size(std::string_view prefix, const Execution& e) {
+    add_micro_batch(prefix, {"use_dynamic_bsz", "ppo_max_token_len_per_gpu", "ppo_micro_batch_size_per_gpu"},
+                    e);
+  }
   void add_scoring_size(std::string_view prefix, const Execution& e) {
-    add_micro_batch(prefix, {"log_prob_use_dynamic_bsz", "log_prob_max_token_len_per_gpu", "log_prob_micro_batch_size_per_gpu"}, e);
+    add_micro_batch(
+        prefix,
+        {"log_prob_use_dynamic_bsz", "log_prob_max_token_len_per_gpu", "log_prob_micro_batch_size_per_gpu"},
+        e);
   }
 
   void add_megatron(std::string_view own, const Rpc& rpc) {
@@ -102,7 +129,8 @@ class VerlExporter {
     out_.add(prefix, "tensor_model_parallel_size", e.tp);
     out_.add(prefix, "pipeline_model_parallel_size", e.pp);
     out_.add(prefix, "context_parallel_size", e.cp);
-    if (e.vpp > 1 || actor_.vpp > 1) out_.add(prefix, "virtual_pipeline_model_parallel_size", e.vpp > 1 ? std::to_string(e.vpp) : "null");
+    if (e.vpp > 1 || actor_.vpp > 1)
+      out_.add(prefix, "virtual_pipeline_model_parallel_size", e.vpp > 1 ? std::to_string(e.vpp) : "null");
     if (shape.experts > 0) {
       out_.add(prefix, "expert_model_parallel_size", e.ep);
       out_.add(prefix, "expert_tensor_parallel_size", e.etp);
@@ -112,7 +140,8 @@ class VerlExporter {
     auto settings = megatron_stage_settings(e, shape.layers);
     // The reference would inherit the actor's split.
     if (settings.empty() && own == kReference && !megatron_stage_settings(actor_, shape.layers).empty())
-      settings = {{"pipeline_model_parallel_layout", fmt::format("'E(t*{0}|)*{1}t*{0}L'", shape.layers / e.pp / e.vpp, e.pp * e.vpp - 1)}};
+      settings = {{"pipeline_model_parallel_layout",
+                   fmt::format("'E(t*{0}|)*{1}t*{0}L'", shape.layers / e.pp / e.vpp, e.pp * e.vpp - 1)}};
     if (rpc.type == RpcType::train) {
       for (auto& setting : megatron_recompute_settings(e.recompute)) settings.push_back(std::move(setting));
       if (e.zero == 0) out_.add(prefix, "use_distributed_optimizer", false);
@@ -120,9 +149,11 @@ class VerlExporter {
       for (const std::string_view key : {"optimizer_cpu_offload", "use_precision_aware_optimizer"}) {
         if (e.cpu_optimizer) out_.add(fmt::format("+{}optim.override_optimizer_config.", own), key, true);
       }
-      if (e.cpu_optimizer) out_.add(fmt::format("+{}optim.override_optimizer_config.", own), "optimizer_offload_fraction", 1);
+      if (e.cpu_optimizer)
+        out_.add(fmt::format("+{}optim.override_optimizer_config.", own), "optimizer_offload_fraction", 1);
     }
-    for (const auto& [key, value] : settings) out_.add(fmt::format("++{}override_transformer_config.", prefix), key, value);
+    for (const auto& [key, value] : settings)
+      out_.add(fmt::format("++{}override_transformer_config.", prefix), key, value);
     add_offload(prefix, rpc);
   }
 
@@ -131,7 +162,8 @@ class VerlExporter {
     out_.add(prefix, "ulysses_sequence_parallel_size", e.cp);
     if (e.zero == 2) out_.add(prefix, "reshard_after_forward", false);
     if (e.shard_ranks() < e.mesh.size()) out_.add(prefix, "fsdp_size", e.shard_ranks());
-    if (rpc.type == RpcType::train && e.gradient_precision == GradientPrecision::bf16) out_.add("+" + prefix, "mixed_precision.reduce_dtype", "bf16");
+    if (rpc.type == RpcType::train && e.gradient_precision == GradientPrecision::bf16)
+      out_.add("+" + prefix, "mixed_precision.reduce_dtype", "bf16");
     if (rpc.type == RpcType::train && e.cpu_optimizer) {
       out_.add(prefix.substr(0, prefix.find("fsdp")), "strategy", "fsdp2");
       out_.add(prefix, "offload_policy", true);
@@ -142,14 +174,16 @@ class VerlExporter {
   void add_offload(std::string_view prefix, const Rpc& rpc) {
     const Execution& e = *rpc.placement;
     out_.add(prefix, "param_offload", e.offload.contains(ModelState::weights));
-    if (rpc.type == RpcType::train) out_.add(prefix, "optimizer_offload", e.offload.contains(ModelState::optimizer));
+    if (rpc.type == RpcType::train)
+      out_.add(prefix, "optimizer_offload", e.offload.contains(ModelState::optimizer));
     if (e.precision == Precision::fp16) out_.add(prefix, "dtype", "float16");
   }
 
   void add_trainer(std::string_view own, std::string_view model, std::string_view fsdp, const Rpc& rpc) {
     const Execution& e = *rpc.placement;
     out_.add(model, "path", out_.path_of(rpc));
-    if (const int rank = scenario_.shape_of(rpc).lora_rank; rank > 0) out_.add(model, is_megatron_ && own == kActor ? "lora.rank" : "lora_rank", rank);
+    if (const int rank = scenario_.shape_of(rpc).lora_rank; rank > 0)
+      out_.add(model, is_megatron_ && own == kActor ? "lora.rank" : "lora_rank", rank);
     out_.add(model, "use_remove_padding", !e.padded);
     if (!is_megatron_) out_.add(model, "enable_gradient_checkpointing", e.recompute.whole_layers > 0);
     add_batch(own, rpc.workload);
@@ -157,13 +191,18 @@ class VerlExporter {
     is_megatron_ ? add_megatron(own, rpc) : add_fsdp(fmt::format("{}{}.", own, fsdp), rpc);
   }
 
-  /// The fused kernel and the tiled MLP are settings of the model, so all its passes get them if one needs them.
+  /// The fused kernel and the tiled MLP are settings of the model, so all its passes get them if one needs
+  /// them.
   void add_actor() {
     add_trainer(kActor, kModel, "fsdp_config", *roles_.train);
     const auto passes = {roles_.train, roles_.old_log_prob, roles_.ref_log_prob};
-    if (std::any_of(passes.begin(), passes.end(), [](const Rpc* rpc) { return rpc != nullptr && rpc->placement->logits_chunk > 0; })) out_.add(kModel, "use_fused_kernels", true);
+    if (std::any_of(passes.begin(), passes.end(),
+                    [](const Rpc* rpc) { return rpc != nullptr && rpc->placement->logits_chunk > 0; }))
+      out_.add(kModel, "use_fused_kernels", true);
     if (actor_.mlp_chunk > 0) {
-      const std::int64_t tokens = actor_.micro_tokens > 0 ? actor_.micro_tokens / actor_.cp : std::int64_t{actor_.micro_batch} * roles_.train->workload.longest_sequence();
+      const std::int64_t tokens = actor_.micro_tokens > 0 ? actor_.micro_tokens / actor_.cp
+                                                          : std::int64_t{actor_.micro_batch} *
+                                                                roles_.train->workload.longest_sequence();
       out_.add(kModel, "tiled_mlp.enabled", true);
       out_.add(kModel, "tiled_mlp.num_shards", divide_rounding_up(tokens, actor_.mlp_chunk));
     }
@@ -174,13 +213,16 @@ class VerlExporter {
   void add_reference(const Rpc& rpc) {
     add_scoring_size(kReference, *rpc.placement);
     if (rpc.model == roles_.train->model) return;
-    if (out_.path_of(rpc) != out_.path_of(*roles_.train)) out_.add(fmt::format("+{}", kReference), "model.path", out_.path_of(rpc));
+    if (out_.path_of(rpc) != out_.path_of(*roles_.train))
+      out_.add(fmt::format("+{}", kReference), "model.path", out_.path_of(rpc));
     is_megatron_ ? add_megatron(kReference, rpc) : add_fsdp(fmt::format("{}fsdp_config.", kReference), rpc);
   }
 
   void add_critic(const Rpc& rpc) {
     add_trainer("critic.", "critic.model.", "fsdp", rpc);
-    add_micro_batch(is_megatron_ && roles_.values->placement->micro_tokens == 0 ? "+critic." : "critic.", {"", "forward_max_token_len_per_gpu", "forward_micro_batch_size_per_gpu"}, *roles_.values->placement);
+    add_micro_batch(is_megatron_ && roles_.values->placement->micro_tokens == 0 ? "+critic." : "critic.",
+                    {"", "forward_max_token_len_per_gpu", "forward_micro_batch_size_per_gpu"},
+                    *roles_.values->placement);
   }
 
   void add_reward_model(const Rpc& rpc) {
@@ -208,6 +250,8 @@ class VerlExporter {
 
 }  // namespace
 
-std::string add_verl_overrides(const Scenario& scenario, const Roles& roles, Overrides& out) { return VerlExporter(scenario, roles, out).write(); }
+std::string add_verl_overrides(const Scenario& scenario, const Roles& roles, Overrides& out) {
+  return VerlExporter(scenario, roles, out).write();
+}
 
 }  // namespace sim

@@ -3,6 +3,7 @@
 
 #include "scenarios/frameworks/importers.h"
 #include "scenarios/frameworks/verl/passes.h"
+#include "scenarios/frameworks/verl/supervised.h"
 #include "scenarios/frameworks/verl/unmodelled.h"
 #include "topology/cluster.h"
 
@@ -10,6 +11,8 @@ namespace sim {
 namespace {
 
 constexpr int kUsualBucket = 2048;
+constexpr int kUsualLoraRank = 32;
+constexpr std::string_view kTeacher = "distillation.teacher_models.teacher_model.";
 
 std::string actor_key(std::string_view name) { return fmt::format("actor_rollout_ref.actor.{}", name); }
 std::string model_key(std::string_view name) { return fmt::format("actor_rollout_ref.model.{}", name); }
@@ -18,13 +21,22 @@ std::string rollout_key(std::string_view name) { return fmt::format("actor_rollo
 class VerlImporter {
  public:
   VerlImporter(VerlInput input, const ImportOptions& options, std::optional<VerlVersion> version)
-      : input_(std::move(input)), s_(input_.settings), draft_("verl", s_, options), version_(version.value_or(kNewestVerl)) {
-    if (!version && !input_.has_every_default) draft_.note(fmt::format("defaults are those of verl {}.{}; --verl-version chooses another", kNewestVerl[0], kNewestVerl[1]));
+      : input_(std::move(input)),
+        s_(input_.settings),
+        draft_("verl", s_, options),
+        version_(version.value_or(kNewestVerl)) {
+    if (!version && !input_.has_every_default)
+      draft_.note(fmt::format("defaults are those of verl {}.{}; --verl-version chooses another",
+                              kNewestVerl[0], kNewestVerl[1]));
     for (std::string& note : input_.notes) draft_.note(std::move(note));
   }
 
   Imported import() {
     refuse_unsupported_verl(input_);
+    if (input_.is_supervised()) {
+      add_verl_fine_tuning(input_, draft_);
+      return {draft_.document(), draft_.comments()};
+    }
     find_roles();
     add_cluster();
     add_workload();
@@ -34,6 +46,7 @@ class VerlImporter {
     if (!has_critic_) idle.emplace_back("^critic.");
     if (!has_reference_ || lora_rank_ > 0) idle.emplace_back(".ref.");
     if (!has_reward_model_) idle.emplace_back("reward_model.");
+    if (!has_teacher_) idle.emplace_back("^distillation.");
     if (lora_rank_ == 0) idle.emplace_back("_modules$");
     list_unmodelled_verl(s_, idle, draft_);
     return {draft_.document(), draft_.comments()};
@@ -41,72 +54,108 @@ class VerlImporter {
 
  private:
   void find_roles() {
-    is_megatron_ = s_.text("model_engine") == "megatron" || s_.text(actor_key("strategy"), mentions(input_.entry, {"megatron"}) ? "megatron" : "") == "megatron";
+    is_megatron_ =
+        s_.text("model_engine") == "megatron" ||
+        s_.text(actor_key("strategy"), mentions(input_.entry, {"megatron"}) ? "megatron" : "") == "megatron";
     // A crash log's overrides do not say which config they were given to.
-    if (!is_megatron_ && input_.entry.empty() && !s_.has(actor_key("strategy")) && s_.has(actor_key("megatron"))) is_megatron_ = true;
+    if (!is_megatron_ && input_.entry.empty() && !s_.has(actor_key("strategy")) &&
+        s_.has(actor_key("megatron")))
+      is_megatron_ = true;
     is_one_step_off_ = mentions(input_.entry, {"one_step_off"}) || s_.has("rollout.nnodes");
     estimator_ = lower_case(s_.text("algorithm.adv_estimator", "gae"));
     has_critic_ = s_.flag("critic.enable", estimator_ == "gae");
     has_reference_ = s_.flag("algorithm.use_kl_in_reward", false) || s_.flag(actor_key("use_kl_loss"), false);
-    reward_ = s_.has("reward.reward_model.enable") && !s_.has("reward_model.enable") ? "reward.reward_model." : "reward_model.";
+    reward_ = s_.has("reward.reward_model.enable") && !s_.has("reward_model.enable") ? "reward.reward_model."
+                                                                                     : "reward_model.";
     has_reward_model_ = s_.flag(reward_ + "enable", false);
     lora_rank_ = std::max(s_.count(model_key("lora_rank"), 0, 0), s_.count(model_key("lora.rank"), 0, 0));
-    if (lora_rank_ == 0 && s_.has(model_key("lora_adapter_path")))
-      throw s_.error_at(model_key("lora_adapter_path"), "the adapter's rank is in its own files; add --env actor_rollout_ref.model.lora_rank=N");
+    if (s_.raw(model_key("lora_adapter_path")) && lora_rank_ == 0) {
+      lora_rank_ = kUsualLoraRank;
+      draft_.assume("models.actor.lora_rank",
+                    fmt::format("{}; the adapter's own is in its files", lora_rank_));
+    }
+    has_teacher_ = s_.flag("distillation.enabled", false);
+    if (has_teacher_ && !s_.has(fmt::format("{}model_path", kTeacher)))
+      throw s_.error_at("distillation.enabled", "distillation from several teachers is not supported");
 
     actor_ = draft_.add_model("actor", model_key("path"), Head::lm, lora_rank_);
-    if (has_reference_ && lora_rank_ == 0) reference_ = draft_.add_model("ref", s_.first_of({"actor_rollout_ref.ref.model.path", model_key("path")}), Head::lm, 0);
-    if (has_critic_) critic_ = draft_.add_model("critic", s_.first_of({"critic.model.path", model_key("path")}), Head::value, s_.count("critic.model.lora_rank", 0, 0));
-    if (has_reward_model_) reward_model_ = draft_.add_model("reward", s_.first_of({reward_ + "model_path", reward_ + "model.path"}), Head::value, 0);
+    if (has_reference_ && lora_rank_ == 0)
+      reference_ = draft_.add_model(
+          "ref", s_.first_of({"actor_rollout_ref.ref.model.path", model_key("path")}), Head::lm, 0);
+    if (has_critic_)
+      critic_ = draft_.add_model("critic", s_.first_of({"critic.model.path", model_key("path")}), Head::value,
+                                 s_.count("critic.model.lora_rank", 0, 0));
+    if (has_reward_model_)
+      reward_model_ = draft_.add_model(
+          "reward", s_.first_of({reward_ + "model_path", reward_ + "model.path"}), Head::value, 0);
+    if (has_teacher_)
+      teacher_ = draft_.add_model("teacher", fmt::format("{}model_path", kTeacher), Head::lm, 0);
 
-    std::vector<std::vector<std::pair<std::string, std::string>>> stages{{{"generate", "actor"}}, {}, {{"train", "actor"}}};
+    std::vector<std::vector<std::pair<std::string, std::string>>> stages{
+        {{"generate", "actor"}}, {}, {{"train", "actor"}}};
     if (estimator_ == "remax") stages[0].emplace_back("generate_baseline", "actor");
-    recomputes_log_probs_ = !s_.flag("algorithm.rollout_correction.bypass_mode", is_one_step_off_ && version_ >= VerlVersion{0, 7, 0});
+    recomputes_log_probs_ = !s_.flag("algorithm.rollout_correction.bypass_mode",
+                                     is_one_step_off_ && version_ >= VerlVersion{0, 7, 0});
     if (recomputes_log_probs_) stages[1].emplace_back("old_log_prob", "actor");
     // Under LoRA the reference is the actor with its adapters off.
     if (has_reference_) stages[1].emplace_back("ref_log_prob", lora_rank_ > 0 ? "actor" : "ref");
+    if (has_teacher_) stages[1].emplace_back("teacher", "teacher");
     if (has_reward_model_) stages[1].emplace_back("reward", "reward");
     if (has_critic_) {
       stages[1].emplace_back("values", "critic");
       stages[2].emplace_back("train_critic", "critic");
     }
     const bool resamples = s_.flag("algorithm.filter_groups.enable", false);
-    draft_.set_rpcs(has_critic_ ? "ppo" : (estimator_ == "remax" ? "remax" : (resamples ? "dapo" : "grpo")), stages);
-    if (resamples) draft_.assume("rpcs.generate.rounds", "1, though filter_groups generates again until the batch is full");
+    draft_.set_rpcs(has_critic_ ? "ppo" : (estimator_ == "remax" ? "remax" : (resamples ? "dapo" : "grpo")),
+                    stages);
+    if (resamples)
+      draft_.assume("rpcs.generate.rounds",
+                    "1, though filter_groups generates again until the batch is full");
     if (is_one_step_off_) set_at(draft_.section("rpcs"), {"generate", "staleness"}, Node::integer(1));
   }
 
-  /// The trainers' pool, then generation's and the reward model's where they have their own.
+  /// The trainers' pool, then generation's, the teacher's and the reward model's where they have their own.
   void add_cluster() {
-    std::vector<std::pair<int, int>> pools{{s_.count("trainer.nnodes", 1), s_.count("trainer.n_gpus_per_node", 8)}};
-    if (is_one_step_off_) pools.emplace_back(s_.count("rollout.nnodes", 1), s_.count("rollout.n_gpus_per_node", 8));
+    std::vector<std::pair<int, int>> pools{
+        {s_.count("trainer.nnodes", 1), s_.count("trainer.n_gpus_per_node", 8)}};
+    if (is_one_step_off_)
+      pools.emplace_back(s_.count("rollout.nnodes", 1), s_.count("rollout.n_gpus_per_node", 8));
+    if (has_teacher_)
+      pools.emplace_back(s_.count("distillation.nnodes", 1), s_.count("distillation.n_gpus_per_node", 8));
     const bool reward_has_pool = has_reward_model_ && s_.flag(reward_ + "enable_resource_pool", false);
-    if (reward_has_pool) pools.emplace_back(s_.count(reward_ + "nnodes", 1), s_.count(reward_ + "n_gpus_per_node", 8));
+    if (reward_has_pool)
+      pools.emplace_back(s_.count(reward_ + "nnodes", 1), s_.count(reward_ + "n_gpus_per_node", 8));
     std::vector<Node> meshes;
     int devices = 0;
     int node = 0;
     for (const auto& [nodes, each] : pools) {
-      if (devices + std::int64_t{nodes} * each > kMostDevices) throw s_.error_at("trainer.nnodes", fmt::format("the limit is {} devices", kMostDevices));
+      if (devices + std::int64_t{nodes} * each > kMostDevices)
+        throw s_.error_at("trainer.nnodes", fmt::format("the limit is {} devices", kMostDevices));
       meshes.push_back(pools.size() == 1 ? Node::text("all") : range_node(devices, nodes * each));
       devices += nodes * each;
       node = std::max(node, each);
     }
     const auto is_like_the_first = [&](const auto& pool) { return pool.second == pools.front().second; };
     if (pools.size() > 1 && (devices <= 8 || !std::all_of(pools.begin(), pools.end(), is_like_the_first))) {
-      node = std::gcd(devices, 8) == 8 || devices < 8 ? std::min(devices, 8) : std::gcd(devices, node);
+      node = devices <= 8 ? devices : std::max(node, 8);
       draft_.assume("cluster.devices_per_node", fmt::format("{}, with the pools side by side", node));
     }
     trainers_ = pools.front().first * pools.front().second;
-    draft_.section("cluster").set("nodes", Node::integer(devices / node));
+    draft_.section("cluster").set("nodes", Node::integer(divide_rounding_up(devices, node)));
     set_unless(draft_.section("cluster"), "devices_per_node", node, 8);
     trainer_mesh_ = meshes.front();
     generator_mesh_ = meshes[is_one_step_off_ ? 1 : 0];
+    if (has_teacher_) teacher_mesh_ = meshes[is_one_step_off_ ? 2 : 1];
     reward_mesh_ = reward_has_pool ? meshes.back() : trainer_mesh_;
   }
 
   int minibatches_for(const std::string& key, int prompts_each) {
-    if (prompts_each > prompts_) throw s_.error_at(key, fmt::format("{} is more than data.train_batch_size, {}", prompts_each, prompts_));
-    if (prompts_ % prompts_each != 0) throw s_.error_at(key, fmt::format("{} does not divide data.train_batch_size, {}", prompts_each, prompts_));
+    if (prompts_each > prompts_)
+      throw s_.error_at(key,
+                        fmt::format("{} is more than data.train_batch_size, {}", prompts_each, prompts_));
+    if (prompts_ % prompts_each != 0)
+      throw s_.error_at(key,
+                        fmt::format("{} does not divide data.train_batch_size, {}", prompts_each, prompts_));
     return prompts_ / prompts_each;
   }
 
@@ -120,41 +169,57 @@ class VerlImporter {
     set_unless(workload, "samples_per_prompt", s_.count(rollout_key("n"), 1), 1);
     set_unless(workload, "minibatches", minibatches, 1);
     set_unless(workload, "epochs", epochs, 1);
-    const int longest_prompt = s_.count(rollout_key("prompt_length"), s_.count("data.max_prompt_length", 512));
-    int longest_response = s_.count(rollout_key("response_length"), s_.count("data.max_response_length", 512));
-    const std::string engine = rollout_key(fmt::format("engine_kwargs.{}.", s_.text(rollout_key("name"), "vllm")));
+    const int longest_prompt =
+        s_.count(rollout_key("prompt_length"), s_.count("data.max_prompt_length", 512));
+    int longest_response =
+        s_.count(rollout_key("response_length"), s_.count("data.max_response_length", 512));
+    const std::string engine =
+        rollout_key(fmt::format("engine_kwargs.{}.", s_.text(rollout_key("name"), "vllm")));
     context_ = s_.count(s_.first_of({engine + "max_model_len", rollout_key("max_model_len")}), 0);
     if (context_ > longest_prompt && context_ < longest_prompt + longest_response) {
       longest_response = context_ - longest_prompt;
-      draft_.note(fmt::format("max_model_len cuts responses short; they are taken to end by {} tokens", longest_response));
+      draft_.note(fmt::format("max_model_len cuts responses short; they are taken to end by {} tokens",
+                              longest_response));
     }
     longest_ = longest_prompt + longest_response;
     draft_.set_lengths(longest_prompt, longest_response, s_.flag(rollout_key("ignore_eos"), false));
     if (!has_critic_) return;
     const auto set_for_critic = [&](std::string_view key, int value, int actors) {
-      if (value != actors) set_at(draft_.section("rpcs"), {"train_critic", "workload", key}, Node::integer(value));
+      if (value != actors)
+        set_at(draft_.section("rpcs"), {"train_critic", "workload", key}, Node::integer(value));
     };
-    set_for_critic("minibatches", minibatches_for("critic.ppo_mini_batch_size", s_.count("critic.ppo_mini_batch_size", prompts_each)), minibatches);
+    set_for_critic(
+        "minibatches",
+        minibatches_for("critic.ppo_mini_batch_size", s_.count("critic.ppo_mini_batch_size", prompts_each)),
+        minibatches);
     set_for_critic("epochs", s_.count("critic.ppo_epochs", epochs), epochs);
   }
 
-  /// Data parallelism inside one engine makes a replica only together with expert parallelism. Returns the ranks that
-  /// schedule their own requests in it.
+  /// Data parallelism inside one engine makes a replica only together with expert parallelism. Returns the
+  /// ranks that schedule their own requests in it.
   int add_engine_grid(Node& entry, const std::string& prefix, const ModelShape& shape) {
     const std::string backend = s_.text(prefix + "name", "vllm");
-    if (!mentions(backend, {"^vllm$", "^sglang$", "^trtllm$"})) throw s_.error_at(prefix + "name", fmt::format("the engine {} is not supported", in_quotes(backend)));
+    if (!mentions(backend, {"^vllm$", "^sglang$", "^trtllm$"}))
+      throw s_.error_at(prefix + "name", fmt::format("the engine {} is not supported", in_quotes(backend)));
     const int tp = s_.count(prefix + "tensor_model_parallel_size", 2);
     const int dp = s_.count(prefix + "data_parallel_size", 1);
     const int ep = s_.count(prefix + "expert_parallel_size", 1);
     if (ep > 1 && ep != std::int64_t{tp} * dp && backend != "trtllm")
-      throw s_.error_at(prefix + "expert_parallel_size", fmt::format("{} is an illegal layout: verl needs it to be tensor x data parallel size, {} x {}", ep, tp, dp));
+      throw s_.error_at(
+          prefix + "expert_parallel_size",
+          fmt::format("{} is an illegal layout: verl needs it to be tensor x data parallel size, {} x {}", ep,
+                      tp, dp));
     const bool joins = ep > tp && shape.experts > 0;
     entry.set("backend", Node::text(backend));
     set_unless(entry, "tp", joins ? ep : tp, 1);
     set_unless(entry, "pp", s_.count(prefix + "pipeline_model_parallel_size", 1), 1);
     set_unless(entry, "ep", shape.experts > 0 ? ep : 1, 1);
-    if (joins && tp > 1) draft_.note(fmt::format("attention split by tensor ({}) and by request ({}) is taken as split by request alone", tp, dp));
-    if (!joins && dp > 1 && shape.experts > 0) draft_.note("an engine's data-parallel ranks are taken as whole replicas, though they share the experts");
+    if (joins && tp > 1)
+      draft_.note(fmt::format(
+          "attention split by tensor ({}) and by request ({}) is taken as split by request alone", tp, dp));
+    if (!joins && dp > 1 && shape.experts > 0)
+      draft_.note(
+          "an engine's data-parallel ranks are taken as whole replicas, though they share the experts");
     return joins ? dp : 1;
   }
 
@@ -162,15 +227,23 @@ class VerlImporter {
     Node entry = Node::map({{"mesh", generator_mesh_}});
     const int schedulers = add_engine_grid(entry, rollout_key(""), actor_);
     const std::string engine = rollout_key(fmt::format("engine_kwargs.{}.", entry.find("backend")->scalar));
-    if (s_.flag(engine + "enable_dp_attention", false) || schedulers > 1) entry.set("attention_dp", Node::boolean(true));
+    if (s_.flag(engine + "enable_dp_attention", false) || schedulers > 1)
+      entry.set("attention_dp", Node::boolean(true));
     entry.set("memory_fraction", Node::real(s_.number(rollout_key("gpu_memory_utilization"), 0.5)));
-    const std::int64_t sequences = std::int64_t{schedulers} * s_.count(rollout_key("max_num_seqs"), version_ < VerlVersion{0, 9, 0} ? 1024 : 256);
+    const std::int64_t sequences =
+        std::int64_t{schedulers} *
+        s_.count(rollout_key("max_num_seqs"), version_ < VerlVersion{0, 9, 0} ? 1024 : 256);
     set_unless(entry, "max_sequences", sequences, 256);
-    set_unless(entry, "max_batched_tokens", std::int64_t{schedulers} * s_.count(rollout_key("max_num_batched_tokens"), 8192), std::max<std::int64_t>(8192, sequences));
+    set_unless(entry, "max_batched_tokens",
+               std::int64_t{schedulers} * s_.count(rollout_key("max_num_batched_tokens"), 8192),
+               std::max<std::int64_t>(8192, sequences));
     if (context_ > longest_) entry.set("max_model_len", Node::integer(context_));
     if (context_ == 0 && version_ >= VerlVersion{0, 7, 0})
-      draft_.assume("placement.generate.max_model_len", "prompt + response, though verl uses the model's max_position_embeddings, which the cache must hold");
-    if (s_.flag(rollout_key("enforce_eager"), version_ < VerlVersion{0, 6, 0})) entry.set("cuda_graph", Node::boolean(false));
+      draft_.assume("placement.generate.max_model_len",
+                    "prompt + response, though verl uses the model's max_position_embeddings, which the "
+                    "cache must hold");
+    if (s_.flag(rollout_key("enforce_eager"), version_ < VerlVersion{0, 6, 0}))
+      entry.set("cuda_graph", Node::boolean(false));
     if (!s_.flag(rollout_key("enable_prefix_caching"), true)) entry.set("prefix_cache", Node::boolean(false));
     if (s_.text(rollout_key("dtype")) == "float16") entry.set("precision", Node::text("fp16"));
     if (const std::string quantization = s_.text(rollout_key("quantization")); quantization == "fp8") {
@@ -179,9 +252,13 @@ class VerlImporter {
       draft_.list_as_not_modelled(rollout_key("quantization"), quantization);
     }
     if (s_.text(engine + "kv_cache_dtype").starts_with("fp8")) entry.set("kv_precision", Node::text("fp8"));
-    if (s_.flag(rollout_key("free_cache_engine"), true) && !is_one_step_off_) entry.set("offload", Node::boolean(true));
-    const int bucket = s_.count(rollout_key("checkpoint_engine.update_weights_bucket_megabytes"), kUsualBucket);
-    if (bucket != kUsualBucket) set_at(draft_.section("calibration"), {"verl", "sync_bucket"}, Node::text(fmt::format("{}MiB", std::clamp(bucket, 16, 16384))));
+    if (s_.flag(rollout_key("free_cache_engine"), true) && !is_one_step_off_)
+      entry.set("offload", Node::boolean(true));
+    const int bucket =
+        s_.count(rollout_key("checkpoint_engine.update_weights_bucket_megabytes"), kUsualBucket);
+    if (bucket != kUsualBucket)
+      set_at(draft_.section("calibration"), {"verl", "sync_bucket"},
+             Node::text(fmt::format("{}MiB", std::clamp(bucket, 16, 16384))));
     place("generate", entry);
     if (estimator_ == "remax") place("generate_baseline", Node::map({{"like", Node::text("generate")}}));
   }
@@ -196,12 +273,16 @@ class VerlImporter {
   void add_passes() {
     VerlPasses passes(s_, draft_, is_megatron_, version_ >= VerlVersion{0, 7, 0}, trainers_);
     const std::string section = is_megatron_ ? "megatron." : "fsdp_config.";
-    const VerlPasses::Sizing training{s_.flag(actor_key("use_dynamic_bsz"), false), s_.count(actor_key("ppo_max_token_len_per_gpu"), 16384), actor_key("ppo_micro_batch_size")};
+    const VerlPasses::Sizing training{s_.flag(actor_key("use_dynamic_bsz"), false),
+                                      s_.count(actor_key("ppo_max_token_len_per_gpu"), 16384),
+                                      actor_key("ppo_micro_batch_size")};
     const auto scoring = [&](const std::string& prefix) {
       return VerlPasses::Sizing{s_.flag(prefix + "log_prob_use_dynamic_bsz", training.is_dynamic),
-                                s_.count(prefix + "log_prob_max_token_len_per_gpu", training.tokens_a_device), prefix + "log_prob_micro_batch_size"};
+                                s_.count(prefix + "log_prob_max_token_len_per_gpu", training.tokens_a_device),
+                                prefix + "log_prob_micro_batch_size"};
     };
-    const auto add = [&](std::string_view rpc, Node entry, const Node& layout, const VerlPasses::Sizing& sizing) {
+    const auto add = [&](std::string_view rpc, Node entry, const Node& layout,
+                         const VerlPasses::Sizing& sizing) {
       passes.size_micro_batch(entry, layout, sizing);
       place(rpc, entry);
     };
@@ -209,15 +290,23 @@ class VerlImporter {
 
     Node actor = passes.layout({actor_key(""), model_key(""), {actor_key(section)}}, actor_);
     if (!is_megatron_ && s_.flag(model_key("tiled_mlp.enabled"), false)) {
-      const std::int64_t tokens = training.is_dynamic ? training.tokens_a_device : std::int64_t{longest_} * s_.count(training.sequences_key + "_per_gpu", 1);
-      actor.set("mlp_chunk", Node::integer(divide_rounding_up(tokens, s_.count(model_key("tiled_mlp.num_shards"), 4))));
+      const std::int64_t tokens =
+          training.is_dynamic ? training.tokens_a_device
+                              : std::int64_t{longest_} * s_.count(training.sequences_key + "_per_gpu", 1);
+      actor.set("mlp_chunk",
+                Node::integer(divide_rounding_up(tokens, s_.count(model_key("tiled_mlp.num_shards"), 4))));
     }
     add("train", on(trainer_mesh_, actor), actor, training);
     const VerlPasses::Sizing own_scoring = scoring(rollout_key(""));
     if (recomputes_log_probs_) add("old_log_prob", like("train"), actor, own_scoring);
-    for (const std::string_view unused : {"log_prob_micro_batch_size", "log_prob_micro_batch_size_per_gpu"}) s_.raw(rollout_key(unused));
+    for (const std::string_view unused : {"log_prob_micro_batch_size", "log_prob_micro_batch_size_per_gpu"})
+      s_.raw(rollout_key(unused));
     const std::string ref = "actor_rollout_ref.ref.";
-    if (has_reference_ && lora_rank_ > 0) add("ref_log_prob", like("train"), actor, s_.has(ref + "log_prob_micro_batch_size_per_gpu") || s_.has(ref + "log_prob_max_token_len_per_gpu") ? scoring(ref) : own_scoring);
+    if (has_reference_ && lora_rank_ > 0)
+      add("ref_log_prob", like("train"), actor,
+          s_.has(ref + "log_prob_micro_batch_size_per_gpu") || s_.has(ref + "log_prob_max_token_len_per_gpu")
+              ? scoring(ref)
+              : own_scoring);
     if (has_reference_ && lora_rank_ == 0) {
       VerlWorker worker{ref, model_key(""), {ref + section}, false};
       if (is_megatron_) worker.engine.push_back(actor_key(section));
@@ -225,27 +314,56 @@ class VerlImporter {
       add("ref_log_prob", on(trainer_mesh_, layout), layout, scoring(ref));
     }
     if (has_critic_) {
-      const Node layout = passes.layout({"critic.", "critic.model.", is_megatron_ ? std::vector<std::string>{"critic.megatron."} : std::vector<std::string>{"critic.fsdp.", "critic.model.fsdp_config."}}, critic_);
-      const VerlPasses::Sizing sizing{s_.flag("critic.use_dynamic_bsz", training.is_dynamic), s_.count("critic.ppo_max_token_len_per_gpu", 32768), "critic.ppo_micro_batch_size"};
-      const bool has_own_size = s_.has("critic.forward_micro_batch_size_per_gpu") || s_.has("critic.forward_micro_batch_size");
+      const Node layout = passes.layout(
+          {"critic.", "critic.model.",
+           is_megatron_ ? std::vector<std::string>{"critic.megatron."}
+                        : std::vector<std::string>{"critic.fsdp.", "critic.model.fsdp_config."}},
+          critic_);
+      const VerlPasses::Sizing sizing{s_.flag("critic.use_dynamic_bsz", training.is_dynamic),
+                                      s_.count("critic.ppo_max_token_len_per_gpu", 32768),
+                                      "critic.ppo_micro_batch_size"};
+      const bool has_own_size =
+          s_.has("critic.forward_micro_batch_size_per_gpu") || s_.has("critic.forward_micro_batch_size");
       add("train_critic", on(trainer_mesh_, layout), layout, sizing);
       add("values", like("train_critic"), layout,
-          {sizing.is_dynamic, s_.count("critic.forward_max_token_len_per_gpu", sizing.tokens_a_device), has_own_size ? "critic.forward_micro_batch_size" : sizing.sequences_key});
+          {sizing.is_dynamic, s_.count("critic.forward_max_token_len_per_gpu", sizing.tokens_a_device),
+           has_own_size ? "critic.forward_micro_batch_size" : sizing.sequences_key});
     }
     if (has_reward_model_) add_reward_model(passes, training.is_dynamic);
+    if (has_teacher_) {
+      place("teacher", served(teacher_mesh_, fmt::format("{}inference.", kTeacher), teacher_));
+      draft_.note(
+          "the teacher is taken to start when generation ends, though it scores each response as it comes");
+    }
+  }
+
+  /// A model that scores on an inference engine.
+  Node served(const Node& mesh, const std::string& prefix, const ModelShape& shape) {
+    Node entry = Node::map({{"mesh", mesh}});
+    add_engine_grid(entry, prefix, shape);
+    entry.set("micro_tokens",
+              Node::integer(std::max(longest_, s_.count(prefix + "max_num_batched_tokens", 8192))));
+    if (s_.flag(prefix + "free_cache_engine", true) && mesh.scalar == trainer_mesh_.scalar)
+      entry.set("offload", Node::boolean(true));
+    return entry;
   }
 
   /// On an inference engine, or in older versions on the trainer's backend.
   void add_reward_model(VerlPasses& passes, bool is_dynamic) {
-    Node entry = Node::map({{"mesh", reward_mesh_}});
+    Node entry;
     if (s_.has(reward_ + "rollout.name") || reward_.starts_with("reward.")) {
-      add_engine_grid(entry, reward_ + "rollout.", reward_model_);
-      entry.set("micro_tokens", Node::integer(std::max(longest_, s_.count(reward_ + "rollout.max_num_batched_tokens", 8192))));
-      if (s_.flag(reward_ + "rollout.free_cache_engine", true) && reward_mesh_.scalar == trainer_mesh_.scalar) entry.set("offload", Node::boolean(true));
+      entry = served(reward_mesh_, reward_ + "rollout.", reward_model_);
     } else {
-      const Node layout = passes.layout({reward_, reward_ + "model.", {reward_ + (is_megatron_ ? "megatron." : "model.fsdp_config.")}, false}, reward_model_);
+      const Node layout = passes.layout({reward_,
+                                         reward_ + "model.",
+                                         {reward_ + (is_megatron_ ? "megatron." : "model.fsdp_config.")},
+                                         false},
+                                        reward_model_);
       entry = on(reward_mesh_, layout);
-      passes.size_micro_batch(entry, layout, {s_.flag(reward_ + "use_dynamic_bsz", is_dynamic), s_.count(reward_ + "forward_max_token_len_per_gpu", 32768), reward_ + "micro_batch_size"});
+      passes.size_micro_batch(
+          entry, layout,
+          {s_.flag(reward_ + "use_dynamic_bsz", is_dynamic),
+           s_.count(reward_ + "forward_max_token_len_per_gpu", 32768), reward_ + "micro_batch_size"});
     }
     place("reward", entry);
   }
@@ -259,6 +377,7 @@ class VerlImporter {
   bool has_critic_ = false;
   bool has_reference_ = false;
   bool has_reward_model_ = false;
+  bool has_teacher_ = false;
   bool recomputes_log_probs_ = true;
   std::string estimator_;
   std::string reward_;  ///< The prefix of the reward model's keys.
@@ -267,8 +386,8 @@ class VerlImporter {
   int prompts_ = 0;
   int longest_ = 0;
   int context_ = 0;
-  ModelShape actor_, reference_, critic_, reward_model_;
-  Node trainer_mesh_, generator_mesh_, reward_mesh_;
+  ModelShape actor_, reference_, critic_, reward_model_, teacher_;
+  Node trainer_mesh_, generator_mesh_, reward_mesh_, teacher_mesh_;
 };
 
 }  // namespace
@@ -277,15 +396,19 @@ VerlVersion parse_verl_version(std::string_view text) {
   const std::vector<std::string_view> parts = split(text.substr(text.starts_with('v') ? 1 : 0), '.');
   VerlVersion version{};
   for (std::size_t i = 0; i < std::max<std::size_t>(2, std::min(parts.size(), version.size())); ++i) {
-    if (i >= parts.size() || !all_digits(parts[i]) || parts[i].size() > 3) throw BadValue("expected a version such as 0.6.1, not {}", in_quotes(text));
+    if (i >= parts.size() || !all_digits(parts[i]) || parts[i].size() > 3)
+      throw BadValue("expected a version such as 0.6.1, not {}", in_quotes(text));
     version[i] = std::stoi(std::string(parts[i]));
   }
   if (version < VerlVersion{0, 3, 0} || version[0] > kNewestVerl[0] || version[1] > kNewestVerl[1])
-    throw BadValue("the defaults of 0.3 to {}.{} are known; for another, import the config that verl prints at start-up", kNewestVerl[0], kNewestVerl[1]);
+    throw BadValue(
+        "the defaults of 0.3 to {}.{} are known; for another, import the config that verl prints at start-up",
+        kNewestVerl[0], kNewestVerl[1]);
   return version;
 }
 
-Imported import_verl(const std::shared_ptr<const Source>& source, const ImportOptions& options, std::optional<VerlVersion> version) {
+Imported import_verl(const std::shared_ptr<const Source>& source, const ImportOptions& options,
+                     std::optional<VerlVersion> version) {
   return VerlImporter(read_verl_input(source, options), options, version).import();
 }
 

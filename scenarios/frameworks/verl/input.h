@@ -10,6 +10,8 @@ struct VerlInput {
   std::string entry;
   bool has_every_default = false;  ///< As a printed config has.
   std::vector<std::string> notes;
+
+  bool is_supervised() const { return entry.find("sft_trainer") != std::string::npos; }
 };
 
 /// Tells the forms apart by their content. Throws InvalidInput.

@@ -11,7 +11,8 @@ namespace {
 /// "step:3 - a/b:1.5 - c:np.float64(2)", after any prefix.
 std::optional<LoggedStep> parse_step(std::string_view line) {
   std::size_t start = line.find("step:");
-  while (start != std::string_view::npos && start > 0 && (line[start - 1] == '/' || line[start - 1] == '_')) start = line.find("step:", start + 1);
+  while (start != std::string_view::npos && start > 0 && (line[start - 1] == '/' || line[start - 1] == '_'))
+    start = line.find("step:", start + 1);
   if (start == std::string_view::npos) return std::nullopt;
   LoggedStep step;
   for (line.remove_prefix(start); !line.empty();) {
@@ -21,7 +22,9 @@ std::optional<LoggedStep> parse_step(std::string_view line) {
     std::string_view value = trim(pair.substr(colon + 1));
     if (value.starts_with("np.") || value.starts_with("tensor(")) value.remove_prefix(value.find('(') + 1);
     double number = 0;
-    if (colon != std::string_view::npos && std::from_chars(value.data(), value.data() + value.size(), number).ec == std::errc() && std::isfinite(number))
+    if (colon != std::string_view::npos &&
+        std::from_chars(value.data(), value.data() + value.size(), number).ec == std::errc() &&
+        std::isfinite(number))
       step.figures.emplace(trim(pair.substr(0, colon)), number);
   }
   const double number = step.figure("step").value_or(-1);
@@ -46,20 +49,25 @@ VerlLog read_verl_log(const std::shared_ptr<const Source>& source) {
   VerlLog log;
   std::optional<int> last;
   for (const std::string_view line : split(source->text, '\n')) {
-    std::optional<LoggedStep> step = line.find("timing") != std::string_view::npos ? parse_step(line) : std::nullopt;
+    std::optional<LoggedStep> step =
+        line.find("timing") != std::string_view::npos ? parse_step(line) : std::nullopt;
     if (!step || step->number == last) continue;
     const bool warms_up = last ? step->number < *last : true;
     last = step->number;
     // A line that was cut short lacks the last timer.
-    if (warms_up || step->timer("testing").value_or(0) > 0 || step->timer("save_checkpoint").value_or(0) > 0 || !step->timer("update_actor")) {
+    if (warms_up || step->timer("testing").value_or(0) > 0 ||
+        step->timer("save_checkpoint").value_or(0) > 0 || !step->timer("update_actor")) {
       ++log.left_out;
     } else {
       log.steps.push_back(*std::move(step));
     }
   }
   if (log.steps.empty()) {
-    throw InvalidInput({source}, "", log.left_out > 0 ? "every step here warms up, validates or saves a checkpoint; give a longer log"
-                                                      : "there is no line such as `step:2 - ... - timing_s/gen:57.6`; run verl with trainer.logger=[console]");
+    throw InvalidInput({source}, "",
+                       log.left_out > 0
+                           ? "every step here warms up, validates or saves a checkpoint; give a longer log"
+                           : "there is no line such as `step:2 - ... - timing_s/gen:57.6`; run verl with "
+                             "trainer.logger=[console]");
   }
   return log;
 }

@@ -19,7 +19,7 @@ struct LoggedStep {
 
 struct VerlLog {
   std::vector<LoggedStep> steps;  ///< Ordinary ones, in order.
-  int left_out = 0;               ///< The first after each start, and those that validate or save a checkpoint.
+  int left_out = 0;  ///< The first after each start, and those that validate or save a checkpoint.
 };
 
 /// Throws InvalidInput if it has no ordinary step.

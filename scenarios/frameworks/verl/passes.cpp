@@ -5,12 +5,15 @@
 namespace sim {
 namespace {
 
-std::int64_t count_in(const Node& entry, std::string_view key) { return entry.find(key) != nullptr ? std::stoll(entry.find(key)->scalar) : 1; }
+std::int64_t count_in(const Node& entry, std::string_view key) {
+  return entry.find(key) != nullptr ? std::stoll(entry.find(key)->scalar) : 1;
+}
 
 }  // namespace
 
 std::string VerlPasses::engine_key(const VerlWorker& worker, const std::string& name) {
-  const auto given = std::find_if(worker.engine.begin(), worker.engine.end(), [&](const std::string& prefix) { return s_.has(prefix + name); });
+  const auto given = std::find_if(worker.engine.begin(), worker.engine.end(),
+                                  [&](const std::string& prefix) { return s_.has(prefix + name); });
   return (given != worker.engine.end() ? *given : worker.engine.front()) + name;
 }
 
@@ -22,7 +25,8 @@ void VerlPasses::add_offload(Node& entry, const VerlWorker& worker, bool everyth
   if (weights && (optimizer || !worker.trains)) {
     entry.set("offload", Node::boolean(true));
   } else if (worker.trains && (weights || optimizer)) {
-    entry.set("offload", weights ? Node::list({Node::text("weights"), Node::text("gradients")}) : Node::list({Node::text("optimizer")}));
+    entry.set("offload", weights ? Node::list({Node::text("weights"), Node::text("gradients")})
+                                 : Node::list({Node::text("optimizer")}));
   }
 }
 
@@ -38,21 +42,28 @@ void VerlPasses::add_fsdp(Node& entry, const VerlWorker& worker) {
     entry.set("cp_mode", Node::text("ulysses"));
   }
   if (!s_.flag(engine_key(worker, "reshard_after_forward"), true)) entry.set("zero", Node::integer(2));
-  if (const int shards = s_.count(engine_key(worker, "fsdp_size"), -1, -1); shards > 0 && shards < devices_) entry.set("shard_size", Node::integer(shards));
+  if (const int shards = s_.count(engine_key(worker, "fsdp_size"), -1, -1); shards > 0 && shards < devices_)
+    entry.set("shard_size", Node::integer(shards));
   const bool stays_on_host = s_.flag(engine_key(worker, "offload_policy"), false);
   // A model that only infers is always streamed in from the host.
   add_offload(entry, worker, stays_on_host || !worker.trains);
   if (!worker.trains) return;
-  if (s_.flag(worker.model + "enable_gradient_checkpointing", true)) entry.set("recompute", Node::text("full"));
-  if (mentions(s_.text(engine_key(worker, "mixed_precision.reduce_dtype")), {"bf", "16"})) entry.set("gradient_precision", Node::text("bf16"));
+  if (s_.flag(worker.model + "enable_gradient_checkpointing", true))
+    entry.set("recompute", Node::text("full"));
+  if (mentions(s_.text(engine_key(worker, "mixed_precision.reduce_dtype")), {"bf", "16"}))
+    entry.set("gradient_precision", Node::text("bf16"));
   if (stays_on_host) {
     entry.set("cpu_optimizer", Node::boolean(true));
-    draft_.note("offload_policy is taken as offload with cpu_optimizer; it also keeps the weights on the host while training");
+    draft_.note(
+        "offload_policy is taken as offload with cpu_optimizer; it also keeps the weights on the host while "
+        "training");
   }
 }
 
 void VerlPasses::add_megatron(Node& entry, const VerlWorker& worker, const ModelShape& shape) {
-  const auto size = [&](const std::string& name, int fallback) { return s_.count(engine_key(worker, name), fallback); };
+  const auto size = [&](const std::string& name, int fallback) {
+    return s_.count(engine_key(worker, name), fallback);
+  };
   const int tp = size("tensor_model_parallel_size", 1);
   const int pp = size("pipeline_model_parallel_size", 1);
   const int written_vpp = size("virtual_pipeline_model_parallel_size", 1);
@@ -60,19 +71,29 @@ void VerlPasses::add_megatron(Node& entry, const VerlWorker& worker, const Model
   const int etp = size("expert_tensor_parallel_size", tp);
   const std::string overrides = engine_key(worker, "override_transformer_config") + '.';
   // A printed config repeats the actor's overrides for the reference. A script may add only a few of its own.
-  const bool has_own_stages = s_.has(overrides + "num_layers_in_first_pipeline_stage") || s_.has(overrides + "num_layers_in_last_pipeline_stage") ||
-                              s_.has(overrides + "pipeline_model_parallel_layout") || s_.has(overrides + "account_for_loss_in_pipeline_split");
-  const Node stages = read_megatron_stages(s_, has_own_stages ? overrides : worker.engine.back() + "override_transformer_config.", shape.layers, pp, written_vpp);
+  const bool has_own_stages = s_.has(overrides + "num_layers_in_first_pipeline_stage") ||
+                              s_.has(overrides + "num_layers_in_last_pipeline_stage") ||
+                              s_.has(overrides + "pipeline_model_parallel_layout") ||
+                              s_.has(overrides + "account_for_loss_in_pipeline_split");
+  const Node stages = read_megatron_stages(
+      s_, has_own_stages ? overrides : worker.engine.back() + "override_transformer_config.", shape.layers,
+      pp, written_vpp);
   set_unless(entry, "tp", tp, 1);
   set_unless(entry, "pp", pp, 1);
   set_unless(entry, "cp", size("context_parallel_size", 1), 1);
-  set_unless(entry, "vpp", pp == 1 ? 1 : std::max<std::int64_t>(written_vpp, std::ssize(stages.items) / pp), 1);
+  set_unless(entry, "vpp", pp == 1 ? 1 : std::max<std::int64_t>(written_vpp, std::ssize(stages.items) / pp),
+             1);
   set_unless(entry, "ep", shape.experts > 0 ? ep : 1, 1);
   set_unless(entry, "etp", shape.experts > 0 ? etp : tp, tp);
   if (!stages.is_null()) entry.set("stage_layers", stages);
-  if (!s_.flag(worker.engine.front() + "sequence_parallel", true) && tp > 1) entry.set("sequence_parallel", Node::boolean(false));
+  if (!s_.flag(worker.engine.front() + "sequence_parallel", true) && tp > 1)
+    entry.set("sequence_parallel", Node::boolean(false));
   const bool shards_optimizer = s_.flag(worker.engine.front() + "use_distributed_optimizer", true);
-  set_unless(entry, "zero", s_.flag(worker.engine.front() + "use_megatron_fsdp", false) ? 3 : (shards_optimizer || !worker.trains ? 1 : 0), 1);
+  set_unless(entry, "zero",
+             s_.flag(worker.engine.front() + "use_megatron_fsdp", false)
+                 ? 3
+                 : (shards_optimizer || !worker.trains ? 1 : 0),
+             1);
   add_offload(entry, worker, false);
   std::vector<std::string> left_out;
   const Node recompute = read_megatron_recompute(s_, overrides, "", left_out);
@@ -82,9 +103,11 @@ void VerlPasses::add_megatron(Node& entry, const VerlWorker& worker, const Model
   const std::string optimizer = worker.own + "optim.override_optimizer_config.";
   if (s_.flag(optimizer + "optimizer_cpu_offload", false)) {
     entry.set("cpu_optimizer", Node::boolean(true));
-    if (const double share = s_.number(optimizer + "optimizer_offload_fraction", 1); share < 1) draft_.note(fmt::format("optimizer_offload_fraction={} is taken as 1", share));
+    if (const double share = s_.number(optimizer + "optimizer_offload_fraction", 1); share < 1)
+      draft_.note(fmt::format("optimizer_offload_fraction={} is taken as 1", share));
   }
-  if (mentions(s_.text(worker.own + "optim.main_grads_dtype"), {"bf"})) entry.set("gradient_precision", Node::text("bf16"));
+  if (mentions(s_.text(worker.own + "optim.main_grads_dtype"), {"bf"}))
+    entry.set("gradient_precision", Node::text("bf16"));
   if (s_.flag(overrides + "moe_enable_deepep", false)) {
     s_.raw(overrides + "moe_token_dispatcher_type");
     set_at(draft_.section("calibration"), {"verl", "dispatches_by_domain"}, Node::integer(1));
@@ -97,8 +120,10 @@ Node VerlPasses::layout(const VerlWorker& worker, const ModelShape& shape) {
   if (s_.text(worker.engine.front() + "dtype") == "float16") entry.set("precision", Node::text("fp16"));
   // Megatron has always packed.
   const bool model_packs = s_.flag(worker.model + "use_remove_padding", removes_padding_);
-  if (is_megatron_ ? !s_.flag(engine_key(worker, "use_remove_padding"), true) : !model_packs) entry.set("padded", Node::boolean(true));
-  const bool is_fused = s_.flag(worker.own + "use_fused_kernels", s_.flag(worker.model + "use_fused_kernels", false));
+  if (is_megatron_ ? !s_.flag(engine_key(worker, "use_remove_padding"), true) : !model_packs)
+    entry.set("padded", Node::boolean(true));
+  const bool is_fused =
+      s_.flag(worker.own + "use_fused_kernels", s_.flag(worker.model + "use_fused_kernels", false));
   if (is_fused && shape.head == Head::lm) entry.set("logits_chunk", Node::integer(kVerlFusedSlice));
   return entry;
 }
@@ -111,9 +136,13 @@ void VerlPasses::size_micro_batch(Node& entry, const Node& layout, const Sizing&
     entry.set("micro_tokens", Node::integer(sizing.tokens_a_device * cp));
     return;
   }
-  const double replicas = std::max(1.0, 1.0 * devices_ / static_cast<double>(cp) / static_cast<double>(count_in(layout, "tp") * count_in(layout, "pp")));
+  const double replicas =
+      std::max(1.0, 1.0 * devices_ / static_cast<double>(cp) /
+                        static_cast<double>(count_in(layout, "tp") * count_in(layout, "pp")));
   entry.set("micro_batch", Node::integer(each > 0 ? each : std::max(1, static_cast<int>(all / replicas))));
-  if (each == 0 && all == 0) draft_.note(fmt::format("{}_per_gpu is not given, which verl refuses; it is taken as 1", sizing.sequences_key));
+  if (each == 0 && all == 0)
+    draft_.note(
+        fmt::format("{}_per_gpu is not given, which verl refuses; it is taken as 1", sizing.sequences_key));
 }
 
 }  // namespace sim

@@ -16,7 +16,11 @@ struct VerlWorker {
 class VerlPasses {
  public:
   VerlPasses(Settings& settings, Draft& draft, bool is_megatron, bool removes_padding, int devices)
-      : s_(settings), draft_(draft), is_megatron_(is_megatron), removes_padding_(removes_padding), devices_(devices) {}
+      : s_(settings),
+        draft_(draft),
+        is_megatron_(is_megatron),
+        removes_padding_(removes_padding),
+        devices_(devices) {}
 
   /// All but the mesh and the size of a micro-batch.
   Node layout(const VerlWorker& worker, const ModelShape& shape);

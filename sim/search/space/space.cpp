@@ -143,9 +143,14 @@ void Space::add_layout(int rpc, ShapeSpace& shape, RankedLayout layout) const {
   const bool is_verl = scenario_.framework == Framework::verl;
   // In verl, gradients leave only with the weights, and FSDP streams in any model that is not trained.
   if (call.type == RpcType::train)
-    entry.offloads.insert(entry.offloads.begin() + 1, is_verl ? Offload{ModelState::optimizer} : Offload{ModelState::gradients, ModelState::optimizer});
-  const auto trains_it = [&](const Rpc& other) { return other.type == RpcType::train && other.model == call.model; };
-  if (is_verl && entry.layout.execution.backend == Backend::fsdp && std::none_of(scenario_.rpcs.begin(), scenario_.rpcs.end(), trains_it))
+    entry.offloads.insert(
+        entry.offloads.begin() + 1,
+        is_verl ? Offload{ModelState::optimizer} : Offload{ModelState::gradients, ModelState::optimizer});
+  const auto trains_it = [&](const Rpc& other) {
+    return other.type == RpcType::train && other.model == call.model;
+  };
+  if (is_verl && entry.layout.execution.backend == Backend::fsdp &&
+      std::none_of(scenario_.rpcs.begin(), scenario_.rpcs.end(), trains_it))
     entry.offloads = {kOffloadAll};
 }
 

@@ -1,0 +1,39 @@
+// Keys and defaults are those of sft_trainer_engine.yaml in verl at 1dda039.
+#include "scenarios/frameworks/verl/supervised.h"
+
+#include "scenarios/frameworks/verl/passes.h"
+#include "scenarios/frameworks/verl/unmodelled.h"
+#include "topology/cluster.h"
+
+namespace sim {
+
+void add_verl_fine_tuning(VerlInput& input, Draft& draft) {
+  Settings& s = input.settings;
+  const bool is_megatron = s.text("engine", "fsdp") == "megatron";
+  const int nodes = s.count(s.first_of({"torchrun.nnodes", "trainer.nnodes"}), 1);
+  const int each = s.count(s.first_of({"torchrun.nproc_per_node", "trainer.n_gpus_per_node"}), 1);
+  if (std::int64_t{nodes} * each > kMostDevices)
+    throw s.error_at("torchrun.nnodes", fmt::format("the limit is {} devices", kMostDevices));
+  draft.section("cluster").set("nodes", Node::integer(nodes));
+  set_unless(draft.section("cluster"), "devices_per_node", each, 8);
+
+  const int lora_rank = std::max(s.count("model.lora_rank", 0, 0), s.count("model.lora.rank", 0, 0));
+  const ModelShape shape = draft.add_model("actor", "model.path", Head::lm, lora_rank);
+  draft.set_rpcs("sft", {{{"train", "actor"}}});
+  draft.section("workload").set("prompts", Node::integer(s.count("data.train_batch_size", 256)));
+  draft.set_example_lengths(s.count("data.max_length", 1024));
+
+  VerlPasses passes(s, draft, is_megatron, true, nodes * each);
+  Node entry = passes.layout({"", "model.", {"engine."}}, shape);
+  entry.entries.insert(entry.entries.begin(), {"mesh", Node::text("all")});
+  if (!s.has("data.micro_batch_size_per_gpu")) s.apply_override("data.micro_batch_size_per_gpu=4", {});
+  passes.size_micro_batch(entry, entry,
+                          {s.flag("data.use_dynamic_bsz", true), s.count("data.max_token_len_per_gpu", 8192),
+                           "data.micro_batch_size"});
+  draft.section("placement").set("train", entry);
+  std::vector<std::string_view> idle{"^optim$", "^model$", "^optim."};
+  if (lora_rank == 0) idle.emplace_back("_modules$");
+  list_unmodelled_verl(s, idle, draft);
+}
+
+}  // namespace sim
