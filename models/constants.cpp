@@ -40,6 +40,7 @@ std::map<std::string_view, double Constants::*> members_by_name() {
       {"expert_speed", &Constants::expert_speed},
       {"expert_imbalance", &Constants::expert_imbalance},
       {"runtime_memory", &Constants::runtime_memory},
+      {"backward_slowdown", &Constants::backward_slowdown},
       {"overlap_efficiency", &Constants::overlap_efficiency},
       {"allocator_share", &Constants::allocator_share},
       {"allocator_floor", &Constants::allocator_floor},

@@ -46,6 +46,7 @@ struct Constants {
   double runtime_memory = 0;
 
   // Of a trainer.
+  double backward_slowdown = 0;
   double overlap_efficiency = 0;
   double allocator_share = 0;
   double allocator_floor = 0;

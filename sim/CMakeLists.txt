@@ -1,6 +1,7 @@
 sim_library(simulator
   calibrate/calibration.cpp
   calibrate/efficiencies.cpp
+  calibrate/misfit.cpp
   calibrate/observation.cpp
   engine/dispatcher.cpp
   engine/host_ledger.cpp

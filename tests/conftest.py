@@ -4,6 +4,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+import yaml
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -30,6 +31,9 @@ class Sim:
 
     def json(self, *words, **options):
         return json.loads(self(*words, "--json", **options).stdout)
+
+    def resolved(self, scenario):
+        return yaml.safe_load(self("check", "-", "--resolved", scenario=scenario).stdout)
 
     def result(self, file, code=(0, 3), **options):
         return self.json("run", file, "--no-trace", code=code, **options)

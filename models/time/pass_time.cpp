@@ -88,7 +88,7 @@ class PassTimer {
     for (int block = 0; block < tree_.block_count(); ++block) {
       if (counts.all[block] == 0) continue;
       sum.add(blocks[block].forward, counts.all[block] + counts.checkpointed[block]);
-      sum.add(blocks[block].backward, counts.all[block]);
+      sum.add(blocks[block].backward, counts.all[block] * setup_.constants.backward_slowdown);
       sum.add(blocks[block].recomputed, counts.all[block] - counts.checkpointed[block]);
     }
     TimeBreakdown& time = sum.device;

@@ -34,7 +34,9 @@ const Keys<ModelShape>& model_keys() {
   static const Keys<M> keys{
       {{"preset", "none", "start from this preset (`sim list models`) or Hub name"}},
       {{"config", "none", "start from this Hugging Face `config.json`, or its folder"}},
-      value_key({"name", "the preset's, or the role", "what messages call the model"}, &M::name),
+      value_key({"name", "the preset's, or the role",
+                 "what messages call the model, and the path that `sim export` gives it"},
+                &M::name),
       count_key({"layers", "required", "transformer layers"}, &M::layers, 1, kMostLayers),
       count_key({"hidden", "required", "width of the residual stream"}, &M::hidden, 1, kWidest),
       count_key({"heads", "required", "attention heads"}, &M::heads, 1, kMostUnits),
@@ -129,13 +131,19 @@ void warn_of_idle_keys(const Field& field, const ModelShape& shape) {
 }  // namespace
 
 ModelShape read_model(const Field& field) {
-  if (!field.node().is_map()) return find_model_preset(field.text());
+  // A Hub name stays the model's name, so that an export launches that tuning and not the base model.
+  const auto named_preset = [](const std::string& name) {
+    ModelShape found = find_model_preset(name);
+    if (name.find('/') != std::string::npos) found.name = trim(name);
+    return found;
+  };
+  if (!field.node().is_map()) return named_preset(field.text());
   ModelShape shape{.name = field.key()};
   if (field.node().entries.empty()) return shape;
   const auto preset = field.find("preset");
   const auto config = field.find("config");
   if (preset && config) throw BadValue("a model starts from a preset or from a config, not both; remove one");
-  if (preset) preset->attempt([&] { shape = find_model_preset(preset->text()); });
+  if (preset) preset->attempt([&] { shape = named_preset(preset->text()); });
   if (config) config->attempt([&] { shape = read_hugging_face_config(path_in(*config)); });
   read_keys(field, model_keys(), shape);
   if (!preset && !config && field.ok())

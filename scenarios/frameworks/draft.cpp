@@ -111,12 +111,20 @@ Node Draft::model_at(const std::string& role, const std::string& path_key) {
                              fmt::format("the model is not named; add --set models.{}=PRESET", role));
   for (const fs::path& folder : {fs::path(settings_.source().folder) / path, fs::path(path)}) {
     if (std::error_code missing;
-        !shell::Unknowns::any_in(path) && fs::is_regular_file(folder / "config.json", missing))
-      return Node::map({{"config", Node::text(fs::absolute(folder).lexically_normal().string())}});
+        !shell::Unknowns::any_in(path) && fs::is_regular_file(folder / "config.json", missing)) {
+      const Node whole = Node::text(fs::absolute(folder).lexically_normal().string());
+      return Node::map({{"config", whole}, {"name", whole}});
+    }
   }
   const std::string name = name_in(path);
   if (shell::Unknowns::any_in(name)) throw settings_.unresolved(path_key, name);
-  if (const ModelShape* preset = preset_named(name)) return Node::text(preset->name);
+  const std::string known_path = shell::Unknowns::any_in(path) ? name : path;
+  const auto shaped_as = [&](const ModelShape& preset) {
+    const bool finds_it = preset_named(known_path) == &preset && known_path.find('/') != std::string::npos;
+    return finds_it ? Node::text(known_path)
+                    : Node::map({{"preset", Node::text(preset.name)}, {"name", Node::text(known_path)}});
+  };
+  if (const ModelShape* preset = preset_named(name)) return shaped_as(*preset);
   const ModelShape* alike = preset_named(preset_name_for(name));
   if (alike == nullptr) {
     throw settings_.error_at(path_key,
@@ -125,7 +133,7 @@ Node Draft::model_at(const std::string& role, const std::string& path_key) {
                                          in_quotes(name), role));
   }
   assume("models." + role, fmt::format("{} has the shape of {}", name, alike->name));
-  return model_of_path_[path] = Node::text(alike->name);
+  return model_of_path_[path] = shaped_as(*alike);
 }
 
 ModelShape Draft::add_model(const std::string& role, const std::string& path_key, Head head, int lora_rank) {

@@ -80,7 +80,8 @@ void check_exportable(const Scenario& scenario, const Roles& roles) {
 std::string Overrides::path_of(const Rpc& rpc) const {
   const Model& model = file_.scenario.models[rpc.model];
   std::string path = model.shape.name;
-  if (const Node* config = file_.document.find("models")->find(model.role)->find("config")) {
+  if (const Node* config = file_.document.find("models")->find(model.role)->find("config");
+      config != nullptr && path.find('/') == std::string::npos) {
     const std::filesystem::path written =
         std::filesystem::path(config->position.source ? config->position.source->folder : "") /
         config->scalar;

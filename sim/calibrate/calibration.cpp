@@ -9,9 +9,6 @@
 namespace sim {
 namespace {
 
-/// Steps of one run share everything but their lengths. Another run differs in ways that no scenario states.
-constexpr double kNoiseBetweenSteps = 0.04;
-constexpr double kNoiseBetweenRuns = 0.2;
 constexpr std::size_t kMostStepsFitted = 16;
 constexpr std::size_t kMostStepsChecked = 200;
 /// Of a step. Less time outside the RPCs gets no host RPC.
@@ -29,8 +26,8 @@ std::vector<Observation> observe_evenly(const Scenario& scenario, std::span<cons
 
 /// `before` are the same observations, of the scenario as it was.
 void fit_and_compare(const Scenario& scenario, std::span<const Observation> before,
-                     std::span<const Observation> observations, double noise, Calibration& calibration) {
-  calibration.constants = fit_efficiencies(scenario, observations, noise, available_cores());
+                     std::span<const Observation> observations, Observed observed, Calibration& calibration) {
+  calibration.constants = fit_efficiencies(scenario, observations, observed, available_cores());
   calibration.observations = static_cast<int>(observations.size());
   const ConstantValues values = values_of(calibration.constants);
   for (const Entry& owner : write_calibration(values).entries) {
@@ -144,12 +141,16 @@ Calibration calibrate_on_log(const ScenarioFile& file, Node document, std::span<
       observe_evenly(read_scenario(calibration.document).scenario, fitted, kMostStepsFitted);
   write_host_time(file.scenario, before, calibration.document);
   const Scenario scenario = read_scenario(calibration.document).scenario;
-  fit_and_compare(scenario, before, observe_evenly(scenario, fitted, kMostStepsFitted), kNoiseBetweenSteps,
-                  calibration);
+  fit_and_compare(scenario, before, observe_evenly(scenario, fitted, kMostStepsFitted),
+                  Observed::steps_of_one_run, calibration);
   for (const Observation& later : observe_evenly(scenario, steps.subspan(fitted_steps), kMostStepsChecked)) {
-    if (!later.phases.empty() && later.phases.back().kind == Phase::Kind::step)
-      calibration.later_errors.push_back(
-          predict(later, values_of(calibration.constants)).back() / later.phases.back().seconds - 1);
+    const std::vector<double> predicted = predict(later, values_of(calibration.constants));
+    for (std::size_t i = 0; i < predicted.size(); ++i) {
+      for (PhaseFit& fit : calibration.phases) {
+        if (fit.name == later.phases[i].name)
+          fit.later_errors.push_back(predicted[i] / later.phases[i].seconds - 1);
+      }
+    }
   }
   return calibration;
 }
@@ -168,7 +169,7 @@ Calibration calibrate_on_cases(const ScenarioFile& file, Node document, std::spa
     for (const auto& [owner, values] : file.scenario.calibration)
       observation.scenario.calibration[owner].insert(values.begin(), values.end());
   }
-  fit_and_compare(file.scenario, observations, observations, kNoiseBetweenRuns, calibration);
+  fit_and_compare(file.scenario, observations, observations, Observed::separate_runs, calibration);
   return calibration;
 }
 

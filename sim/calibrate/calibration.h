@@ -13,6 +13,7 @@ struct PhaseFit {
   double before = 0;  ///< At the measured lengths, with the constants as they were.
   double after = 0;
   int count = 0;
+  std::vector<double> later_errors;  ///< Of the steps that were held back, each given its lengths.
 };
 
 struct Calibration {
@@ -20,7 +21,6 @@ struct Calibration {
   std::vector<FittedConstant> constants;
   std::vector<PhaseFit> phases;
   int observations = 0;
-  std::vector<double> later_errors;  ///< Of the step times that were held back, each given its lengths.
   std::vector<std::string> warnings;
 };
 

@@ -10,7 +10,13 @@ namespace {
 
 using Vector = std::vector<double>;
 
-constexpr int kRounds = 8;
+constexpr int kRounds = 16;
+constexpr double kFreedom = 3;
+/// Host overheads differ tenfold between versions of an engine.
+constexpr double kOverheadDeviation = 1.5;
+/// A run's one time a phase cannot tell an overhead from a rate, and a wrong overhead spoils other layouts.
+constexpr double kUnseenOverheadDeviation = 0.3;
+constexpr double kFarOff = 2.3;
 constexpr double kProbe = 0.03;
 constexpr double kLongestStride = 0.7;
 /// A smaller change is not worth a line in the scenario.
@@ -20,12 +26,21 @@ struct Unknown {
   FittedConstant constant;
   double deviation = 0;  ///< Of its log, between one cluster and software version and another.
 
+  // Student's t: most constants are near their usual values, and now and then one is far off.
+  double surprise_at(double shift) const {
+    return (kFreedom + 1) * std::log1p(std::pow(shift / deviation, 2) / kFreedom);
+  }
+  double stiffness_at(double shift) const {
+    return (kFreedom + 1) / (kFreedom * deviation * deviation + shift * shift);
+  }
   double value_at(double shift) const {
     return std::clamp(constant.before * std::exp(shift), constant.definition->low, constant.definition->high);
   }
 };
 
-std::vector<Unknown> unknowns_of(const Scenario& scenario) {
+std::vector<Unknown> unknowns_of(const Scenario& scenario, Observed observed) {
+  const double overhead =
+      observed == Observed::steps_of_one_run ? kOverheadDeviation : kUnseenOverheadDeviation;
   std::vector<Unknown> unknowns;
   for (const Rpc& rpc : scenario.rpcs) {
     if (!rpc.placement || rpc.placement->cost) continue;
@@ -48,12 +63,14 @@ std::vector<Unknown> unknowns_of(const Scenario& scenario) {
     if (rpc.type == RpcType::generate) {
       for (const std::string_view name :
            {"step_overhead", "sequence_overhead", "generate_overhead", "sync_overhead"})
-        add(name, 0.7);
-      if (!rpc.placement->cuda_graph) add("launch_overhead", 0.4);
+        add(name, overhead);
+      if (!rpc.placement->cuda_graph) add("launch_overhead", overhead);
+      if (!rpc.placement->cuda_graph && rpc.placement->tp > 1) add("collective_launch_overhead", overhead);
     } else {
       add("elementwise_passes", 0.3);
+      if (rpc.type == RpcType::train) add("backward_slowdown", 0.1);
       add("scale_up_efficiency", 0.2);
-      for (const std::string_view name : {"call_overhead", "micro_batch_overhead"}) add(name, 0.7);
+      for (const std::string_view name : {"call_overhead", "micro_batch_overhead"}) add(name, overhead);
     }
   }
   return unknowns;
@@ -66,12 +83,35 @@ double dot(const Vector& a, const Vector& b) {
 /// A point has the log of each constant over its present value.
 class Fit {
  public:
-  Fit(std::vector<Unknown> unknowns, std::span<const Observation> observations, double noise, int threads)
-      : unknowns_(std::move(unknowns)), observations_(observations), noise_(noise), threads_(threads) {}
+  Fit(std::vector<Unknown> unknowns, std::span<const Observation> observations, Observed observed,
+      int threads)
+      : unknowns_(std::move(unknowns)),
+        observations_(observations),
+        threads_(threads),
+        misfit_(observations, observed, predicted_at(Vector(unknowns_.size()))) {}
 
-  /// Gauss-Newton, with shorter strides wherever a full one does not help.
+  /// The cost has a valley for each overhead that may be the one that is far off, so each gets a start.
   std::vector<FittedConstant> run() const {
-    Vector point(unknowns_.size());
+    auto [least, point] = descend_from(Vector(unknowns_.size()));
+    for (std::size_t i = 0; i < unknowns_.size(); ++i) {
+      Vector start(unknowns_.size());
+      start[i] = std::log(unknowns_[i].value_at(kFarOff) / unknowns_[i].constant.before);
+      if (unknowns_[i].deviation < kOverheadDeviation || unknowns_[i].surprise_at(start[i]) > least) continue;
+      if (auto [found, end] = descend_from(start); found < least)
+        std::tie(least, point) = std::tie(found, end);
+    }
+    for (double& shift : point) shift = std::abs(shift) < kLeastChange ? 0 : shift;
+    std::vector<FittedConstant> constants = constants_at(point);
+    std::erase_if(constants, [](const FittedConstant& one) { return one.after == one.before; });
+    for (FittedConstant& one : constants)
+      one.after =
+          std::clamp(std::stod(fmt::format("{:.3g}", one.after)), one.definition->low, one.definition->high);
+    return constants;
+  }
+
+ private:
+  /// Gauss-Newton, with shorter strides wherever a full one does not help. Returns the cost and the point.
+  std::pair<double, Vector> descend_from(Vector point) const {
     Vector errors = errors_at(point);
     for (int round = 0; round < kRounds; ++round) {
       const Vector stride = best_stride(point, errors);
@@ -87,16 +127,9 @@ class Fit {
       }
       if (cost(point, errors) > 0.995 * before) break;
     }
-    for (double& shift : point) shift = std::abs(shift) < kLeastChange ? 0 : shift;
-    std::vector<FittedConstant> constants = constants_at(point);
-    std::erase_if(constants, [](const FittedConstant& one) { return one.after == one.before; });
-    for (FittedConstant& one : constants)
-      one.after =
-          std::clamp(std::stod(fmt::format("{:.3g}", one.after)), one.definition->low, one.definition->high);
-    return constants;
+    return {cost(point, errors), point};
   }
 
- private:
   std::vector<FittedConstant> constants_at(const Vector& point) const {
     std::vector<FittedConstant> constants;
     for (std::size_t i = 0; i < point.size(); ++i)
@@ -104,27 +137,20 @@ class Fit {
     return constants;
   }
 
-  /// In units of the noise.
-  Vector errors_at(const Vector& point) const {
+  std::vector<Vector> predicted_at(const Vector& point) const {
     const ConstantValues values = values_of(constants_at(point));
     std::vector<Vector> predicted(observations_.size());
     parallel_for(static_cast<int>(predicted.size()), threads_, [&](int index, int /*thread*/) {
       predicted[index] = predict(observations_[index], values);
     });
-    Vector errors;
-    for (std::size_t index = 0; index < predicted.size(); ++index) {
-      for (std::size_t phase = 0; phase < predicted[index].size(); ++phase) {
-        const double seconds = predicted[index][phase];
-        errors.push_back(seconds > 0 ? std::log(seconds / observations_[index].phases[phase].seconds) / noise_
-                                     : 0);
-      }
-    }
-    return errors;
+    return predicted;
   }
+
+  Vector errors_at(const Vector& point) const { return misfit_.residuals(predicted_at(point)); }
 
   double cost(const Vector& point, const Vector& errors) const {
     double cost = dot(errors, errors);
-    for (std::size_t i = 0; i < point.size(); ++i) cost += std::pow(point[i] / unknowns_[i].deviation, 2);
+    for (std::size_t i = 0; i < point.size(); ++i) cost += unknowns_[i].surprise_at(point[i]);
     return cost;
   }
 
@@ -144,7 +170,7 @@ class Fit {
     Vector stride(point.size());
     for (int sweep = 0; sweep < kSweeps; ++sweep) {
       for (std::size_t i = 0; i < point.size(); ++i) {
-        const double stiffness = std::pow(unknowns_[i].deviation, -2);
+        const double stiffness = unknowns_[i].stiffness_at(point[i]);
         const double free = stride[i] - (dot(slopes[i], errors) + stiffness * (point[i] + stride[i])) /
                                             (dot(slopes[i], slopes[i]) + stiffness);
         const double allowed =
@@ -160,8 +186,8 @@ class Fit {
 
   std::vector<Unknown> unknowns_;
   std::span<const Observation> observations_;
-  double noise_;
   int threads_;
+  Misfit misfit_;
 };
 
 }  // namespace
@@ -174,9 +200,9 @@ ConstantValues values_of(std::span<const FittedConstant> constants) {
 }
 
 std::vector<FittedConstant> fit_efficiencies(const Scenario& scenario,
-                                             std::span<const Observation> observations, double noise,
+                                             std::span<const Observation> observations, Observed observed,
                                              int threads) {
-  return Fit(unknowns_of(scenario), observations, noise, threads).run();
+  return Fit(unknowns_of(scenario, observed), observations, observed, threads).run();
 }
 
 }  // namespace sim

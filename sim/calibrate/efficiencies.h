@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sim/calibrate/observation.h"
+#include "sim/calibrate/misfit.h"
 
 namespace sim {
 
@@ -13,9 +13,8 @@ struct FittedConstant {
 
 /// Fits a few constants of what `scenario` uses, within their physical ranges, by least squares on log
 /// errors. Each is pulled toward its present value, so that one which the observations cannot tell stays.
-/// `noise` is the share by which a phase would miss even with the right constants.
 std::vector<FittedConstant> fit_efficiencies(const Scenario& scenario,
-                                             std::span<const Observation> observations, double noise,
+                                             std::span<const Observation> observations, Observed observed,
                                              int threads);
 
 ConstantValues values_of(std::span<const FittedConstant> constants);

@@ -22,13 +22,15 @@ Node calibration_json(const Calibration& calibration) {
   Node json = Node::map({{"version", Node::integer(kResultVersion)},
                          {"observations", Node::integer(calibration.observations)},
                          {"phases", Node::map()},
-                         {"constants", Node::list()},
-                         {"later_steps", Node()}});
+                         {"constants", Node::list()}});
   for (const PhaseFit& phase : calibration.phases) {
+    Node later = Node::list();
+    for (const double error : phase.later_errors) later.items.push_back(Node::real(error));
     set_at(json, {"phases", phase.name},
            Node::map({{"measured_s", Node::real(phase.measured)},
                       {"before_s", Node::real(phase.before)},
-                      {"after_s", Node::real(phase.after)}}));
+                      {"after_s", Node::real(phase.after)},
+                      {"later_errors", later}}));
   }
   for (const FittedConstant& one : calibration.constants) {
     json.find("constants")
@@ -37,12 +39,23 @@ Node calibration_json(const Calibration& calibration) {
                                      {"before", Node::real(one.before)},
                                      {"after", Node::real(one.after)}}));
   }
-  if (const std::vector<double>& errors = calibration.later_errors; !errors.empty()) {
-    json.set("later_steps", Node::map({{"count", Node::integer(std::ssize(errors))},
-                                       {"median_error", Node::real(quantile(errors, 0.5))},
-                                       {"p90_error", Node::real(quantile(errors, 0.9))}}));
-  }
   return json;
+}
+
+void print_later_errors(const Calibration& calibration, const Console& console) {
+  TextTable table({"phase", ">steps", ">median", ">90th percentile"});
+  const auto share = [](const PhaseFit& phase, double rank) {
+    return fmt::format("{:.1f}%", 100 * quantile(phase.later_errors, rank));
+  };
+  bool has_any = false;
+  for (const PhaseFit& phase : calibration.phases) {
+    if (phase.later_errors.empty()) continue;
+    table.add({phase.name, std::to_string(phase.later_errors.size()), share(phase, 0.5), share(phase, 0.9)});
+    has_any = true;
+  }
+  if (!has_any) return;
+  console.line("\nErrors on the later steps, each given its lengths:");
+  table.print(console);
 }
 
 void print_calibration(const Calibration& calibration, const Console& console) {
@@ -66,12 +79,7 @@ void print_calibration(const Calibration& calibration, const Console& console) {
                    is_at_limit ? "at its physical limit: check the scenario" : ""});
   }
   calibration.constants.empty() ? console.line("No constant changes") : constants.print(console);
-  if (const std::vector<double>& errors = calibration.later_errors; !errors.empty()) {
-    console.line(
-        "\nOn {} later steps, given their lengths, it misses by a median of {:.1f}%, and by {:.1f}% at the "
-        "90th percentile",
-        errors.size(), 100 * quantile(errors, 0.5), 100 * quantile(errors, 0.9));
-  }
+  print_later_errors(calibration, console);
 }
 
 Calibration calibrate_on_flags(const ScenarioFile& file, const Node& document, const Arguments& arguments,

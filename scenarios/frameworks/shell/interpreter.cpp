@@ -187,6 +187,12 @@ class Interpreter {
     return result;
   }
 
+  void make_unknown(std::span<const std::string> names, const std::string& setter, int line) {
+    for (const std::string& name : names) {
+      if (!environment_.contains(name)) variables_[name] = {{run_.unknowns.mark({line, setter, name}), line}};
+    }
+  }
+
   /// Nothing if it is no built-in that matters here.
   std::optional<Truth> run_built_in(const std::vector<std::string>& words, int line) {
     const std::string& name = words.front();
@@ -217,11 +223,15 @@ class Interpreter {
       positional.erase(positional.begin(), positional.begin() + count);
     } else if (name == "unset") {
       for (const std::string& operand : operands) variables_.erase(operand);
-    } else if (name == "read") {
-      for (const std::string& operand : operands) {
-        if (!environment_.contains(operand))
-          variables_[operand] = {{run_.unknowns.mark({line, "read", operand}), line}};
-      }
+    } else if (name == "set" && !operands.empty() &&
+               (operands.front() == "--" || operands.front().find_first_of("+-") != 0)) {
+      Arguments& positional = variables_["@"] = {};
+      for (const std::string& operand : operands.subspan(operands.front() == "--" ? 1 : 0))
+        positional.push_back({operand, line});
+    } else if (name == "read" || name == "mapfile" || name == "readarray" || name == "getopts") {
+      make_unknown(operands, name, line);
+    } else if (name == "printf" && operands.size() > 1 && operands.front() == "-v") {
+      make_unknown(operands.subspan(1, 1), name, line);
     } else if (!harmless.contains(name) && name != "false") {
       return std::nullopt;
     }

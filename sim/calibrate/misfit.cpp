@@ -1,0 +1,78 @@
+#include "sim/calibrate/misfit.h"
+
+#include <numeric>
+
+namespace sim {
+namespace {
+
+// Shares by which a phase would miss even with the right constants. Another run differs in ways that no
+// scenario states.
+constexpr double kErrorOverSteps = 0.015;
+constexpr double kErrorOverRuns = 0.15;
+constexpr double kUsualScatter = 0.04;
+constexpr double kLeastScatter = 0.003;
+constexpr std::size_t kFewestForScatter = 5;
+
+void subtract_mean(std::vector<double>& values, double* mean = nullptr) {
+  const double found =
+      std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
+  for (double& value : values) value -= found;
+  if (mean != nullptr) *mean = found;
+}
+
+double sum_of_products(const std::vector<double>& a, const std::vector<double>& b) {
+  return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
+}
+
+}  // namespace
+
+Misfit::Misfit(std::span<const Observation> observations, Observed observed,
+               std::span<const std::vector<double>> predicted)
+    : shared_error_(observed == Observed::separate_runs ? kErrorOverRuns : kErrorOverSteps) {
+  std::map<std::pair<std::size_t, std::string>, Series> by_run_and_phase;
+  for (std::size_t index = 0; index < observations.size(); ++index) {
+    const std::vector<Phase>& phases = observations[index].phases;
+    for (std::size_t phase = 0; phase < phases.size(); ++phase) {
+      if (predicted[index][phase] <= 0) continue;
+      by_run_and_phase[{observed == Observed::separate_runs ? index : 0, phases[phase].name}]
+          .samples.push_back({index, phase, std::log(phases[phase].seconds)});
+    }
+  }
+  for (auto& [name, series] : by_run_and_phase) {
+    series.scatter = scatter_of(series, predicted);
+    series_.push_back(std::move(series));
+  }
+}
+
+/// What is left about the best line through the logs of the predicted and the measured times.
+double Misfit::scatter_of(const Series& series, std::span<const std::vector<double>> predicted) {
+  if (series.samples.size() < kFewestForScatter) return kUsualScatter;
+  std::vector<double> x;
+  std::vector<double> y;
+  for (const Sample& sample : series.samples) {
+    x.push_back(std::log(predicted[sample.observation][sample.phase]));
+    y.push_back(sample.log_seconds);
+  }
+  subtract_mean(x);
+  subtract_mean(y);
+  const double spread = sum_of_products(x, x);
+  const double left = sum_of_products(y, y) - (spread > 0 ? std::pow(sum_of_products(x, y), 2) / spread : 0);
+  return std::max(kLeastScatter, std::sqrt(std::max(0.0, left) / static_cast<double>(x.size() - 2)));
+}
+
+std::vector<double> Misfit::residuals(std::span<const std::vector<double>> predicted) const {
+  std::vector<double> all;
+  for (const Series& series : series_) {
+    std::vector<double> errors;
+    errors.reserve(series.samples.size());
+    for (const Sample& sample : series.samples)
+      errors.push_back(std::log(predicted[sample.observation][sample.phase]) - sample.log_seconds);
+    double mean = 0;
+    subtract_mean(errors, &mean);
+    all.push_back(mean / std::hypot(shared_error_, series.scatter / std::sqrt(errors.size())));
+    for (const double error : errors) all.push_back(error / series.scatter);
+  }
+  return all;
+}
+
+}  // namespace sim

@@ -1,0 +1,83 @@
+"""A log is written from a cluster with other constants, and calibration has to find its times again."""
+
+import json
+
+import pytest
+import yaml
+
+JOB = {
+    "framework": "verl",
+    "cluster": {"device": "h100-80gb", "nodes": 1},
+    "models": {"actor": "qwen2.5-1.5b"},
+    "algorithm": "grpo",
+    "workload": {"prompts": 64, "samples_per_prompt": 4, "prompt_length": 200, "response_length": 1024},
+    "placement": {
+        "generate": {"mesh": "all", "backend": "vllm", "memory_fraction": 0.5, "offload": True},
+        "train": {"mesh": "all", "backend": "fsdp", "micro_batch": 8},
+        "old_log_prob": {"like": "train"},
+    },
+}
+SLOWER = {"hopper": {"matmul_efficiency": 0.4}, "vllm": {"step_overhead": "5ms"}}
+REWARDS_S = 0.7
+
+
+def timed(sim, mean, **changes):
+    lengths = {"mean": mean, "max": 1024, "at_max": 0.05}
+    job = JOB | {"calibration": SLOWER, "workload": JOB["workload"] | {"response_length": lengths}} | changes
+    return sim.result("-", scenario=job)
+
+
+def line(sim, number, mean, sync_has_timer=True, **more):
+    result = timed(sim, mean)
+    generate, scoring, train = (result["rpcs"][name] for name in ("generate", "old_log_prob", "train"))
+    timers = {"gen": generate["time_s"], "old_log_prob": scoring["time_s"], "update_actor": train["time_s"]}
+    timers |= {"update_weights": generate["sync_s"]} if sync_has_timer else {"gen": timers["gen"] + generate["sync_s"]}
+    timers["step"] = sum(timers.values()) + REWARDS_S + sum(more.values())
+    figures = {f"timing_s/{name}": seconds for name, seconds in (timers | more).items()}
+    figures |= {"response_length/mean": mean, "response_length/max": 1024, "response_length/clip_ratio": 0.05}
+    figures |= {"prompt_length/mean": "np.float64(200.0)", "prompt_length/max": 200}
+    return f"\033[36m(TaskRunner pid=1)\033[0m step:{number} - " + " - ".join(f"{k}:{v}" for k, v in figures.items())
+
+
+@pytest.mark.parametrize("sync_has_timer", [True, False])
+def test_the_first_steps_predict_the_later_ones(sim, sync_has_timer):
+    lines = [line(sim, 1, 900, sync_has_timer), "noise", line(sim, 2, 900, sync_has_timer, testing=500)]
+    lines += [line(sim, 3 + i, mean, sync_has_timer) for i, mean in enumerate([280, 320, 600, 700])]
+    (sim.folder / "run.log").write_text("\n".join(lines))
+    fit = sim.json("calibrate", "-", "--log", "run.log", "--until", 4, "--output", "out.yaml", scenario=JOB)
+    step = fit["phases"]["step"]
+    assert fit["observations"] == 2
+    assert step["before_s"] < 0.8 * step["measured_s"]
+    assert step["later_errors"] == pytest.approx([0, 0], abs=0.05)
+    written = yaml.safe_load((sim.folder / "out.yaml").read_text())
+    assert written["workload"]["response_length"] == {"mean": 300, "max": 1024, "at_max": 0.05}
+    assert sim.result("out.yaml")["step_s"] == pytest.approx(timed(sim, 300)["step_s"] + REWARDS_S, rel=0.03)
+
+
+def test_off_policy_the_wait_is_not_taken_for_generation(sim):
+    placement = {
+        name: entry | {"mesh": "4-7" if name == "generate" else "0-3"} for name, entry in JOB["placement"].items()
+    }
+    job = JOB | {"placement": placement, "rpcs": {"generate": {"staleness": 1}}}
+    (sim.folder / "run.log").write_text("\n".join(line(sim, number, 300) for number in (1, 2)))
+    assert "generate" not in sim.json("calibrate", "-", "--log", "run.log", scenario=job)["phases"]
+
+
+def test_one_measured_run_does_not_spoil_its_neighbours(sim):
+    measured = json.loads((sim.root / "scenarios/measured/rl.json").read_text())
+    rows = [case for case in measured if case["id"].startswith("vmp-grpo7b") and "step_s" in case["measured"]]
+    (sim.folder / "one.json").write_text(json.dumps(rows[:1]))
+    sim("calibrate", "-", "--cases", "one.json", "--output", "out.yaml", scenario=rows[0]["scenario"])
+    constants = yaml.safe_load((sim.folder / "out.yaml").read_text())["calibration"]
+
+    def error(**changes):
+        steps = [sim.result("-", scenario=case["scenario"] | changes)["step_s"] for case in rows[1:]]
+        return sum(abs(step / case["measured"]["step_s"] - 1) for step, case in zip(steps, rows[1:], strict=True))
+
+    assert error(calibration=constants) <= error()
+
+
+@pytest.mark.parametrize(("log", "cause"), [("hello\n", "trainer.logger"), ("step:1 - timing_s/gen:3\n", "longer log")])
+def test_a_log_with_nothing_to_fit_is_refused(sim, log, cause):
+    (sim.folder / "run.log").write_text(log)
+    assert cause in sim("calibrate", "-", "--log", "run.log", scenario=JOB, code=2).stderr

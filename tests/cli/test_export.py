@@ -1,0 +1,65 @@
+"""AReaL's configs, and plans as each framework's settings."""
+
+import shlex
+
+import pytest
+import yaml
+
+
+def areal(sim, **changes):
+    config = yaml.safe_load(sim.example("frameworks/areal-grpo").read_text())
+    return config | changes
+
+
+def imported(sim, config, *arguments):
+    return sim.resolved(sim("import", "areal", "-", *arguments, scenario=config).stdout)
+
+
+def overrides(script):
+    return [word for word in shlex.split(script.replace("\\\n", ""), comments=True) if "=" in word]
+
+
+def test_both_forms_of_allocation_give_one_plan(sim):
+    old = areal(sim, allocation_mode="fsdp:d8+sglang:d4t2")
+    del old["actor"]["backend"], old["rollout"]["backend"]
+    job = imported(sim, areal(sim))
+    assert imported(sim, old) == job
+    generate = job["placement"]["generate"]
+    assert (generate["mesh"], generate["dp"], generate["tp"]) == ("8-15", 4, 2)
+    assert job["rpcs"]["generate"]["staleness"] == 1
+
+
+def test_experts_have_a_grid_of_their_own(sim):
+    moe = ["actor.path=Qwen/Qwen3-30B-A3B", "actor.backend='megatron:(attn:d2p2t2|ffn:d1p2e4)'"]
+    train = imported(sim, areal(sim), *moe)["placement"]["train"]
+    assert [train[key] for key in ("dp", "pp", "tp", "ep", "etp")] == [2, 2, 2, 4, 1]
+
+
+@pytest.mark.parametrize(("backend", "cause"), [("fsdp:d16", "need 24 GPUs"), ("fsdp:x8", "x8"), ("jax:d8", "jax")])
+def test_a_wrong_allocation_is_refused(sim, backend, cause):
+    assert cause in sim("import", "areal", "-", f"actor.backend={backend}", scenario=areal(sim), code=2).stderr
+
+
+def test_an_areal_export_reads_back(sim):
+    job = imported(sim, areal(sim), "actor.backend=megatron:d2p2t2", "rollout.backend=vllm:d8")
+    assert imported(sim, "{}", *overrides(sim("export", "-", "--to", "areal", scenario=job).stdout)) == job
+
+
+def test_a_plan_that_cannot_be_launched_points_to_a_search_that_finds_one(sim):
+    file = sim.example("ppo-8b")
+    refused = sim("export", file, "--to", "realhf", sets=["placement.train.zero=3"], code=2)
+    assert "--set framework=realhf" in refused.stderr
+    sim("search", file, "--set", "framework=realhf", "--evaluations", 2000, "--output", "best.yaml")
+    train = yaml.safe_load((sim.folder / "best.yaml").read_text())["placement"]["train"]
+    words = overrides(sim("export", "best.yaml", "--to", "realhf").stdout)
+    for key, name in (("dp", "data"), ("tp", "model"), ("pp", "pipeline")):
+        assert f"actor_train.parallel.{name}_parallel_size={train[key]}" in words
+
+
+def test_a_name_stays_one_word_for_the_shell(sim):
+    job = imported(sim, areal(sim))
+    job["models"]["actor"]["name"] = "/my models/$(touch x); y"
+    script = sim("export", "-", "--to", "verl", scenario=job).stdout
+    assert "actor_rollout_ref.model.path='/my models/$(touch x); y'" in overrides(script)
+    again = sim.resolved(sim("import", "verl", "-", scenario=script, sets=["models.actor=qwen2.5-7b"]).stdout)
+    assert again["placement"]["train"] == job["placement"]["train"]

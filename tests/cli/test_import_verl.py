@@ -1,0 +1,200 @@
+"""verl's settings, in each form that they come in, become the scenario that one would write by hand."""
+
+import json
+import pprint
+
+import pytest
+import yaml
+
+BASE = {
+    "algorithm.adv_estimator": "grpo",
+    "actor_rollout_ref.model.path": "Qwen/Qwen2.5-7B-Instruct",
+    "data.train_batch_size": 512,
+    "data.max_prompt_length": 1024,
+    "data.max_response_length": 3072,
+    "actor_rollout_ref.rollout.n": 8,
+    "actor_rollout_ref.actor.ppo_mini_batch_size": 128,
+    "actor_rollout_ref.actor.ppo_micro_batch_size_per_gpu": 4,
+    "actor_rollout_ref.rollout.log_prob_micro_batch_size_per_gpu": 16,
+    "trainer.nnodes": 2,
+}
+WORDS = [f"{key}={value}" for key, value in BASE.items()]
+ACTOR = "actor_rollout_ref.actor."
+MODEL = "actor_rollout_ref.model."
+ROLLOUT = "actor_rollout_ref.rollout."
+MEGATRON = f"model_engine=megatron {ACTOR}megatron.tensor_model_parallel_size=2"
+OVERRIDE = f"+{ACTOR}megatron.override_transformer_config."
+REWARD = "reward.reward_model."
+JOBS = {
+    "plain": ("", {"placement.train.backend": "fsdp", "placement.train.micro_batch": 4, "workload.minibatches": 4}),
+    "reference": (
+        f"{ACTOR}use_kl_loss=True actor_rollout_ref.ref.log_prob_micro_batch_size_per_gpu=32",
+        {"placement.ref_log_prob.micro_batch": 32, "rpcs.ref_log_prob.model": "ref"},
+    ),
+    "ppo": (
+        "algorithm.adv_estimator=gae critic.model.path=Qwen/Qwen2.5-1.5B critic.ppo_micro_batch_size_per_gpu=8",
+        {"models.critic.hidden": 1536, "models.critic.head": "value", "placement.values.micro_batch": 8},
+    ),
+    "ulysses": (
+        f"{ACTOR}ulysses_sequence_parallel_size=4 {ACTOR}use_dynamic_bsz=True {ACTOR}ppo_max_token_len_per_gpu=3000",
+        {"placement.train.cp": 4, "placement.train.micro_tokens": 12000, "placement.old_log_prob.micro_tokens": 12000},
+    ),
+    "lora": (
+        f"{MODEL}lora_rank=16 {ACTOR}use_kl_loss=True",
+        {"models.actor.lora_rank": 16, "rpcs.ref_log_prob.model": "actor"},
+    ),
+    "uneven stages": (
+        f"{MEGATRON} {ACTOR}megatron.pipeline_model_parallel_size=4 {OVERRIDE}num_layers_in_last_pipeline_stage=4",
+        {"placement.train.dp": 2, "placement.train.stage_layers": [8, 8, 8, 4]},
+    ),
+    "experts": (
+        f"{MEGATRON} {MODEL}path=Qwen/Qwen3-30B-A3B {ACTOR}megatron.expert_model_parallel_size=8 "
+        f"{ACTOR}megatron.expert_tensor_parallel_size=1 {OVERRIDE}recompute_granularity=full",
+        {"placement.train.ep": 8, "placement.train.etp": 1, "placement.train.recompute": "full"},
+    ),
+    "one step off": (
+        "rollout.nnodes=1 rollout.n_gpus_per_node=8",
+        {"cluster.nodes": 3, "placement.generate.mesh": "16-23", "rpcs.generate.staleness": 1},
+    ),
+    "reward model": (
+        f"{REWARD}enable=True {REWARD}model_path=Qwen/Qwen3-4B {REWARD}enable_resource_pool=True {REWARD}nnodes=1",
+        {"models.reward.head": "value", "placement.reward.mesh": "16-23", "placement.reward.backend": "vllm"},
+    ),
+    "remax": ("algorithm.adv_estimator=remax", {"rpcs.generate_baseline.workload.samples_per_prompt": 1}),
+}
+
+
+def script(more=""):
+    return " \\\n  ".join(["python3 -m verl.trainer.main_ppo", *WORDS, more]) + "\n"
+
+
+def tree():
+    root = {}
+    for key, value in BASE.items():
+        *path, last = key.split(".")
+        node = root
+        for part in path:
+            node = node.setdefault(part, {})
+        node[last] = value
+    return root
+
+
+def imported(sim, text, *flags, **options):
+    return sim.resolved(sim("import", "verl", "-", *flags, scenario=text, **options).stdout)
+
+
+def at(document, path):
+    for key in path.split("."):
+        document = document[key]
+    return document
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_a_job_imports_and_comes_back_from_an_export(sim, job):
+    more, expected = JOBS[job]
+    first = imported(sim, script(more))
+    assert {path: at(first, path) for path in expected} == expected
+    exported = sim("export", "-", "--to", "verl", scenario=first)
+    assert "warning" not in exported.stderr
+    assert imported(sim, exported.stdout) == first
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\n".join(WORDS),
+        f"Traceback\nError executing job with overrides: {WORDS}\nValueError: no",
+        "started\n+ python3 -m verl.trainer.main_ppo " + " ".join(WORDS) + "\nit's running (",
+        yaml.safe_dump(tree()),
+        json.dumps(tree()),
+        "".join(f"\033[36m(TaskRunner pid=7)\033[0m {line}\n" for line in pprint.pformat(tree()).splitlines()),
+        script().replace("\n", "\r\n"),
+    ],
+    ids=["list", "crash", "echoed", "yaml", "json", "printed", "crlf"],
+)
+def test_every_form_gives_the_same_scenario(sim, text):
+    assert imported(sim, text) == imported(sim, script())
+
+
+def test_importing_runs_nothing_and_writes_only_its_output(sim):
+    traps = "touch a; $(touch b); `touch c`; echo x > d; eval 'touch e'; bash -c 'touch f'; cat <(touch g)\n"
+    (sim.folder / "run.sh").write_text(traps + "source other.sh\n" + script("trainer.experiment_name=$(touch h)"))
+    (sim.folder / "other.sh").write_text("touch i\n")
+    sim("import", "verl", "run.sh", "--output", "job.yaml")
+    assert {path.name for path in sim.folder.iterdir()} == {"run.sh", "other.sh", "job.yaml"}
+
+
+def test_an_unknown_value_is_an_error_only_where_it_matters(sim):
+    text = "GPUS=$(nvidia-smi -L | wc -l)\n" + script("trainer.n_gpus_per_node=$GPUS")
+    error = sim("import", "verl", "-", scenario=text, code=2).stderr
+    assert "<stdin>:1:" in error
+    assert "--env GPUS=" in error
+    assert imported(sim, text, "--env", "GPUS=4")["cluster"]["devices_per_node"] == 4
+    assert "no effect" in sim("import", "verl", "-", "--env", "GPUS=4", scenario=script(), code=2).stderr
+
+
+def test_a_script_gets_its_arguments(sim):
+    text = '[ "$#" -lt 1 ] && exit 1\nnodes=$1; shift\n' + script('trainer.nnodes=$nodes "$@"')
+    job = imported(sim, text, "4", "data.train_batch_size=256")
+    assert (job["cluster"]["nodes"], job["workload"]["prompts"]) == (4, 256)
+    assert "arguments" in sim("import", "verl", "-", scenario=text, code=2).stderr
+    assert "takes no arguments" in sim("import", "verl", "-", "a.b=1", scenario=script(), code=2).stderr
+
+
+def test_it_lists_what_it_assumes_and_what_it_leaves_out(sim):
+    text = script(f"{MODEL}enable_activation_offload=True {ACTOR}optim.lr=1e-6")
+    plain = sim("import", "verl", "-", scenario=text).stdout
+    for listed in ("cluster.device: h100", "workload.response_length.mean", "enable_activation_offload=True"):
+        assert listed in plain
+    assert "optim.lr" not in plain
+    told = sim("import", "verl", "-", scenario=text, sets=["cluster.device=h200", "workload.response_length.mean=700"])
+    assert "#   cluster.device" not in told.stdout
+    assert "#   workload.response_length.mean" not in told.stdout
+    assert sim.resolved(told.stdout)["workload"]["response_length"]["mean"] == 700
+
+
+def test_defaults_follow_the_version(sim):
+    assert imported(sim, script())["placement"]["generate"]["cuda_graph"]
+    assert not imported(sim, script(), "--verl-version", "0.4")["placement"]["generate"]["cuda_graph"]
+
+
+def test_the_model_keeps_its_path_and_takes_its_shape_from_a_config(sim):
+    folder = sim.root / "scenarios/examples/small-moe"
+    job = imported(sim, script(f"{MODEL}path={folder} {ROLLOUT}tensor_model_parallel_size=1"))
+    assert job["models"]["actor"]["hidden"] == json.loads((folder / "config.json").read_text())["hidden_size"]
+    for one, path in ((job, folder), (imported(sim, script()), BASE[f"{MODEL}path"])):
+        assert f"model.path={path} " in sim("export", "-", "--to", "verl", scenario=one).stdout
+
+
+def test_supervised_training_takes_its_devices_from_torchrun(sim):
+    text = "torchrun --nnodes 2 --nproc-per-node=4 -m verl.trainer.sft_trainer model.path=Qwen/Qwen3-4B engine=fsdp"
+    job = imported(sim, f"{text} engine.ulysses_sequence_parallel_size=2 data.max_length=2048")
+    assert list(job["rpcs"]) == ["train"]
+    assert (job["placement"]["train"]["dp"], job["placement"]["train"]["micro_tokens"]) == (4, 16384)
+    assert job["workload"]["response_length"]["max"] == 2048
+
+
+def test_a_teacher_gets_a_pool_of_its_own(sim):
+    teacher = "distillation.teacher_models.teacher_model.model_path=Qwen/Qwen3-32B"
+    job = imported(sim, script(f"distillation.enabled=True distillation.nnodes=1 {teacher}"))
+    assert job["placement"]["teacher"]["mesh"] == "16-23"
+    assert "teacher" in job["rpcs"]["train"]["after"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (script("async_training.staleness_threshold=0.5"), "fully asynchronous"),
+        (script(f"{ROLLOUT}multi_turn.enable=True"), "multi-turn"),
+        (script("model_engine=veomni"), "veomni"),
+        (script(f"{MODEL}path=acme/Mystery-9B"), "Mystery-9B"),
+        (script("data.train_batch_size=many"), "data.train_batch_size"),
+        (script(f"{ACTOR}ppo_mini_batch_size=100"), "does not divide"),
+        ("echo hello\n", "nothing here launches verl"),
+        ("a=xx\n" + "a=$a$a\n" * 60 + script(), "launch script"),
+        ("f() { f; }; f\n" + script(), "too deeply"),
+    ],
+    ids=lambda value: value[-24:],
+)
+def test_a_refusal_names_its_cause(sim, text, cause):
+    assert cause in sim("import", "verl", "-", scenario=text, code=2, timeout=60).stderr
