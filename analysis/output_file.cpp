@@ -41,12 +41,16 @@ void write_whole_file(const fs::path& path, std::string_view bytes) {
   const fs::file_status status = fs::status(path, error);
   if (fs::exists(status) && !fs::is_regular_file(status)) {
     error = write_bytes(path, 0, bytes);
+  } else if (fs::exists(status) && ::access(path.c_str(), W_OK) != 0) {
+    // A rename would replace even a file that its owner protected.
+    error = last_error();
   } else {
     const fs::path target = fs::exists(status) ? fs::canonical(path) : path;
     const fs::path partial = target.parent_path() / fmt::format(".sim-{}.partial", ::getpid());
     std::error_code ignored;
     fs::remove(partial, ignored);
     error = write_bytes(partial, O_CREAT | O_EXCL, bytes);
+    if (fs::exists(status)) fs::permissions(partial, status.permissions(), ignored);
     if (!error) fs::rename(partial, target, error);
     if (error) fs::remove(partial, ignored);
   }

@@ -17,6 +17,7 @@ sim_library(scenarios
   format/model.cpp
   format/placement.cpp
   format/rpcs.cpp
+  format/schema.cpp
   format/top_level.cpp
   format/workload.cpp
   frameworks/areal/allocation.cpp
@@ -50,5 +51,6 @@ sim_library(scenarios
   placement_changes.cpp
   reader.cpp
   rpc_graph.cpp
+  starter.cpp
   writer.cpp)
 target_link_libraries(scenarios PUBLIC models PRIVATE nlohmann_json::nlohmann_json yaml-cpp)

@@ -189,4 +189,19 @@ ScenarioFile read_scenario(Node document, std::span<const std::string> overrides
   return file;
 }
 
+std::vector<std::filesystem::path> files_named_in(const Node& document) {
+  std::vector<std::filesystem::path> files;
+  for (const auto& [key, value, position] : document.entries) {
+    if ((key == "config" || key == "file") && value.is_scalar()) {
+      files.push_back(std::filesystem::path(value.position.source ? value.position.source->folder : "") /
+                      value.scalar);
+      if (std::error_code ignored; std::filesystem::is_directory(files.back(), ignored))
+        files.back() /= "config.json";
+    }
+    const std::vector<std::filesystem::path> below = files_named_in(value);
+    files.insert(files.end(), below.begin(), below.end());
+  }
+  return files;
+}
+
 }  // namespace sim

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <span>
 
 #include "scenarios/document/node.h"
@@ -27,5 +28,8 @@ enum class Placements : std::uint8_t {
 /// Applies each `--set` assignment of `overrides` first. Throws InvalidInput with every error that it finds.
 ScenarioFile read_scenario(Node document, std::span<const std::string> overrides = {},
                            Placements placements = Placements::required);
+
+/// The config.json and lengths files that a scenario's document refers to.
+std::vector<std::filesystem::path> files_named_in(const Node& document);
 
 }  // namespace sim

@@ -59,6 +59,7 @@ add_library(cli OBJECT
   cli/files.cpp
   cli/fit.cpp
   cli/import.cpp
+  cli/init.cpp
   cli/interrupt.cpp
   cli/list.cpp
   cli/main.cpp
@@ -85,3 +86,13 @@ if(SIM_MPI)
   add_executable(sim-mpi cli/launchers/mpi.cpp)
   target_link_libraries(sim-mpi PRIVATE cli MPI::MPI_CXX)
 endif()
+
+add_library(sim_shared SHARED sim.cpp)
+target_link_libraries(sim_shared PRIVATE simulator)
+target_link_options(sim_shared PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed)
+target_compile_features(sim_shared INTERFACE cxx_std_20)
+set_target_properties(sim_shared PROPERTIES OUTPUT_NAME sim EXPORT_NAME sim VERSION ${PROJECT_VERSION} SOVERSION 0)
+
+add_library(sim_strategy INTERFACE)
+target_compile_features(sim_strategy INTERFACE cxx_std_20)
+set_target_properties(sim_strategy PROPERTIES EXPORT_NAME strategy)

@@ -1,9 +1,11 @@
 find_package(GTest REQUIRED)
 find_package(benchmark REQUIRED)
-set(SIM_PYTHON python3 CACHE STRING "A Python with pytest, h5py, pandas, PyTables and PyYAML")
+set(SIM_PYTHON python3 CACHE STRING "A Python with the packages that the README lists")
 
 add_executable(sim_tests EXCLUDE_FROM_ALL
   analysis/findings_test.cpp
+  fuzz/corpus_test.cpp
+  fuzz/targets.cpp
   models/batching_test.cpp
   models/chunking_test.cpp
   models/continuous_batching_test.cpp
@@ -31,13 +33,25 @@ target_compile_definitions(sim_tests PRIVATE SIM_ROOT="${PROJECT_SOURCE_DIR}")
 sim_precompile(sim_tests <random> <gmock/gmock.h>)
 add_test(NAME unit COMMAND sim_tests --gtest_brief=1)
 
-add_library(hill_climb MODULE EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/sim/search/examples/hill_climb.cpp)
+add_library(hill_climb MODULE EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/sim/examples/hill_climb.cpp)
 target_include_directories(hill_climb PRIVATE ${PROJECT_SOURCE_DIR})
 set_target_properties(hill_climb PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
-add_dependencies(sim_tests hill_climb)
+add_executable(scaling EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/sim/examples/scaling.cpp)
+target_include_directories(scaling PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(scaling PRIVATE sim_shared)
+add_dependencies(sim_tests hill_climb scaling)
+
+if(SIM_FUZZ)
+  add_executable(sim_fuzz fuzz/entry.cpp fuzz/targets.cpp)
+  target_link_options(sim_fuzz PRIVATE -fsanitize=fuzzer)
+else()
+  # So that the compiler and the linter see it.
+  add_library(sim_fuzz OBJECT EXCLUDE_FROM_ALL fuzz/entry.cpp)
+endif()
+target_link_libraries(sim_fuzz PRIVATE simulator)
 
 add_test(NAME end_to_end COMMAND ${SIM_PYTHON} -B -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR})
-set_tests_properties(end_to_end PROPERTIES ENVIRONMENT "SIM=$<TARGET_FILE:sim>")
+set_tests_properties(end_to_end PROPERTIES ENVIRONMENT "SIM=$<TARGET_FILE:sim>;SIM_SANITIZE=${SIM_SANITIZE}")
 
 add_executable(sim_bench EXCLUDE_FROM_ALL
   bench/estimate_bench.cpp

@@ -3,16 +3,6 @@
 namespace sim {
 namespace {
 
-const Algorithm& find_algorithm(const std::string& name) {
-  const std::string wanted = lower_case(trim(name));
-  std::vector<std::string> names;
-  for (const Algorithm& algorithm : algorithms()) {
-    if (algorithm.name == wanted) return algorithm;
-    names.emplace_back(algorithm.name);
-  }
-  throw BadValue("unknown algorithm {}; {}", in_quotes(name), suggest(wanted, names));
-}
-
 /// Messages about a written RPC point at the algorithm's name.
 Node write_rpc(const AlgorithmRpc& rpc, const std::vector<std::string_view>& after,
                const Position& position) {
@@ -75,6 +65,16 @@ const std::vector<Algorithm>& algorithms() {
     };
   }();
   return all;
+}
+
+const Algorithm& find_algorithm(const std::string& name) {
+  const std::string wanted = lower_case(trim(name));
+  std::vector<std::string> names;
+  for (const Algorithm& algorithm : algorithms()) {
+    if (algorithm.name == wanted) return algorithm;
+    names.emplace_back(algorithm.name);
+  }
+  throw BadValue("unknown algorithm {}; {}", in_quotes(name), suggest(wanted, names));
 }
 
 std::pair<Node, const Algorithm*> expand_algorithm(const Field& algorithm, const Node& scenario) {

@@ -20,6 +20,8 @@ struct Algorithm {
 };
 
 const std::vector<Algorithm>& algorithms();
+/// In any letter case. Throws BadValue.
+const Algorithm& find_algorithm(const std::string& name);
 
 /// The `rpcs` map for `algorithm`, with the scenario's own entries laid over it, and the algorithm itself.
 /// Throws BadValue.

@@ -1,5 +1,5 @@
 // Each key of the format is declared once, in a table for its section. The tables drive reading, writing,
-// suggestions and `sim list keys`.
+// suggestions, the schema and `sim list keys`.
 #pragma once
 
 #include <algorithm>
@@ -10,10 +10,21 @@
 
 namespace sim {
 
+/// What a key takes, as far as a schema can say.
+struct ValueForm {
+  enum class Kind : std::uint8_t { other, boolean, count, number, choice };
+
+  Kind kind = Kind::other;
+  double least = 0;
+  double most = 0;
+  std::vector<std::string> choices;
+};
+
 struct KeyInfo {
   std::string_view name;
   std::string_view fallback;  ///< The default, in words.
   std::string_view help;
+  ValueForm form;
 };
 
 template <class Owner>
@@ -64,6 +75,8 @@ Node encode(const std::optional<T>& value) {
 
 template <class Owner, class T>
 Key<Owner> value_key(KeyInfo info, T Owner::*member) {
+  if constexpr (std::is_same_v<T, bool>) info.form = {ValueForm::Kind::boolean};
+  if constexpr (std::is_enum_v<T>) info.form = {.kind = ValueForm::Kind::choice, .choices = all_names<T>()};
   return {info, [member](const Field& field, Owner& owner) { decode(field, owner.*member); },
           [member](const Owner& owner) { return encode(owner.*member); }};
 }
@@ -71,6 +84,7 @@ Key<Owner> value_key(KeyInfo info, T Owner::*member) {
 /// A member below `least` stands for a count that was not given, and is not written.
 template <class Owner>
 Key<Owner> count_key(KeyInfo info, int Owner::*member, int least, int most) {
+  info.form = {ValueForm::Kind::count, 1.0 * least, 1.0 * most};
   return {
       info,
       [=](const Field& field, Owner& owner) { owner.*member = static_cast<int>(field.count(least, most)); },
@@ -81,6 +95,7 @@ double number_between(const Field& field, double least, double most);
 
 template <class Owner>
 Key<Owner> number_key(KeyInfo info, double Owner::*member, double least, double most) {
+  info.form = {ValueForm::Kind::number, least, most};
   return {info, [=](const Field& field, Owner& owner) { owner.*member = number_between(field, least, most); },
           [=](const Owner& owner) { return Node::real(owner.*member); }};
 }

@@ -121,7 +121,7 @@ void read_cost(const Field& field, E& execution) {
 }
 
 /// A count of tokens that may be `off`.
-Key<E> chunk_key(KeyInfo info, int E::*member) {
+Key<E> chunk_key(const KeyInfo& info, int E::*member) {
   return {info,
           [=](const Field& field, E& execution) {
             const std::string word = lower_case(trim(field.text()));

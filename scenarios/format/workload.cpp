@@ -101,7 +101,7 @@ Node write_lengths(const std::optional<Lengths>& lengths) {
   return Node::map({{"observed", std::move(observed)}});
 }
 
-Key<Workload> lengths_key(KeyInfo info, std::optional<Lengths> Workload::*member) {
+Key<Workload> lengths_key(const KeyInfo& info, std::optional<Lengths> Workload::*member) {
   return {info, [=](const Field& field, Workload& workload) { workload.*member = read_lengths(field); },
           [=](const Workload& workload) { return write_lengths(workload.*member); }};
 }

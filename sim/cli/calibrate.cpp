@@ -103,9 +103,9 @@ ExitCode calibrate(const Arguments& arguments, const Console& console) {
     throw BadValue("expected one of --log LOG and --cases FILE");
   if (arguments.has("until") && !arguments.has("log")) throw BadValue("--until goes only with --log");
   const std::optional<std::string> output = output_path(arguments);
-  if (output) refuse_overwriting_input({{*arguments.text(arguments.has("log") ? "log" : "cases")}}, *output);
   Node document = parse_yaml(read_input(arguments.operands.front()));
   const ScenarioFile file = read_scenario(document, arguments.all("set"));
+  refuse_overwriting_files_of(file.document, arguments);
   for (const Diagnostic& warning : file.warnings) console.note(warning.render());
   const Replay finds_cycles(file);
   for (const std::string& assignment : arguments.all("set")) apply_override(document, assignment);

@@ -71,12 +71,14 @@ Arguments parse_arguments(const Command& command, const std::vector<std::string>
     std::vector<std::string>& values = is_operand ? arguments.operands : arguments.flags[option.string_key];
     values.insert(values.end(), option.value.begin(), option.value.end());
   }
-  const std::size_t wanted =
-      split(command.operands, ' ').size() - std::count(command.operands.begin(), command.operands.end(), '[');
+  const std::vector<std::string_view> names = split(command.operands, ' ');
+  const std::size_t wanted = std::count_if(names.begin(), names.end(), [](std::string_view name) {
+    return !name.empty() && !name.starts_with('[');
+  });
   if (arguments.operands.size() < wanted)
     throw BadValue("expected {}, as in: {}", command.operands, command.example);
   if (arguments.operands.size() > wanted && !command.operands.ends_with("...")) {
-    throw BadValue("expected only {}, but {} follows", command.operands,
+    throw BadValue("expected only {}, but {} follows", wanted > 0 ? command.operands : "flags",
                    in_quotes(arguments.operands[wanted]));
   }
   return arguments;

@@ -60,6 +60,8 @@ struct Command {
 /// `words` are those after the command's name. Throws BadValue.
 Arguments parse_arguments(const Command& command, const std::vector<std::string>& words);
 
+Command init_command();
+Command schema_command();
 Command run_command();
 Command check_command();
 Command list_command();

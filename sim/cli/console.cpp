@@ -26,7 +26,9 @@ Console::Console()
       shows_progress_(is_capable_terminal(STDERR_FILENO)) {}
 
 void Console::write(std::string_view text) const {
-  if (!put(out_, text)) throw WriteError("standard output", std::generic_category().message(errno));
+  if (put(out_, text)) return;
+  if (errno == EPIPE) throw ReaderLeft();
+  throw WriteError("standard output", std::generic_category().message(errno));
 }
 
 std::string Console::styled(Tone tone, std::string_view text) const {

@@ -8,6 +8,15 @@
 #include "scenarios/frameworks/console_text.h"
 
 namespace sim::cli {
+namespace {
+
+void refuse_same_file(const std::filesystem::path& input, const std::filesystem::path& output) {
+  std::error_code either_is_missing;
+  if (std::filesystem::equivalent(input == "-" ? "/dev/stdin" : input, output, either_is_missing))
+    throw BadValue("writing {} would overwrite the input; choose another name", in_quotes(output.string()));
+}
+
+}  // namespace
 
 std::shared_ptr<const Source> read_input(const std::string& path) {
   return path == "-" ? read_source("<stdin>", std::cin) : read_source(std::filesystem::path(path));
@@ -48,6 +57,7 @@ void write_or_print(const std::optional<std::string>& output, std::string_view t
 ScenarioFile load_scenario(const Arguments& arguments, const Console& console, Placements placements) {
   ScenarioFile file =
       read_scenario(parse_yaml(read_input(arguments.operands.front())), arguments.all("set"), placements);
+  refuse_overwriting_files_of(file.document, arguments);
   for (const Diagnostic& warning : file.warnings) console.note(warning.render());
   return file;
 }
@@ -57,11 +67,17 @@ std::string stem_of(const std::string& path) {
 }
 
 void refuse_overwriting_input(const Arguments& arguments, const std::filesystem::path& output) {
-  for (const std::string& input : arguments.operands) {
-    std::error_code either_is_missing;
-    if (std::filesystem::equivalent(input == "-" ? "/dev/stdin" : input, output, either_is_missing)) {
-      throw BadValue("writing {} would overwrite the input; choose another name", in_quotes(output.string()));
-    }
+  for (const std::string& input : arguments.operands) refuse_same_file(input, output);
+  for (const std::string_view flag : {"log", "cases", "plugin"}) {
+    for (const std::string& input : arguments.all(flag)) refuse_same_file(input, output);
+  }
+}
+
+void refuse_overwriting_files_of(const Node& document, const Arguments& arguments) {
+  for (const std::string_view flag : {"output", "trace"}) {
+    if (!arguments.has(flag)) continue;
+    for (const std::filesystem::path& input : files_named_in(document))
+      refuse_same_file(input, *arguments.text(flag));
   }
 }
 

@@ -28,6 +28,8 @@ ScenarioFile load_scenario(const Arguments& arguments, const Console& console,
 std::string stem_of(const std::string& path);
 /// Throws BadValue if `output` is one of the operands.
 void refuse_overwriting_input(const Arguments& arguments, const std::filesystem::path& output);
+/// Throws BadValue if --output or --trace is a file that the scenario refers to.
+void refuse_overwriting_files_of(const Node& document, const Arguments& arguments);
 /// The value of --output, checked before any work is done.
 std::optional<std::string> output_path(const Arguments& arguments);
 

@@ -54,6 +54,7 @@ ExitCode import(const Arguments& arguments, const Console& console) {
                                  printable(std::filesystem::path(source->name).filename().string()));
   for (const std::string& line : imported.comments) text += fmt::format("# {}\n", line);
   text += to_yaml(as_written(imported.document));
+  refuse_overwriting_files_of(imported.document, arguments);
   check_imported(text, output.value_or("the imported scenario"), console);
   write_or_print(output, text, console);
   if (output)

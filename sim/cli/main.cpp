@@ -31,9 +31,10 @@ void print_help(const Command& command, const Console& console) {
 
 ExitCode dispatch(std::vector<std::string> words, const Console& console) {
   const std::vector<Command> commands{
-      run_command(),    check_command(),   list_command(),     memory_command(),   fit_command(),
-      search_command(), compare_command(), sweep_command(),    analyze_command(),  report_command(),
-      export_command(), import_command(),  validate_command(), calibrate_command()};
+      init_command(),   run_command(),      check_command(),     list_command(),
+      memory_command(), fit_command(),      search_command(),    compare_command(),
+      sweep_command(),  analyze_command(),  report_command(),    export_command(),
+      import_command(), validate_command(), calibrate_command(), schema_command()};
   std::vector<std::string> names;
   names.reserve(commands.size());
   for (const Command& command : commands) names.emplace_back(command.name);
@@ -52,7 +53,8 @@ ExitCode dispatch(std::vector<std::string> words, const Console& console) {
   const auto command = std::find_if(commands.begin(), commands.end(),
                                     [&](const Command& known) { return known.name == name; });
   if (command == commands.end())
-    throw BadValue("unknown command {}; {}", in_quotes(name), suggest(name, names));
+    throw BadValue("unknown command {}; {}", in_quotes(name),
+                   name.starts_with('-') ? suggest(name, {{"--help", "--version"}}) : suggest(name, names));
   if (std::any_of(words.begin(), std::find(words.begin(), words.end(), "--"), asks_for_help)) {
     print_help(*command, console);
     return ExitCode::done;
@@ -70,6 +72,8 @@ ExitCode run(std::vector<std::string> words) {
   } catch (const BadValue& error) {
     console.note(fmt::format("sim: {}", error.what()));
     return ExitCode::invalid_input;
+  } catch (const ReaderLeft&) {
+    return ExitCode::could_not_finish;
   } catch (const std::bad_alloc&) {
     console.note("sim: out of memory");
   } catch (const std::exception& error) {

@@ -99,6 +99,7 @@ ExitCode sweep(const Arguments& arguments, const Console& console) {
   if (ranks->size() > 1 && arguments.operands.front() == "-")
     throw BadValue("every rank reads the scenario, so it must be a file");
   const Node document = parse_yaml(read_input(arguments.operands.front()));
+  refuse_overwriting_files_of(document, arguments);
 
   SweepJob job{document, arguments.all("set"),  grid,     threads_of(arguments),
                {},       arguments.all("keep"), settings, &catch_interrupt()};

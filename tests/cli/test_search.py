@@ -142,7 +142,7 @@ def test_it_shows_progress_on_a_terminal_and_ctrl_c_keeps_the_best(sim):
 
 def test_the_example_plug_in(sim):
     library = Path(sim.program).parent / "libhill_climb.so"
-    assert len((sim.root / "sim/search/examples/hill_climb.cpp").read_text().splitlines()) < 60
+    assert len((sim.root / "sim/examples/hill_climb.cpp").read_text().splitlines()) < 60
     assert sim.json("list", "strategies", "--plugin", library)[-1]["name"] == "hill-climb"
     flags = ["--plugin", library, "--evaluations", 500]
     answers = [sim.json("search", "-", *flags, scenario=case["scenario"], code=(0, 3)) for case in CASES]

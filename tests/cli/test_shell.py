@@ -66,7 +66,7 @@ def test_random_arithmetic(sim):
         assert by_import(sim, script) == by_bash(script), script
 
 
-@pytest.mark.parametrize("script", ["s=a1; n=${s//a/2}", "n=1; printf -v n %d 4", "n=1; read -r n", "n=`nproc`"])
+@pytest.mark.parametrize("script", ["s=a1; n=${s//[ab]/2}", "n=1; printf -v n %d 4", "n=1; read -r n", "n=`nproc`"])
 def test_what_lies_outside_the_subset_is_unknown_and_never_a_guess(sim, script):
     assert "--env n=" in sim("import", "verl", "-", scenario=script + LAUNCH, code=2).stderr
 

@@ -30,5 +30,5 @@ def test_folders_include_only_what_lies_below_them():
 def test_only_the_command_line_prints_or_exits():
     for folder in ("topology", "models", "scenarios", "analysis", "sim"):
         for name, text in sources(folder):
-            if not name.startswith("sim/cli/"):
+            if not name.startswith(("sim/cli/", "sim/examples/")):
                 assert not re.search(r"std::(cout|cerr|exit)|fmt::print|\bf?printf\(|sim/cli/", text), name

@@ -14,7 +14,7 @@ constexpr double kHottest = 0.08;
 constexpr double kMildestStart = 0.004;
 constexpr double kColdest = 0.0003;
 constexpr double kFewestSteps = 3000;
-constexpr double kMostSteps = 300'000;
+constexpr double kLongestRun = 300'000;
 constexpr int kMostRepairs = 8;
 constexpr std::int64_t kEvaluationsARound = 2000;
 
@@ -43,7 +43,7 @@ double complete_and_evaluate(Moves& moves, const Picks& before, const Picks& nex
 
 /// A mild start polishes the best plan so far, and a hot one leaves the chain's own for something new.
 void Annealing::reheat(Chain& chain, Worker& worker) const {
-  chain.steps = std::clamp(1.3 * chain.steps, kFewestSteps, kMostSteps);
+  chain.steps = std::clamp(1.3 * chain.steps, kFewestSteps, kLongestRun);
   chain.temperature = kMildestStart * std::pow(kHottest / kMildestStart, worker.uniform());
   chain.cooling = std::pow(kColdest / chain.temperature, 1 / chain.steps);
   if (!search_.best().empty() && (chain.plan.empty() || worker.uniform() < 0.4)) {

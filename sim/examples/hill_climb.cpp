@@ -1,5 +1,4 @@
-// A strategy as a plug-in. From the project's root:
-//   g++ -std=c++20 -O2 -shared -fPIC -I . sim/search/examples/hill_climb.cpp -o libhill_climb.so
+// A strategy as a plug-in. CMakeLists.txt in this folder builds it; then:
 //   sim search job.yaml --plugin libhill_climb.so --strategy hill-climb
 #include "sim/search/strategy.h"
 

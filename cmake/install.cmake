@@ -1,0 +1,37 @@
+# What `cmake --install` and `cpack` deliver. Every installed header is a promise, so there are two.
+include(CMakePackageConfigHelpers)
+
+set(schema ${PROJECT_BINARY_DIR}/scenario.schema.json)
+add_custom_command(OUTPUT ${schema} COMMAND sim schema --output ${schema} DEPENDS sim)
+add_custom_target(sim_schema ALL DEPENDS ${schema})
+
+install(TARGETS sim)
+if(SIM_MPI)
+  install(TARGETS sim-mpi)
+endif()
+install(TARGETS sim_shared sim_strategy EXPORT sim INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(FILES sim/sim.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/sim)
+install(FILES sim/search/strategy.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/sim/search)
+
+set(shared ${CMAKE_INSTALL_DATADIR}/sim)
+install(FILES ${schema} DESTINATION ${shared})
+install(DIRECTORY scenarios/examples DESTINATION ${shared})
+install(FILES analysis/examples/plot_trace.py DESTINATION ${shared}/examples)
+install(DIRECTORY sim/examples/ DESTINATION ${shared}/examples/cpp)
+install(FILES README.md TYPE DOC)
+install(DIRECTORY docs TYPE DOC)
+
+set(package ${CMAKE_INSTALL_LIBDIR}/cmake/sim)
+install(EXPORT sim NAMESPACE sim:: FILE simConfig.cmake DESTINATION ${package})
+write_basic_package_version_file(simConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/simConfigVersion.cmake DESTINATION ${package})
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The sim project")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "simulator for RL post-training of LLMs on GPU clusters")
+set(CPACK_PACKAGE_DESCRIPTION "Tells whether a job will fit, how long a step takes, and what the best placement is.")
+set(CPACK_DEBIAN_PACKAGE_SECTION science)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_STRIP_FILES ON)
+include(CPack)
