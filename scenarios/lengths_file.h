@@ -6,7 +6,7 @@
 
 namespace sim {
 
-inline constexpr std::size_t kMostObservedLengths = 500'000;
+inline constexpr std::size_t kMostObservedLengths = 1'500'000;
 
 /// Observed lengths: one a line, or a column of a table cut by commas, semicolons or tabs. Titles, a header,
 /// blank lines and # comments are passed over. Of several columns, `column` is read, or else the one headed

@@ -13,6 +13,7 @@ class Sim:
     """The built program, run in a folder of its own."""
 
     root = ROOT
+    is_sanitized = os.environ.get("SIM_SANITIZE") == "ON"
     program = os.environ.get("SIM", str(ROOT / "build/bin/sim"))
 
     def __init__(self, folder):

@@ -96,16 +96,23 @@ std::int64_t parse_quantity(std::string_view text, const Dimension& dimension) {
     if (reading.number == 0) return 0;
     throw BadValue("{} needs a unit; write it like {}", in_quotes(text), dimension.examples);
   }
+  // In a bandwidth, and in 80Gb, the case tells bits from bytes.
+  const std::string lowered = lower_case(reading.unit);
+  const bool case_matters =
+      dimension.noun == kBandwidth.noun || (reading.unit.ends_with('b') && reading.unit != lowered);
   for (const Unit& unit : dimension.units) {
-    if (unit.symbol != reading.unit) continue;
+    if (case_matters ? unit.symbol != reading.unit : lower_case(unit.symbol) != lowered) continue;
     const long double value = reading.number * unit.size;
     if (value > dimension.largest.size) {
       throw BadValue("{} is too large; the limit is {}", in_quotes(text), dimension.largest.symbol);
     }
     return std::llround(value);
   }
-  throw BadValue("{} is not a unit of {} (letter case matters); write it like {}", in_quotes(reading.unit),
-                 dimension.noun, dimension.examples);
+  if (dimension.noun == kSize.noun && lowered.size() == 1 && lowered.find_first_of("kmgt") == 0)
+    throw BadValue("{} is ambiguous: it could count in thousands or in 1024s; write it like {}",
+                   in_quotes(text), dimension.examples);
+  throw BadValue("{} is not a unit of {}{}; write it like {}", in_quotes(reading.unit), dimension.noun,
+                 case_matters ? " (letter case matters: b is a bit and B a byte)" : "", dimension.examples);
 }
 
 std::string in_whole_units(std::int64_t value, std::span<const Unit> units) {

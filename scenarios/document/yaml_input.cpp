@@ -18,7 +18,12 @@ namespace sim {
 namespace {
 
 constexpr std::size_t kDeepestNesting = 64;
-constexpr std::size_t kMostNodes = 2'000'000;
+constexpr std::size_t kMostValues = 4'000'000;
+constexpr std::size_t kMostCopiedNodes = 1'500'000;
+
+InvalidInput too_deep(Position position) {
+  return {std::move(position), "", fmt::format("nested deeper than the limit of {} levels", kDeepestNesting)};
+}
 
 class TreeBuilder : public YAML::EventHandler {
  public:
@@ -39,7 +44,7 @@ class TreeBuilder : public YAML::EventHandler {
     check_closing_quote(mark);
     const std::size_t before = nodes_;
     // Long text counts for more, or aliases of it could fill memory.
-    count(value.size() / sizeof(Node), position_of(mark));
+    nodes_ += value.size() / sizeof(Node);
     complete({{.kind = Node::Kind::text, .scalar = value, .position = position_of(mark)}, anchor, before});
   }
 
@@ -48,9 +53,10 @@ class TreeBuilder : public YAML::EventHandler {
     if (found == anchors_.end())
       throw InvalidInput(position_of(mark), "", "this alias refers to something that contains it");
     const Anchored& anchored = found->second;
-    if (open_.size() + anchored.depth > kDeepestNesting) throw too_deep(mark);
+    if (open_.size() + anchored.depth > kDeepestNesting) throw too_deep(position_of(mark));
     const std::size_t before = nodes_;
-    count(anchored.nodes, position_of(mark));
+    count_copy(anchored.nodes, position_of(mark));
+    nodes_ += anchored.nodes;
     complete({anchored.node, YAML::NullAnchor, before, anchored.depth});
   }
 
@@ -82,16 +88,12 @@ class TreeBuilder : public YAML::EventHandler {
     std::size_t depth = 0;
   };
 
-  InvalidInput too_deep(const YAML::Mark& mark) const {
-    return {position_of(mark), "", fmt::format("nested deeper than the limit of {} levels", kDeepestNesting)};
-  }
-
-  void count(std::size_t nodes, const Position& position) {
-    nodes_ += nodes;
-    if (nodes_ > kMostNodes) {
+  void count_copy(std::size_t nodes, const Position& position) {
+    copied_ += nodes;
+    if (copied_ > kMostCopiedNodes) {
       throw InvalidInput(
           position, "",
-          fmt::format("the document, with its aliases expanded, passes the limit of {} values", kMostNodes));
+          fmt::format("the anchors and aliases expand past the limit of {} values", kMostCopiedNodes));
     }
   }
 
@@ -126,7 +128,7 @@ class TreeBuilder : public YAML::EventHandler {
 
   void open(Node::Kind kind, const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor) {
     check_tag(mark, tag);
-    if (open_.size() == kDeepestNesting) throw too_deep(mark);
+    if (open_.size() == kDeepestNesting) throw too_deep(position_of(mark));
     open_.push_back({{.kind = kind, .position = position_of(mark)}, anchor, nodes_, 1});
   }
 
@@ -144,10 +146,10 @@ class TreeBuilder : public YAML::EventHandler {
   }
 
   void complete(Pending done) {
-    count(1, done.node.position);
+    ++nodes_;
     if (done.anchor != YAML::NullAnchor) {
       const std::size_t nodes = nodes_ - done.nodes_before;
-      count(nodes, done.node.position);
+      count_copy(nodes, done.node.position);
       anchors_[done.anchor] = {done.node, nodes, done.depth};
     }
     if (open_.empty()) {
@@ -186,6 +188,7 @@ class TreeBuilder : public YAML::EventHandler {
   std::vector<Pending> open_;
   std::map<YAML::anchor_t, Anchored> anchors_;
   std::size_t nodes_ = 0;
+  std::size_t copied_ = 0;
   Node root_;
 };
 
@@ -204,6 +207,29 @@ void refuse_tab_indentation(const std::shared_ptr<const Source>& source) {
   }
 }
 
+/// yaml-cpp reads a whole flow collection ahead before it reports any of it, so its punctuation is counted
+/// first. Some of that may stand in quotes, hence the slack in depth.
+void refuse_oversize(const std::shared_ptr<const Source>& source) {
+  const std::string& text = source->text;
+  std::size_t values = 0;
+  std::size_t depth = 0;
+  bool line_is_blank = true;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    if (c == '#' && line_is_blank) i = std::min(text.find('\n', i), text.size());
+    if (c != ' ' && c != '#') line_is_blank = c == '\n';
+    const bool opens = c == '[' || c == '{';
+    const bool is_indicator = (c == '-' || c == '?') && (text[i + 1] == ' ' || text[i + 1] == '\n');
+    if (opens || is_indicator || c == ',' || c == ':') ++values;
+    if (opens) ++depth;
+    if ((c == ']' || c == '}') && depth > 0) --depth;
+    if (depth > 64 * kDeepestNesting) throw too_deep(position_in(source, i));
+    if (values > kMostValues)
+      throw InvalidInput(position_in(source, i), "",
+                         fmt::format("the document passes the limit of {} keys and values", kMostValues));
+  }
+}
+
 std::string explain(const YAML::Exception& error, std::string_view text) {
   const auto at = static_cast<std::size_t>(std::max(error.mark.pos, 0));
   const bool bracket_after_name = at > 0 && at < text.size() && text[at] == '[' && text[at - 1] != ' ';
@@ -214,6 +240,7 @@ std::string explain(const YAML::Exception& error, std::string_view text) {
 }  // namespace
 
 Node parse_yaml(const std::shared_ptr<const Source>& source) {
+  refuse_oversize(source);
   refuse_tab_indentation(source);
   std::istringstream stream(source->text);
   TreeBuilder builder(source);

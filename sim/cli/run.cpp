@@ -35,17 +35,17 @@ ExitCode run(const Arguments& arguments, const Console& console) {
   const ScenarioFile file = load_scenario(arguments, console);
   Replay replay(file);
   Evaluator& evaluator = replay.evaluator();
-  const Result result = evaluate(evaluator);
   if (path) {
-    if (const std::int64_t rows = count_trace_rows(evaluator, result); rows > kMostTraceRows) {
+    if (const std::int64_t rows = count_trace_rows(evaluator); rows > kMostTraceRows) {
       throw file.error_at(
           {"workload", "iterations"},
           fmt::format(
               "the trace would have {} rows, and the limit is {}; use fewer iterations, or --no-trace",
               with_separators(rows), with_separators(kMostTraceRows)));
     }
-    write_trace(record_trace(evaluator, result), *path);
   }
+  const Result result = evaluate(evaluator);
+  if (path) write_trace(record_trace(evaluator, result), *path);
   if (arguments.has("json")) {
     console.write(to_json(result_json(evaluator, result)));
   } else {

@@ -167,6 +167,11 @@ bool Result::too_close_to_call() const {
          std::abs(group.headroom().real()) < kTooCloseShare * group.capacity.real();
 }
 
+std::vector<OverlapGroup> overlap_groups(Evaluator& evaluator) {
+  HostLedger unused(evaluator.scenario().cluster);
+  return find_groups(evaluator, unused);
+}
+
 Result evaluate(Evaluator& evaluator) {
   const Scenario& scenario = evaluator.scenario();
   const std::vector<StepTask>& tasks = evaluator.step().tasks;

@@ -66,5 +66,7 @@ Result evaluate(Evaluator& evaluator);
 
 /// What each RPC holds, the largest first.
 std::vector<std::pair<int, Bytes>> by_owner(const Holdings& holdings);
+/// Without a replay, and so without their peaks.
+std::vector<OverlapGroup> overlap_groups(Evaluator& evaluator);
 
 }  // namespace sim

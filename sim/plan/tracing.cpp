@@ -7,9 +7,9 @@
 namespace sim {
 namespace {
 
-std::int64_t memory_rows(const Result& result, int iterations) {
+std::int64_t memory_rows(std::span<const OverlapGroup> groups, int iterations) {
   std::int64_t rows = 0;
-  for (const OverlapGroup& group : result.groups) {
+  for (const OverlapGroup& group : groups) {
     rows += std::ssize(group.resident);
     for (const auto& [task, holdings] : group.added) rows += 2 * std::ssize(holdings) * iterations;
   }
@@ -34,7 +34,7 @@ class Recorder {
     const int iterations = evaluator.scenario().iterations;
     trace.instances.reserve(row_of_.size());
     trace.edges.reserve(edge_rows(step_.graph, iterations));
-    trace.memory.reserve(memory_rows(result, iterations));
+    trace.memory.reserve(memory_rows(result.groups, iterations));
     number_meshes(evaluator.plan());
     for (int group = 0; group < std::ssize(result.groups); ++group) {
       change_memory(group, {}, result.groups[group].resident, 1);
@@ -126,11 +126,11 @@ std::vector<DeviceRow> device_rows(const Cluster& cluster, const Result& result)
 
 }  // namespace
 
-std::int64_t count_trace_rows(const Evaluator& evaluator, const Result& result) {
+std::int64_t count_trace_rows(Evaluator& evaluator) {
   const TaskGraph& graph = evaluator.step().graph;
   const int iterations = evaluator.scenario().iterations;
   return std::int64_t{graph.size()} * iterations + edge_rows(graph, iterations) +
-         memory_rows(result, iterations);
+         memory_rows(overlap_groups(evaluator), iterations);
 }
 
 Trace record_trace(Evaluator& evaluator, const Result& result) {

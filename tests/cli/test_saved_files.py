@@ -1,0 +1,97 @@
+"""A file gives the same result however it was saved, or else a message that names the cause."""
+
+import json
+import re
+
+import pytest
+
+FORMS = {
+    "bom": lambda text: text.encode("utf-8-sig"),
+    "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "utf-16 without a mark": lambda text: text.encode("utf-16-be"),
+    "trailing spaces": lambda text: re.sub(r"(?<!\\)\n", "  \n", text).encode(),
+    "no last newline": lambda text: text.rstrip().encode(),
+}
+FOLDER = "mes données 2"
+JOB = f"""\
+name: Modèle à 8 GPU
+framework: verl
+cluster: {{device: {{preset: h100-80gb, memory: 70GiB}}, nodes: 1}}
+models:
+  actor: {{config: {FOLDER}}}
+algorithm: grpo
+workload:
+  prompts: 64
+  prompt_length: 128
+  response_length: {{file: {FOLDER}/lengths.csv}}
+placement:
+  generate: {{mesh: all, backend: vllm, memory_fraction: 0.5, offload: true}}
+  train: {{mesh: all, backend: fsdp, recompute: full}}
+  old_log_prob: {{like: train}}
+"""
+LOG = "".join(f"step:{step} - timing_s/gen:4 - timing_s/update_actor:{2 + step}\n" for step in (1, 2))
+COMMANDS = {
+    "job.yaml": ["run", "job.yaml", "--json", "--no-trace"],
+    f"{FOLDER}/config.json": ["run", "job.yaml", "--json", "--no-trace"],
+    f"{FOLDER}/lengths.csv": ["run", "job.yaml", "--json", "--no-trace"],
+    "run.log": ["calibrate", "job.yaml", "--log", "run.log", "--json"],
+    "run.sh": ["import", "verl", "run.sh"],
+}
+
+
+@pytest.fixture
+def saved(sim):
+    examples = sim.root / "scenarios/examples"
+    (sim.folder / FOLDER).mkdir()
+    texts = [JOB, (examples / "small-moe/config.json").read_text(), "100\n250\n900\n", LOG]
+    for name, text in zip(COMMANDS, [*texts, (examples / "frameworks/verl-grpo.sh").read_text()], strict=True):
+        (sim.folder / name).write_text(text)
+    return sim
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_encodings_and_line_ends(saved, name):
+    expected = saved(*COMMANDS[name]).stdout
+    text = (saved.folder / name).read_text()
+    for form, save in FORMS.items():
+        (saved.folder / name).write_bytes(save(text))
+        assert saved(*COMMANDS[name]).stdout == expected, form
+
+
+def test_quoted_numbers_and_other_letter_cases(saved):
+    expected = saved.result("job.yaml")
+    text = re.sub(r": ([\d.]+)([,}\n])", r': "\1"\2', JOB)
+    for word in ("verl", "h100-80gb", "70GiB", "grpo", "all", "vllm", "fsdp", "full", "true"):
+        text = text.replace(word, word.upper())
+    (saved.folder / "job.yaml").write_text(text)
+    config = saved.folder / FOLDER / "config.json"
+    config.write_text(json.dumps({key: str(value) for key, value in json.loads(config.read_text()).items()}))
+    (saved.folder / FOLDER / "lengths.csv").write_text('Run of May\n\nid;Response Length\n1;"100"\n\n2;250\n3;900\n')
+    assert saved.result("job.yaml") == expected
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("0.5", '"0,5"', "decimal point"),
+        ("0.5", "0,5", "comma"),
+        ("  prompts", "\tprompts", "tab"),
+        ("70GiB", "70G", "ambiguous"),
+        ("70GiB", "70Gb", "bit"),
+        ("nodes: 1", "network: 400gb/s", "bit"),
+    ],
+)
+def test_an_ambiguous_form_is_named(saved, old, new, cause):
+    assert cause in saved("check", "-", scenario=JOB.replace(old, new), code=2).stderr
+
+
+@pytest.mark.parametrize("name", [f"{FOLDER}/config.json", f"{FOLDER}/lengths.csv", "job.yaml"])
+def test_no_output_overwrites_a_file_that_the_scenario_needs(saved, name):
+    before = (saved.folder / name).read_bytes()
+    for words in (["run", "--trace"], ["fit", "--output"], ["search", "--output"], ["export", "--to=verl", "--output"]):
+        assert "overwrite" in saved(words[0], "job.yaml", *words[1:], name, code=2).stderr
+    for output in (name, "run.log"):
+        assert "overwrite" in saved("calibrate", "job.yaml", "--log", "run.log", "--output", output, code=2).stderr
+    saved("sweep", "job.yaml", "--vary", "cluster.nodes=1,2", "--output", name, code=2)
+    assert (saved.folder / name).read_bytes() == before
