@@ -5,7 +5,6 @@ import subprocess
 from pathlib import Path
 
 import pytest
-
 from conftest import ROOT, Sim
 
 BUILD = Path(Sim.program).parents[1]
