@@ -9,7 +9,7 @@ constexpr std::int64_t kUsualWorst = 3;
 
 std::vector<std::string> ids_of(const Accuracy& accuracy, Question question, bool only_wrong) {
   std::vector<std::string> ids;
-  for (const Answer& answer : accuracy.answers) {
+  for (const Judgement& answer : accuracy.answers) {
     if (answer.question == question && !(only_wrong && answer.right)) ids.push_back(answer.id);
   }
   return ids;

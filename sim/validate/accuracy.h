@@ -36,7 +36,7 @@ struct Comparison {
   double error() const { return predicted / measured - 1; }
 };
 
-struct Answer {
+struct Judgement {
   Question question = Question::ran_and_fits;
   std::string id;
   bool right = false;
@@ -51,7 +51,7 @@ struct ErrorSummary {
 
 struct Accuracy {
   std::vector<Comparison> comparisons;
-  std::vector<Answer> answers;
+  std::vector<Judgement> answers;
 
   ErrorSummary summary(Suite suite) const;
 };
