@@ -1,6 +1,7 @@
 #include "scenarios/lengths_file.h"
 
 #include <algorithm>
+#include <array>
 
 #include "models/workload.h"
 #include "topology/quantity_text.h"
@@ -54,6 +55,14 @@ std::string header_form(std::string_view name) {
   return form;
 }
 
+/// As a spreadsheet puts it under a table.
+bool names_a_summary(const std::string& cell) {
+  constexpr auto kWords =
+      std::to_array<std::string_view>({"total", "totals", "grand_total", "subtotal", "sum", "mean", "average",
+                                       "avg", "median", "min", "max", "count"});
+  return std::count(kWords.begin(), kWords.end(), header_form(cell.substr(0, cell.find(':')))) > 0;
+}
+
 }  // namespace
 
 std::vector<int> parse_lengths(const std::shared_ptr<const Source>& source,
@@ -96,6 +105,8 @@ std::vector<int> parse_lengths(const std::shared_ptr<const Source>& source,
           "this row has more cells than the header; write numbers without commas, and name each column");
     }
     try {
+      if (names_a_summary(data->cells.front()))
+        throw BadValue("this row sums up the others and is no length; remove it");
       if (index >= data->cells.size()) throw BadValue("this row has no {}", wanted);
       const std::string& cell = data->cells[index];
       if (const std::size_t point = cell.find('.');

@@ -50,8 +50,13 @@ else()
 endif()
 target_link_libraries(sim_fuzz PRIVATE simulator)
 
-add_test(NAME end_to_end COMMAND ${SIM_PYTHON} -B -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR})
-set_tests_properties(end_to_end PROPERTIES ENVIRONMENT "SIM=$<TARGET_FILE:sim>;SIM_SANITIZE=${SIM_SANITIZE}")
+# A test for each file, so that they run side by side.
+file(GLOB_RECURSE scripts CONFIGURE_DEPENDS test_*.py)
+foreach(script ${scripts})
+  get_filename_component(name ${script} NAME_WE)
+  add_test(NAME ${name} COMMAND ${SIM_PYTHON} -B -m pytest -q -p no:cacheprovider ${script})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "SIM=$<TARGET_FILE:sim>;SIM_SANITIZE=${SIM_SANITIZE}")
+endforeach()
 
 add_executable(sim_bench EXCLUDE_FROM_ALL
   bench/estimate_bench.cpp

@@ -54,7 +54,7 @@ struct Entry {
 void set_at(Node& map, std::initializer_list<std::string_view> path, Node value);
 
 /// One YAML document, with aliases and << merges expanded. Throws InvalidInput.
-Node parse_yaml(const std::shared_ptr<const Source>& source);
+Node parse_yaml(const std::shared_ptr<const Source>& written);
 std::string to_yaml(const Node& node);
 /// On one line and without quotes, for people to read.
 std::string flow_text(const Node& node);

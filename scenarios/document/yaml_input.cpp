@@ -1,5 +1,6 @@
 // Builds the tree from yaml-cpp's parser events. Its own tree accepts repeated keys, ignores merges and
 // sets no limits.
+#include <charconv>
 #include <map>
 #include <optional>
 #include <set>
@@ -230,17 +231,45 @@ void refuse_oversize(const std::shared_ptr<const Source>& source) {
   }
 }
 
+/// JSON writes a character past U+FFFF as two escapes, which yaml-cpp refuses. YAML has one for it.
+std::shared_ptr<const Source> with_surrogates_joined(const std::shared_ptr<const Source>& source) {
+  const std::string_view text = source->text;
+  if (text.find("\\ud8") == std::string_view::npos && text.find("\\uD8") == std::string_view::npos)
+    return source;
+  const auto surrogate_at = [&](std::size_t at, unsigned first) -> std::optional<unsigned> {
+    unsigned unit = 0;
+    if (at + 6 > text.size() || !text.substr(at).starts_with("\\u")) return std::nullopt;
+    std::from_chars(text.data() + at + 2, text.data() + at + 6, unit, 16);
+    return unit >= first && unit < first + 0x400 ? std::optional(unit - first) : std::nullopt;
+  };
+  auto joined = std::make_shared<Source>(Source{source->name, "", source->folder});
+  for (std::size_t at = 0; at < text.size();) {
+    const auto high = surrogate_at(at, 0xD800);
+    const auto low = surrogate_at(at + 6, 0xDC00);
+    const std::size_t length = high && low ? 12 : (text[at] == '\\' ? 2 : 1);
+    joined->text += high && low ? fmt::format("\\U{:08X}", 0x10000 + *high * 0x400 + *low)
+                                : std::string(text.substr(at, length));
+    at += length;
+  }
+  return joined;
+}
+
 std::string explain(const YAML::Exception& error, std::string_view text) {
   const auto at = static_cast<std::size_t>(std::max(error.mark.pos, 0));
   const bool bracket_after_name = at > 0 && at < text.size() && text[at] == '[' && text[at - 1] != ' ';
   if (bracket_after_name) return "inside {} or [], a value with brackets needs quotes, as in \"node[0-1]\"";
+  if (text.starts_with("```")) return "a Markdown fence is not YAML; remove the lines with ```";
+  if (text.find("\xC2\xA0") != std::string_view::npos)
+    return fmt::format(
+        "not valid YAML: {}; the file has a no-break space, which YAML does not take for a space", error.msg);
   return "not valid YAML: " + error.msg;
 }
 
 }  // namespace
 
-Node parse_yaml(const std::shared_ptr<const Source>& source) {
-  refuse_oversize(source);
+Node parse_yaml(const std::shared_ptr<const Source>& written) {
+  refuse_oversize(written);
+  const std::shared_ptr<const Source> source = with_surrogates_joined(written);
   refuse_tab_indentation(source);
   std::istringstream stream(source->text);
   TreeBuilder builder(source);

@@ -71,12 +71,19 @@ def test_quoted_numbers_and_other_letter_cases(saved):
     assert saved.result("job.yaml") == expected
 
 
+def test_json_escapes_of_rare_characters(saved):
+    name = "Run \U0001f680 \\ud83d"
+    assert saved.resolved(json.dumps(saved.resolved(JOB) | {"name": name}))["name"] == name
+
+
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
         ("0.5", '"0,5"', "decimal point"),
         ("0.5", "0,5", "comma"),
         ("  prompts", "\tprompts", "tab"),
+        ("name:", "```yaml\nname:", "Markdown"),
+        ("framework: ", "framework:\u00a0", "no-break space"),
         ("70GiB", "70G", "ambiguous"),
         ("70GiB", "70Gb", "bit"),
         ("nodes: 1", "network: 400gb/s", "bit"),

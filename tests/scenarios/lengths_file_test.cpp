@@ -29,7 +29,8 @@ TEST(LengthsFile, ReadsFilesAsPeopleSaveThem) {
 }
 
 TEST(LengthsFile, RefusesWhatItWouldHaveToGuess) {
-  for (const char* text : {"", "a,b\n1,2\n", "10\nten\n", "10\n-3\n", "10\n2.5\n"})
+  for (const char* text :
+       {"", "a,b\n1,2\n", "10\nten\n", "10\n-3\n", "10\n2.5\n", "id,response_length\n1,10\n2,5\nTotal,15\n"})
     EXPECT_THROW(lengths_in(text), InvalidInput) << text;
 }
 

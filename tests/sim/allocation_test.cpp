@@ -13,7 +13,8 @@ std::atomic<std::int64_t> allocations = 0;
 // The sanitizers' own allocator has a hook for this.
 #ifdef SIM_SANITIZE
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
-extern "C" void __sanitizer_malloc_hook(const volatile void* /*memory*/, std::size_t /*size*/) {
+extern "C" [[gnu::visibility("default")]] void __sanitizer_malloc_hook(const volatile void* /*memory*/,
+                                                                       std::size_t /*size*/) {
   ++allocations;
 }
 #else
