@@ -32,7 +32,8 @@ find_package(Threads REQUIRED)
 find_package(yaml-cpp REQUIRED)
 
 # Fused multiply-adds would make estimates differ in the last digit between processors.
-add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers -ffp-contract=off)
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers -ffp-contract=off
+                    -fno-math-errno)
 if(SIM_WERROR)
   add_compile_options(-Werror)
 endif()

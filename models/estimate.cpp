@@ -75,9 +75,14 @@ RpcCost given_cost(const GivenCost& given) {
 }
 
 RpcCost estimate_rpc(const RpcSetup& setup, const Sequences& sequences, BatchingMemo* memo) {
+  return estimate_rpc(setup, build_tree(setup.shape, setup.execution, setup.type, setup.constants), sequences,
+                      memo);
+}
+
+RpcCost estimate_rpc(const RpcSetup& setup, const ModuleTree& tree, const Sequences& sequences,
+                     BatchingMemo* memo) {
   const Constants& constants = setup.constants;
   const Workload& workload = sequences.workload();
-  const ModuleTree tree = build_tree(setup.shape, setup.execution, setup.type, constants);
   const auto batching = [&] {
     const int window = setup.shape.sliding_window;
     return memo != nullptr ? memo->plan(sequences, setup.execution, setup.type, window)

@@ -10,8 +10,13 @@ namespace sim {
 
 RpcCost given_cost(const GivenCost& given);
 
+struct ModuleTree;
+
 /// The execution must pass check_grid and check_layout. A `memo` of these sequences only saves time.
 RpcCost estimate_rpc(const RpcSetup& setup, const Sequences& sequences, BatchingMemo* memo = nullptr);
+/// The same with the setup's `tree`, which is the same for any size of micro-batch.
+RpcCost estimate_rpc(const RpcSetup& setup, const ModuleTree& tree, const Sequences& sequences,
+                     BatchingMemo* memo);
 
 /// Whether a generate RPC's cache holds one sequence.
 bool engine_starts(const RpcSetup& setup, const Workload& workload);

@@ -26,8 +26,8 @@ Seconds all_gather_time(double total, GroupSpan group, const Fabric& fabric) {
   Bandwidth bandwidth = fabric.scale_up.bandwidth;
   if (group.crosses_network())
     bandwidth = std::min(bandwidth, fabric.network.bandwidth * ranks_per_domain(group));
-  const Seconds latency =
-      latency_inside(ranks_per_domain(group), fabric) + std::log2(group.domains) * fabric.network.latency;
+  Seconds latency = latency_inside(ranks_per_domain(group), fabric);
+  if (group.domains > 1) latency += std::log2(group.domains) * fabric.network.latency;
   return with_latency(bandwidth.time_for(received), latency);
 }
 

@@ -85,7 +85,10 @@ void OperatorTimer::add(const Matmul& matmul, const Running& running) const {
   if (matmul.routed_share > 0) {
     // Only the experts that some token chose are read.
     const double tokens_routed = rows / (matmul.groups * matmul.routed_share);
-    const double experts_read = matmul.groups * (1 - std::pow(1 - matmul.routed_share, tokens_routed));
+    // With 40 tokens an expert, the chance that one gets none is below a double's precision.
+    const double unread =
+        tokens_routed * matmul.routed_share > 40 ? 0 : std::pow(1 - matmul.routed_share, tokens_routed);
+    const double experts_read = matmul.groups * (1 - unread);
     weights *= experts_read;
     slowdown = 1 / constants_.expert_speed;
     if (setup_.execution.ep > 1) rows *= constants_.expert_imbalance;

@@ -88,6 +88,10 @@ RpcCost Costing::cost(int rpc, const Execution& execution) const {
   return estimate_rpc(setup(rpc, execution), sequences_of(rpc), &batchings_[sequences_of_rpc_[rpc]]);
 }
 
+RpcCost Costing::cost(int rpc, const Execution& execution, const ModuleTree& tree) const {
+  return estimate_rpc(setup(rpc, execution), tree, sequences_of(rpc), &batchings_[sequences_of_rpc_[rpc]]);
+}
+
 RpcSetup Costing::setup(int rpc, const Execution& execution) const {
   const Rpc& call = scenario_.rpcs[rpc];
   return {scenario_.shape_of(call), scenario_.cluster, execution, call.type, constants_of(execution)};

@@ -17,6 +17,8 @@
 
 namespace sim {
 
+struct ModuleTree;
+
 /// The parts of a copy's static memory that leave the devices separately. The first three are the
 /// ModelStates.
 enum class StaticPart : std::uint8_t { weights, gradients, optimizer, pool };
@@ -99,6 +101,8 @@ class Costing {
   Option option(int rpc, const Execution& execution) const;
   Option option(int rpc, const Execution& execution, RpcCost cost) const;
   RpcCost cost(int rpc, const Execution& execution) const;
+  /// An estimate, with the execution's module tree built already.
+  RpcCost cost(int rpc, const Execution& execution, const ModuleTree& tree) const;
   /// It refers to `execution`.
   RpcSetup setup(int rpc, const Execution& execution) const;
   const Constants& constants_of(const Execution& execution) const;

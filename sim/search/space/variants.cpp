@@ -3,6 +3,7 @@
 #include <queue>
 
 #include "models/estimate.h"
+#include "models/module_tree.h"
 #include "scenarios/launchable.h"
 
 namespace sim::search {
@@ -81,16 +82,19 @@ std::vector<VariantCosting::Costed> VariantCosting::micro_batch_sizes(const Exec
   const Workload& workload = rpc().workload;
   const double sequences = static_cast<double>(workload.sequences()) / layout.dp /
                            (rpc().type == RpcType::train ? workload.minibatches : 1);
-  std::vector<Costed> sizes{costed(with_smallest_micro_batch(layout, workload))};
+  Execution e = with_smallest_micro_batch(layout, workload);
+  const RpcSetup setup = costing_.setup(rpc_, e);
+  const ModuleTree tree = build_tree(setup.shape, e, setup.type, setup.constants);
+  std::vector<Costed> sizes;
+  sizes.push_back({e, costing_.cost(rpc_, e, tree)});
   if (!fits_alone(sizes.front(), false)) return {};
-  Execution e = sizes.front().execution;
   int& size = e.micro_tokens > 0 ? e.micro_tokens : e.micro_batch;
   const double everything =
       std::min(e.micro_tokens > 0 ? sequences * workload.mean_sequence() : sequences, 5e8);
   for (int tried = 1, useless = 0;
        tried < kMostMicroBatchSizes && useless < (e.pp > 1 ? 1 : 2) && size < everything; ++tried) {
     size *= 2;
-    Costed larger = costed(e);
+    Costed larger{e, costing_.cost(rpc_, e, tree)};
     useless =
         larger.cost.duration < (1 - kLeastGainOfDoubling) * sizes.back().cost.duration ? 0 : useless + 1;
     if (useless == 0) sizes.push_back(std::move(larger));
