@@ -38,4 +38,4 @@ sim_library(models
   time/sync_time.cpp)
 target_link_libraries(models PUBLIC topology)
 # A search spends its start-up here, in many small functions, which one unit lets the compiler inline.
-set_target_properties(models PROPERTIES UNITY_BUILD ON)
+set_target_properties(models PROPERTIES UNITY_BUILD_BATCH_SIZE 0)

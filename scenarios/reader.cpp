@@ -71,12 +71,13 @@ class ScenarioReader {
 
   /// The RPC that an entry is named after. Null, after any report, if it cannot be placed.
   Rpc* rpc_named_by(const Field& entry) {
-    std::vector<std::string> names;
     for (Rpc& rpc : scenario_.rpcs) {
       if (rpc.name != entry.key()) continue;
       if (rpc.type == RpcType::host) entry.error("a host RPC uses no devices; remove its placement");
       return rpc.model >= 0 ? &rpc : nullptr;
     }
+    std::vector<std::string> names;
+    names.reserve(scenario_.rpcs.size());
     for (const Rpc& rpc : scenario_.rpcs) names.push_back(rpc.name);
     entry.error(
         fmt::format("there is no RPC named {}; {}", in_quotes(entry.key()), suggest(entry.key(), names)));

@@ -84,7 +84,8 @@ class MemoryHistory {
   void apply(const MemoryRow& row) {
     if (row.time_ns != time_) close_instant();
     time_ = row.time_ns;
-    if ((held_[{row.rpc, row.memory_kind}] += row.delta_bytes) == 0) held_.erase({row.rpc, row.memory_kind});
+    const std::int64_t held = held_[{row.rpc, row.memory_kind}] += row.delta_bytes;
+    if (held == 0) held_.erase({row.rpc, row.memory_kind});
   }
 
   std::string json() {

@@ -46,6 +46,7 @@ void set_at(Node& map, std::initializer_list<std::string_view> path, Node value)
 
 std::string flow_text(const Node& node) {
   std::vector<std::string> parts;
+  parts.reserve(node.items.size() + node.entries.size());
   for (const Node& item : node.items) parts.push_back(flow_text(item));
   for (const Entry& entry : node.entries)
     parts.push_back(fmt::format("{}: {}", entry.key, flow_text(entry.value)));

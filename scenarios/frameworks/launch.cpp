@@ -106,10 +106,9 @@ Launch export_launch(const ScenarioFile& file, Framework framework) {
   Launch launch;
   try {
     check_exportable(scenario, roles);
-    command = (framework == Framework::verl
-                   ? add_verl_overrides
-                   : (framework == Framework::areal ? add_areal_overrides : add_realhf_overrides))(
-        scenario, roles, out);
+    if (framework == Framework::verl) command = add_verl_overrides(scenario, roles, out);
+    if (framework == Framework::areal) command = add_areal_overrides(scenario, roles, out);
+    if (framework == Framework::realhf) command = add_realhf_overrides(scenario, roles, out);
     if (framework != Framework::realhf)
       launch.warnings = differences_after_import(scenario, roles, out, framework);
   } catch (const InvalidInput& error) {

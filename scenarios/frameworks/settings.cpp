@@ -94,7 +94,7 @@ std::string Settings::interpolated(const std::string& key, std::string text, int
       value = comma == std::string::npos ? "null" : trim(target.substr(comma + 1));
       target = target.substr(0, comma).substr(kSelect.size());
     }
-    if (target.starts_with('.')) target = key.substr(0, key.rfind('.')) + target;
+    if (target.starts_with('.')) target.insert(0, key.substr(0, key.rfind('.')));
     if (const auto found = values_.find(target); found != values_.end())
       value = interpolated(target, found->second.text, steps_left);
     if (value) text.replace(open, close + 1 - open, *value);

@@ -159,10 +159,11 @@ Calibration calibrate_on_cases(const ScenarioFile& file, Node document, std::spa
   Calibration calibration{std::move(document)};
   std::vector<Observation> observations;
   for (const MeasuredCase& run : cases) {
-    std::optional<Observation> observation = observe_case(run);
-    if (observation) observations.push_back(*std::move(observation));
-    if (!observation)
+    if (std::optional<Observation> observation = observe_case(run)) {
+      observations.push_back(*std::move(observation));
+    } else {
       calibration.warnings.push_back(fmt::format("the case {} has no time to fit", in_quotes(run.id)));
+    }
   }
   if (observations.empty()) throw BadValue("--cases: no case has step_s or rpcs_s");
   for (Observation& observation : observations) {

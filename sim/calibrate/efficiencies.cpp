@@ -38,16 +38,37 @@ struct Unknown {
   }
 };
 
-std::vector<Unknown> unknowns_of(const Scenario& scenario, Observed observed) {
+/// The constants that decide an RPC's time most, each with its deviation.
+std::vector<std::pair<std::string_view, double>> constants_behind(const Rpc& rpc, Observed observed) {
   const double overhead =
       observed == Observed::steps_of_one_run ? kOverheadDeviation : kUnseenOverheadDeviation;
+  std::vector<std::pair<std::string_view, double>> names{{"matmul_efficiency", 0.15}};
+  if (rpc.type == RpcType::generate) {
+    names.insert(names.end(), {{"step_overhead", overhead},
+                               {"sequence_overhead", overhead},
+                               {"generate_overhead", overhead},
+                               {"sync_overhead", overhead}});
+    if (!rpc.placement->cuda_graph) names.emplace_back("launch_overhead", overhead);
+    if (!rpc.placement->cuda_graph && rpc.placement->tp > 1)
+      names.emplace_back("collective_launch_overhead", overhead);
+    return names;
+  }
+  names.insert(names.end(), {{"elementwise_passes", 0.3},
+                             {"scale_up_efficiency", 0.2},
+                             {"call_overhead", overhead},
+                             {"micro_batch_overhead", overhead}});
+  if (rpc.type == RpcType::train) names.emplace_back("backward_slowdown", 0.1);
+  return names;
+}
+
+std::vector<Unknown> unknowns_of(const Scenario& scenario, Observed observed) {
   std::vector<Unknown> unknowns;
   for (const Rpc& rpc : scenario.rpcs) {
     if (!rpc.placement || rpc.placement->cost) continue;
     const Device& device = scenario.cluster.pool_of(rpc.placement->mesh.first_device()).device;
     const Constants constants =
         resolve_constants(device, rpc.placement->backend, scenario.framework, scenario.calibration);
-    const auto add = [&](std::string_view name, double deviation) {
+    for (const auto& [name, deviation] : constants_behind(rpc, observed)) {
       const ConstantDefinition& definition = find_constant(name);
       std::string owner(definition.scope == "framework" ? name_of(scenario.framework)
                                                         : name_of(rpc.placement->backend));
@@ -58,19 +79,6 @@ std::vector<Unknown> unknowns_of(const Scenario& scenario, Observed observed) {
       if (const double value = constants.*definition.member;
           value > 0 && std::none_of(unknowns.begin(), unknowns.end(), is_it))
         unknowns.push_back({{owner, &definition, value, value}, deviation});
-    };
-    add("matmul_efficiency", 0.15);
-    if (rpc.type == RpcType::generate) {
-      for (const std::string_view name :
-           {"step_overhead", "sequence_overhead", "generate_overhead", "sync_overhead"})
-        add(name, overhead);
-      if (!rpc.placement->cuda_graph) add("launch_overhead", overhead);
-      if (!rpc.placement->cuda_graph && rpc.placement->tp > 1) add("collective_launch_overhead", overhead);
-    } else {
-      add("elementwise_passes", 0.3);
-      if (rpc.type == RpcType::train) add("backward_slowdown", 0.1);
-      add("scale_up_efficiency", 0.2);
-      for (const std::string_view name : {"call_overhead", "micro_batch_overhead"}) add(name, overhead);
     }
   }
   return unknowns;

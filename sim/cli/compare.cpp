@@ -155,6 +155,7 @@ ExitCode compare(const Arguments& arguments, const Console& console) {
   std::vector<Side> sides;
   sides.reserve(arguments.operands.size());
   std::vector<const Node*> scenarios;
+  scenarios.reserve(arguments.operands.size());
   for (const std::string& path : arguments.operands)
     scenarios.push_back(&sides.emplace_back(read_side(path, arguments, console)).scenario);
   const std::vector<Figure> figures = figures_of(sides);

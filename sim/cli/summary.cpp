@@ -53,6 +53,7 @@ std::string devices_text(const Mesh& mesh) { return shortened(mesh.to_string(), 
 
 void print_heading(const Scenario& scenario, const Console& console) {
   std::vector<std::string> pools;
+  pools.reserve(scenario.cluster.pools.size());
   for (const Pool& pool : scenario.cluster.pools)
     pools.push_back(fmt::format("{} x {}", pool.devices(), pool.device.name()));
   const std::string cluster = shortened(fmt::format("{}", fmt::join(pools, " + ")), 2 * kNameWidth);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
+#include <ranges>
 
 #include "topology/cycle.h"
 
@@ -35,8 +36,8 @@ TaskGraph::TaskGraph(int tasks, std::vector<Wait> waits)
   offsets_.resize(needed.size());
   std::vector<int> next = first_offset_;
   // The highest first: waiters that become ready together then go straight to the end of a sorted list.
-  for (auto wait = needed.rbegin(); wait != needed.rend(); ++wait)
-    offsets_[next[wait->on]++] = std::int64_t{wait->lag} * tasks + wait->task - wait->on;
+  for (const auto& wait : std::views::reverse(needed))
+    offsets_[next[wait.on]++] = std::int64_t{wait.lag} * tasks + wait.task - wait.on;
 }
 
 void TaskGraph::find_order() {

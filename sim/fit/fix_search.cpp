@@ -122,6 +122,7 @@ class FixSearch {
 
   std::vector<State> fastest_first() const {
     std::vector<State> fixes;
+    fixes.reserve(fixes_.size());
     for (const auto& [turned, fix] : fixes_) fixes.push_back(fix);
     std::stable_sort(fixes.begin(), fixes.end(), [](const State& a, const State& b) {
       return std::pair(a.outcome.step, a.turns.size()) < std::pair(b.outcome.step, b.turns.size());

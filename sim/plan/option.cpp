@@ -121,8 +121,8 @@ Option Costing::option(int rpc, const Execution& execution, RpcCost cost) const 
                 .estimated = cost.estimated(),
                 .starts = cost.cache_problem.empty(),
                 .sync = execution.sync,
-                .execution = execution,
-                .cost = std::move(cost)};
+                .execution = execution};
+  option.cost = std::move(cost);
   const Mesh& mesh = option.execution.mesh = execution.mesh.moved_to(0);
   option.slabs = slabs_of(mesh, option.cost.stages);
   option.moving_weights = round_trip(option.cost, MemoryKind::weights);

@@ -44,7 +44,7 @@ Scenario on_fewest_nodes(Scenario scenario) {
 }
 
 /// Nothing if the placement cannot be replayed.
-std::optional<Proposal> replayed(Scenario scenario, Objective objective) {
+std::optional<Proposal> replayed(const Scenario& scenario, Objective objective) {
   const Costing costing(scenario);
   const PlacedPlan placed(scenario, costing);
   Evaluator evaluator(scenario, costing);
@@ -134,7 +134,7 @@ Answer find_best(const Scenario& scenario, const Strategy& strategy, const Searc
   if (scenario.is_placed()) {
     Scenario own = scenario;
     for (Rpc& rpc : own.rpcs) rpc.candidates.clear();
-    answer.own = replayed(std::move(own), settings.run.objective);
+    answer.own = replayed(own, settings.run.objective);
   }
   const Costing costing(scenario);
   const Space space(scenario, costing,

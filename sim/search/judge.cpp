@@ -150,7 +150,8 @@ double Judge::bound(const Picks& partial, double enough) {
     demands_[rpc] = {.time = static_cast<double>(scenario_.rpcs[rpc].host_time.count())};
   int decided = 0;
   for (int rpc = 0; rpc < space_.size(); ++rpc) {
-    if ((demands_[space_.scenario_index(rpc)] = demand_of(partial, rpc)).time == kNever) return kNever;
+    const auto& demand = demands_[space_.scenario_index(rpc)] = demand_of(partial, rpc);
+    if (demand.time == kNever) return kNever;
     if (decided == rpc && partial[rpc].variant != Pick::kOpen) ++decided;
   }
   const double rough = schedule_bound_.cost(without_syncs_, demands_);

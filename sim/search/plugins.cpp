@@ -37,7 +37,8 @@ void Strategies::load(const std::filesystem::path& library) {
   auto& strategy_at = loaded->get<const Strategy*(std::size_t)>(require("sim_strategy"));
   if (strategy_at(0) == nullptr) throw refuse("it has no strategy");
   libraries_.push_back(loaded);
-  for (std::size_t index = 0; const Strategy* strategy = strategy_at(index); ++index) {
+  for (std::size_t index = 0; strategy_at(index) != nullptr; ++index) {
+    const Strategy* strategy = strategy_at(index);
     const auto has_its_name = [&](const Strategy& known) {
       return lower_case(known.name) == lower_case(strategy->name);
     };

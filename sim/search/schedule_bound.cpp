@@ -1,6 +1,7 @@
 #include "sim/search/schedule_bound.h"
 
 #include <map>
+#include <ranges>
 #include <utility>
 
 namespace sim::search {
@@ -71,13 +72,13 @@ void ScheduleBound::find_ends(int from, std::vector<double>& ends) const {
 void ScheduleBound::find_tails() {
   tails_.assign(demands_.size(), 0);
   const std::span<const int> order = step_->graph.order();
-  for (auto task = order.rbegin(); task != order.rend(); ++task) {
-    const double rest = demands_[*task].time + tails_[*task];
-    for (const Wait& wait : step_->graph.waits_of(*task)) {
+  for (const int task : std::views::reverse(order)) {
+    const double rest = demands_[task].time + tails_[task];
+    for (const Wait& wait : step_->graph.waits_of(task)) {
       if (wait.lag == 0) tails_[wait.on] = std::max(tails_[wait.on], rest);
     }
-    if (*task >= std::ssize(stages_ahead_of_)) continue;
-    for (const Stage& stage : stages_ahead_of_[*task])
+    if (task >= std::ssize(stages_ahead_of_)) continue;
+    for (const Stage& stage : stages_ahead_of_[task])
       tails_[stage.before] = std::max(tails_[stage.before], stage.least_time + rest);
   }
 }

@@ -193,6 +193,15 @@ Arguments Expander::arguments(const std::vector<Word>& words) {
       }
       all.back().text += text;
     };
+    const auto append_split = [&](const Argument& value) {
+      for (const char c : value.text) {
+        if (c == ' ' || c == '\t' || c == '\n') {
+          is_open = false;
+        } else {
+          append({&c, 1}, value.line);
+        }
+      }
+    };
     for (const Part& part : word) {
       Arguments values = values_of(part);
       if (part.quoted && is_whole_array(part) && (part.is_indexed ? part.index[0].text : part.text) == "*")
@@ -203,13 +212,7 @@ Arguments Expander::arguments(const std::vector<Word>& words) {
           append(value.text, value.line);
           continue;
         }
-        for (const char c : value.text) {
-          if (c == ' ' || c == '\t' || c == '\n') {
-            is_open = false;
-          } else {
-            append({&c, 1}, value.line);
-          }
-        }
+        append_split(value);
       }
     }
   }

@@ -193,6 +193,15 @@ class Interpreter {
     }
   }
 
+  Truth shift(std::span<const std::string> operands) {
+    Arguments& positional = variables_["@"];
+    const bool has_count = !operands.empty() && all_digits(operands.front()) && operands.front().size() < 9;
+    const int count = has_count ? std::stoi(operands.front()) : 1;
+    if (count > std::ssize(positional)) return {false};
+    positional.erase(positional.begin(), positional.begin() + count);
+    return {};
+  }
+
   /// Nothing if it is no built-in that matters here.
   std::optional<Truth> run_built_in(const std::vector<std::string>& words, int line) {
     const std::string& name = words.front();
@@ -213,14 +222,9 @@ class Interpreter {
       if (name == "exit") run_.exit_line = line;
       return Truth{operands.empty() || operands.front() == "0"};
     }
+    if (name == "shift") return shift(operands);
     if (name == "source" || name == ".") {
       run_.lines_that_source.push_back(line);
-    } else if (name == "shift") {
-      Arguments& positional = variables_["@"];
-      const bool has_count = !operands.empty() && all_digits(operands.front()) && operands.front().size() < 9;
-      const int count = has_count ? std::stoi(operands.front()) : 1;
-      if (count > std::ssize(positional)) return Truth{false};
-      positional.erase(positional.begin(), positional.begin() + count);
     } else if (name == "unset") {
       for (const std::string& operand : operands) variables_.erase(operand);
     } else if (name == "set" && !operands.empty() &&

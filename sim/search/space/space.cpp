@@ -1,5 +1,7 @@
 #include "sim/search/space/space.h"
 
+#include <ranges>
+
 #include "scenarios/copies.h"
 #include "sim/search/space/layouts.h"
 #include "sim/search/space/meshes.h"
@@ -206,12 +208,12 @@ void Space::add_last_resort(int rpc) {
   const int index = rpcs_[rpc].index;
   const std::vector<AlignedMesh> meshes = aligned_meshes(scenario_.cluster);
   std::optional<std::pair<Bytes, Execution>> nearest;
-  for (auto aligned = meshes.rbegin(); aligned != meshes.rend(); ++aligned) {
-    if (!can_estimate_on(scenario_.cluster, aligned->mesh) ||
-        (nearest && 2 * aligned->mesh.size() < nearest->second.mesh.size()))
+  for (const AlignedMesh& aligned : std::views::reverse(meshes)) {
+    if (!can_estimate_on(scenario_.cluster, aligned.mesh) ||
+        (nearest && 2 * aligned.mesh.size() < nearest->second.mesh.size()))
       continue;
     for (const Execution& layout :
-         layouts_on(scenario_, scenario_.rpcs[index], template_for(scenario_, index), aligned->mesh)) {
+         layouts_on(scenario_, scenario_.rpcs[index], template_for(scenario_, index), aligned.mesh)) {
       Execution frugal = variant_costing(rpc).most_frugal(layout);
       const Bytes peak = own_peak(costing_.cost(index, frugal));
       if (!nearest || peak < nearest->first) nearest.emplace(peak, std::move(frugal));

@@ -17,7 +17,8 @@ int find_shared_rpc(std::span<const Candidates> rpcs, int walkers) {
     double choices = 0;
     for (const Shape& shape : rpcs[rpc].shapes)
       choices += static_cast<double>(shape.layouts.size() * shape.first_devices.size());
-    if ((branches *= choices) >= kBranchesEach * walkers) break;
+    branches *= choices;
+    if (branches >= kBranchesEach * walkers) break;
   }
   return rpc;
 }
