@@ -120,9 +120,9 @@ Node Draft::model_at(const std::string& role, const std::string& path_key) {
   if (shell::Unknowns::any_in(name)) throw settings_.unresolved(path_key, name);
   const std::string known_path = shell::Unknowns::any_in(path) ? name : path;
   const auto shaped_as = [&](const ModelShape& preset) {
-    const bool finds_it = preset_named(known_path) == &preset && known_path.find('/') != std::string::npos;
-    return finds_it ? Node::text(known_path)
-                    : Node::map({{"preset", Node::text(preset.name)}, {"name", Node::text(known_path)}});
+    if (preset_named(known_path) == &preset && known_path.find('/') != std::string::npos)
+      return Node::text(known_path);
+    return Node::map({{"preset", Node::text(preset.name)}, {"name", Node::text(known_path)}});
   };
   if (const ModelShape* preset = preset_named(name)) return shaped_as(*preset);
   const ModelShape* alike = preset_named(preset_name_for(name));
