@@ -168,3 +168,11 @@ def test_a_library_that_is_no_plug_in(sim, source, message):
 def test_a_file_that_is_no_library(sim):
     assert "no such file" in sim("list", "strategies", "--plugin", "absent.so", code=2).stderr
     assert "cannot be loaded" in sim("list", "strategies", "--plugin", sim.example("dpo-8b"), code=2).stderr
+
+
+@pytest.mark.parametrize("name", ["ppo-7b", "ppo-70b", "grpo-235b"])
+def test_each_example_finds_a_plan_that_replays_exactly(sim, name):
+    if sim.is_sanitized and name != "ppo-7b":
+        pytest.skip("costing 1,024 GPUs takes minutes without optimisation")
+    found = sim.json("search", sim.example(f"search/{name}"), "--evaluations", 2000, "--output", "best.yaml")
+    assert sim.result("best.yaml", code=0)["makespan_s"] == found["makespan_s"]
