@@ -191,6 +191,7 @@ def test_a_teacher_gets_a_pool_of_its_own(sim):
         (script("data.train_batch_size=many"), "data.train_batch_size"),
         (script(f"{ACTOR}ppo_mini_batch_size=100"), "does not divide"),
         ("echo hello\n", "nothing here launches verl"),
+        ("$LAUNCHER data.train_batch_size=64\n", "add --env LAUNCHER=VALUE"),
         ("a=xx\n" + "a=$a$a\n" * 60 + script(), "launch script"),
         ("f() { f; }; f\n" + script(), "too deeply"),
     ],

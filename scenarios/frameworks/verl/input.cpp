@@ -157,6 +157,12 @@ class InputReader {
   const shell::Invocation& the_launch(const shell::ScriptRun& run) {
     const auto launch = std::find_if(run.invocations.begin(), run.invocations.end(), launches_verl);
     if (launch == run.invocations.end()) {
+      for (const shell::Invocation& other : run.invocations) {
+        const std::string& program = other.arguments.front().text;
+        if (shell::Unknowns::any_in(program) && other.arguments.size() > 1 &&
+            is_override(other.arguments[1].text))
+          throw input_.settings.unresolved("which program is launched", program);
+      }
       throw InvalidInput({source_, run.exit_line, 1}, "",
                          run.exit_line > 0
                              ? "the script stops here, before it launches verl; see what it checks, and put "
