@@ -123,6 +123,15 @@ std::string in_whole_units(std::int64_t value, std::span<const Unit> units) {
   return fmt::format("{}{}", value / static_cast<std::int64_t>(unit->size), unit->symbol);
 }
 
+/// `rate` over 10^`places`. Dividing a double would round away the last digits of a large rate.
+std::string with_point_moved(double rate, int places) {
+  std::string digits = fmt::format("{:0{}.0f}", rate, places + 1);
+  digits.insert(digits.size() - places, ".");
+  digits.erase(digits.find_last_not_of('0') + 1);
+  if (digits.ends_with('.')) digits.pop_back();
+  return digits;
+}
+
 /// Three significant digits, and never an exponent.
 std::string three_digits(double value) {
   const double size = std::abs(value);
@@ -161,8 +170,8 @@ FlopRate parse_flop_rate(std::string_view text) {
 
 std::string exact_text(Duration time) { return in_whole_units(time.count(), kTimeUnits); }
 std::string exact_text(Bytes size) { return in_whole_units(size.count(), kSizeUnits); }
-std::string exact_text(Bandwidth bandwidth) { return fmt::format("{}GB/s", bandwidth.per_second / 1e9); }
-std::string exact_text(FlopRate rate) { return fmt::format("{}TFLOP/s", rate.per_second / 1e12); }
+std::string exact_text(Bandwidth bandwidth) { return with_point_moved(bandwidth.per_second, 9) + "GB/s"; }
+std::string exact_text(FlopRate rate) { return with_point_moved(rate.per_second, 12) + "TFLOP/s"; }
 
 std::string rounded_text(Seconds time) {
   const double seconds = time.count();

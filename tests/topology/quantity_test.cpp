@@ -43,6 +43,20 @@ TEST(Quantity, ExactTextReadsBack) {
   }
 }
 
+TEST(Quantity, RatesOfEverySizeReadBack) {
+  EXPECT_EQ(exact_text(parse_flop_rate("989.4TFLOP/s")), "989.4TFLOP/s");
+  EXPECT_EQ(exact_text(parse_bandwidth("400Gb/s")), "50GB/s");
+  EXPECT_EQ(exact_text(parse_bandwidth("20B/s")), "0.00000002GB/s");
+  EXPECT_EQ(exact_text(Bandwidth{0}), "0GB/s");
+  Random random(1);
+  for (int i = 0; i < 2000; ++i) {
+    const std::int64_t bits = std::int64_t{random.between(0, 1 << 29)} << 30 | random.between(0, 1 << 30);
+    const auto rate = static_cast<double>(bits >> random.between(0, 58));
+    EXPECT_EQ(parse_bandwidth(exact_text(Bandwidth{rate})).per_second, rate);
+    EXPECT_EQ(parse_flop_rate(exact_text(FlopRate{rate})).per_second, rate);
+  }
+}
+
 TEST(Text, SuggestsOnlyWhatIsClose) {
   const std::vector<std::string> words{"recompute", "offload"};
   EXPECT_EQ(closest("recompte", words), "recompute");
