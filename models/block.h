@@ -61,8 +61,9 @@ struct Communication {
   Size bytes;
   Collective forward = Collective::none;
   Collective backward = Collective::none;
-  bool gathers_again = false;  ///< The backward pass repeats the forward one, since only a shard was kept.
-  int copies = 1;              ///< Of each token among the bytes of an all-to-all.
+  bool gathers_again = false;     ///< The backward pass repeats the forward one, since only a shard was kept.
+  bool beside_gradients = false;  ///< The backward pass runs it beside a matmul's gradients.
+  int copies = 1;                 ///< Of each token among the bytes of an all-to-all.
 };
 
 /// Costed elsewhere, or free.

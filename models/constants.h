@@ -23,6 +23,7 @@ struct Constants {
   double matmul_efficiency = 0;
   double fp8_efficiency = 0;
   double attention_efficiency = 0;
+  double flash2_ceiling = 0;
   double memory_efficiency = 0;
   double matmul_tail = 0;
   double ridge_penalty = 0;
@@ -48,6 +49,7 @@ struct Constants {
   // Of a trainer.
   double backward_slowdown = 0;
   double overlap_efficiency = 0;
+  double gradient_overlap = 0;
   double allocator_share = 0;
   double allocator_floor = 0;
 
@@ -68,6 +70,8 @@ struct Constants {
   double tensor_overlap = 0;
   double dispatches_by_domain = 0;
   double unfused_layers = 0;
+  double fsdp_uses_flash2 = 0;
+  double megatron_uses_flash2 = 0;
   double logits_copies = 0;
   double offload_efficiency = 0;
   double sync_gathers_whole_tensors = 0;
@@ -75,6 +79,9 @@ struct Constants {
   double sync_tensor_overhead = 0;
   double sync_bucket = 0;
 
+  bool uses_flash2(Backend backend) const {
+    return !is_engine(backend) && (backend == Backend::fsdp ? fsdp_uses_flash2 : megatron_uses_flash2) > 0;
+  }
   Seconds launching(double kernels) const {
     return Seconds(kernels * launch_overhead * launch_slowdown * host_slowdown);
   }

@@ -26,8 +26,12 @@ Activation move_rows(BlockBuilder& b, const Activation& x, double rows, Group gr
   const Activation moved = b.activation(rows, x.width);
   const Size bytes = rows > x.rows ? moved.size() : x.size();
   b.operation(group == Group::ep ? "ep exchange" : "etp exchange",
-              Communication{group, bytes, forward, backward, false, b.shape().top_k}, {x.value},
-              {moved.value});
+              Communication{.group = group,
+                            .bytes = bytes,
+                            .forward = forward,
+                            .backward = backward,
+                            .copies = b.shape().top_k},
+              {x.value}, {moved.value});
   return moved;
 }
 

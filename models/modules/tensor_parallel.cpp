@@ -6,14 +6,19 @@ Activation enter_tensor_parallel(BlockBuilder& b, const Activation& x) {
   if (b.grid().tp == 1) return x;
   if (!b.options().splits_sequence) {
     // Nothing moves forward, so the same tensor goes on.
-    b.operation("tp copy", Communication{Group::tp, x.size(), Collective::none, Collective::all_reduce},
-                {x.value}, {});
+    b.operation(
+        "tp copy",
+        Communication{.bytes = x.size(), .backward = Collective::all_reduce, .beside_gradients = true},
+        {x.value}, {});
     return x;
   }
   Activation gathered = b.activation(1, x.width);
   gathered.stored = x.stored;
-  const Communication gather{Group::tp, gathered.size(), Collective::all_gather, Collective::reduce_scatter,
-                             true};
+  const Communication gather{.bytes = gathered.size(),
+                             .forward = Collective::all_gather,
+                             .backward = Collective::reduce_scatter,
+                             .gathers_again = true,
+                             .beside_gradients = true};
   b.operation("tp gather", gather, {x.value}, {gathered.value});
   return gathered;
 }

@@ -53,8 +53,9 @@ OperatorTimer::OperatorTimer(const RpcSetup& setup)
   half_ = device.bf16_flops * constants_.matmul_efficiency;
   // A device without fp8 units can still store weights in fp8, and multiplies in 16 bits.
   fp8_ = device.fp8_flops.per_second > 0 ? device.fp8_flops * constants_.fp8_efficiency : half_;
-  attention_ =
-      device.bf16_flops * std::min(1.0, constants_.attention_efficiency * constants_.attention_speed);
+  const bool flash2 = constants_.uses_flash2(setup.execution.backend);
+  attention_ = device.bf16_flops * std::min(flash2 ? constants_.flash2_ceiling : 1,
+                                            constants_.attention_efficiency * constants_.attention_speed);
   memory_ = device.memory_bandwidth * constants_.memory_efficiency;
   const Grid grid = Grid::of(setup.execution);
   const auto span = [&](int stride, int ranks) {
@@ -163,15 +164,18 @@ Seconds OperatorTimer::collective(Collective kind, double bytes, const Communica
 void OperatorTimer::add(const Communication& communication, const Running& running) const {
   const double bytes = communication.bytes.at(running.load) *
                        (communication.group == Group::ep ? constants_.expert_imbalance : 1);
-  const auto run = [&](BlockTime& pass, Collective kind) {
+  const auto run = [&](BlockTime& pass, Collective kind, bool beside_matmuls) {
     if (kind == Collective::none) return;
-    pass.device[part_of(communication.group)] += collective(kind, bytes, communication);
+    const Seconds time = collective(kind, bytes, communication);
+    pass.device[part_of(communication.group)] += time;
+    if (beside_matmuls) pass.tp_beside_matmuls += time;
     pass.launching += constants_.launching_collectives(running.operation.kernels);
   };
-  run(running.forward, communication.forward);
+  run(running.forward, communication.forward, false);
   if (!trains_) return;
-  run(running.backward, communication.backward);
-  if (communication.gathers_again) run(running.backward, communication.forward);
+  run(running.backward, communication.backward, communication.beside_gradients);
+  if (communication.gathers_again)
+    run(running.backward, communication.forward, communication.beside_gradients);
 }
 
 BlockPasses OperatorTimer::time(const Block& block, const Dataflow& forward, const Load& load) const {

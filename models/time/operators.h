@@ -19,8 +19,10 @@ inline Seconds exposed(Seconds communication, Seconds compute, double hidden_sha
 struct BlockTime {
   TimeBreakdown device;
   Seconds launching{};  ///< The host's time to launch it all, which runs ahead of the device if it can.
+  Seconds tp_beside_matmuls{};  ///< The part of the device's tp time that may hide without `overlap`.
 
   void add(const BlockTime& other, double times = 1) {
+    tp_beside_matmuls += times * other.tp_beside_matmuls;
     device.add(other.device, times);
     launching += times * other.launching;
   }

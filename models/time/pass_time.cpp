@@ -82,6 +82,17 @@ class PassTimer {
   }
 
  private:
+  /// Megatron's column-parallel layers always communicate beside their two gradients' matmuls, which are
+  /// about a third of a pass. The other collectives hide only with `overlap`.
+  Seconds exposed_tp(const BlockTime& pass) const {
+    const Constants& constants = setup_.constants;
+    const Seconds compute = pass.device[TimePart::compute];
+    const Seconds beside_gradients = trains_ ? compute / 3 : Seconds();
+    const double share = execution_.overlap ? constants.tensor_overlap : 0;
+    return exposed(pass.tp_beside_matmuls, beside_gradients, std::max(share, constants.gradient_overlap)) +
+           exposed(pass.device[TimePart::tp] - pass.tp_beside_matmuls, compute - beside_gradients, share);
+  }
+
   TimeBreakdown on_stage(const BlockCounts& counts, const std::array<BlockPasses, kMostBlocks>& blocks,
                          const Load& load) const {
     BlockTime sum;
@@ -92,10 +103,7 @@ class PassTimer {
       sum.add(blocks[block].recomputed, counts.all[block] - counts.checkpointed[block]);
     }
     TimeBreakdown& time = sum.device;
-    if (execution_.overlap && execution_.backend == Backend::megatron) {
-      time[TimePart::tp] =
-          exposed(time[TimePart::tp], time[TimePart::compute], setup_.constants.tensor_overlap);
-    }
+    if (execution_.backend == Backend::megatron) time[TimePart::tp] = exposed_tp(sum);
     const Seconds on_device = time.total();
     const Seconds busy = slower_of(on_device, sum.launching);
     time[TimePart::overhead] = busy - on_device + Seconds(setup_.constants.micro_batch_overhead);

@@ -11,7 +11,7 @@ WORST_ALLOWED = {
     "allocated_memory": (0.003, 0.005),
     "reserved_memory": (0.006, 0.032),
 }
-MOST_WRONG = {"order_of_two_plans": 19, "ran_and_fits": 3, "failed_and_fails": 0, "refused_with_cause": 0}
+MOST_WRONG = {"order_of_two_plans": 17, "ran_and_fits": 3, "failed_and_fails": 0, "refused_with_cause": 0}
 
 
 def test_accuracy_has_not_got_worse_and_is_as_published(sim):

@@ -52,6 +52,23 @@ JOBS = {
         f"{ACTOR}megatron.expert_tensor_parallel_size=1 {OVERRIDE}recompute_granularity=full",
         {"placement.train.ep": 8, "placement.train.etp": 1, "placement.train.recompute": "full"},
     ),
+    "deepep": (
+        f"{MEGATRON} {MODEL}path=Qwen/Qwen3-30B-A3B {ACTOR}megatron.expert_model_parallel_size=8 "
+        f"{ACTOR}use_kl_loss=True {OVERRIDE}moe_enable_deepep=True {OVERRIDE}moe_token_dispatcher_type=flex",
+        {"calibration.verl.dispatches_by_domain": 1},
+    ),
+    "sync bucket": (
+        f"{ROLLOUT}checkpoint_engine.update_weights_bucket_megabytes=512",
+        {"calibration.verl.sync_bucket": "512MiB"},
+    ),
+    "fsdp's attention": (
+        f"+{MODEL}override_config.attn_implementation=flash_attention_3",
+        {"calibration.verl.fsdp_uses_flash2": 0},
+    ),
+    "megatron's attention": (
+        f"{MEGATRON} {OVERRIDE}attention_backend=fused",
+        {"calibration.verl.megatron_uses_flash2": 0},
+    ),
     "one step off": (
         "rollout.nnodes=1 rollout.n_gpus_per_node=8",
         {"cluster.nodes": 3, "placement.generate.mesh": "16-23", "rpcs.generate.staleness": 1},
@@ -97,6 +114,16 @@ def test_a_job_imports_and_comes_back_from_an_export(sim, job):
     exported = sim("export", "-", "--to", "verl", scenario=first)
     assert "warning" not in exported.stderr
     assert imported(sim, exported.stdout) == first
+
+
+def test_the_attention_kernel_follows_the_version_and_an_odd_one_is_listed(sim):
+    assert "calibration" not in imported(sim, script(MEGATRON), "--verl-version", "0.6")
+    assert imported(sim, script(MEGATRON), "--verl-version", "0.5")["calibration"]["verl"]["megatron_uses_flash2"] == 0
+    critic = f"{JOBS['ppo'][0]} +critic.model.override_config.attn_implementation=flash_attention_3"
+    for more in (f"+{MODEL}override_config.attn_implementation=eager", critic):
+        text = sim("import", "verl", "-", scenario=script(more)).stdout
+        assert "attn_implementation" in text.partition("Not modelled")[2]
+        assert "flash2" not in text
 
 
 @pytest.mark.parametrize(

@@ -90,6 +90,36 @@ TEST(Time, AGroupThatCrossesNodesPaysForTheNetwork) {
   EXPECT_GT(call.cost().time[TimePart::tp], 1.5 * inside);
 }
 
+TEST(Time, TheCollectivesBesideGradientsHideWithoutOverlap) {
+  // Of the tp collectives of a layer: one all-reduce in two, or two in five with sequence parallelism.
+  for (const auto& [splits_sequence, beside] : {std::pair(false, 1.0 / 2), std::pair(true, 2.0 / 5)}) {
+    Call call("llama-3.1-70b", RpcType::train, 8, Backend::megatron);
+    call.split(8).execution.overlap = false;
+    call.execution.sequence_parallel = splits_sequence;
+    call.constants.gradient_overlap = 0;
+    const Seconds all = call.cost().time[TimePart::tp];
+    call.constants.gradient_overlap = 0.5;
+    EXPECT_NEAR(call.cost().time[TimePart::tp] / all, 1 - 0.5 * beside, 0.005);
+  }
+}
+
+TEST(Time, FlashAttention2SlowsLongSequencesOnlyOnDevicesNewerThanIt) {
+  const auto slowdown = [](std::string_view device, Backend backend, RpcType type) {
+    Call call("qwen2.5-7b", type, 8, backend);
+    call.cluster.pools[0].device = find_device_preset(device).device;
+    call.workload.response_length = Lengths::fixed(32'000);
+    call.constants = resolve_constants(call.setup().device(), backend, Framework::verl);
+    const double with_flash2 = call.seconds();
+    call.constants.fsdp_uses_flash2 = call.constants.megatron_uses_flash2 = 0;
+    return with_flash2 / call.seconds();
+  };
+  for (const Backend backend : {Backend::fsdp, Backend::megatron}) {
+    EXPECT_GT(slowdown("h100-80gb", backend, RpcType::train), 1.1);
+    EXPECT_EQ(slowdown("a100-80gb", backend, RpcType::train), 1);
+  }
+  EXPECT_EQ(slowdown("h100-80gb", Backend::vllm, RpcType::infer), 1);
+}
+
 TEST(Time, TheLongestResponseSetsAFloorThatMoreReplicasCannotLower) {
   const auto on = [](int devices) {
     Call call("qwen2.5-7b", RpcType::generate, devices);

@@ -1,5 +1,6 @@
 #include "scenarios/frameworks/launch.h"
 #include "scenarios/frameworks/megatron.h"
+#include "scenarios/frameworks/verl/passes.h"
 
 namespace sim {
 namespace {
@@ -16,6 +17,8 @@ class VerlExporter {
         roles_(roles),
         out_(out),
         actor_(*roles.train->placement),
+        constants_(resolve_constants(scenario.cluster.pool_of(actor_.mesh.first_device()).device,
+                                     actor_.backend, Framework::verl, scenario.calibration)),
         is_megatron_(actor_.backend == Backend::megatron),
         is_split_(roles.generate->placement->mesh != actor_.mesh) {}
 
@@ -103,6 +106,8 @@ class VerlExporter {
     if (e.kv_precision == Precision::fp8) out_.add(engine, "kv_cache_dtype", "fp8_e4m3");
     if (e.attention_dp && schedulers == 1 && e.backend == Backend::sglang)
       out_.add(engine, "enable_dp_attention", true);
+    if (const auto bucket = std::llround(constants_.sync_bucket / (1 << 20)); bucket != kVerlBucket)
+      out_.add(kRollout, "checkpoint_engine.update_weights_bucket_megabytes", bucket);
   }
 
   void add_micro_batch(std::string_view prefix, const std::array<std::string_view, 3>& keys,
@@ -142,6 +147,9 @@ class VerlExporter {
     if (settings.empty() && own == kReference && !megatron_stage_settings(actor_, shape.layers).empty())
       settings = {{"pipeline_model_parallel_layout",
                    fmt::format("'E(t*{0}|)*{1}t*{0}L'", shape.layers / e.pp / e.vpp, e.pp * e.vpp - 1)}};
+    if (!constants_.uses_flash2(e.backend)) settings.emplace_back("attention_backend", "auto");
+    if (constants_.dispatches_by_domain > 0 && shape.experts > 0)
+      settings.insert(settings.end(), {{"moe_token_dispatcher_type", "flex"}, {"moe_enable_deepep", "True"}});
     if (rpc.type == RpcType::train) {
       for (auto& setting : megatron_recompute_settings(e.recompute)) settings.push_back(std::move(setting));
       if (e.zero == 0) out_.add(prefix, "use_distributed_optimizer", false);
@@ -186,6 +194,8 @@ class VerlExporter {
       out_.add(model, is_megatron_ && own == kActor ? "lora.rank" : "lora_rank", rank);
     out_.add(model, "use_remove_padding", !e.padded);
     if (!is_megatron_) out_.add(model, "enable_gradient_checkpointing", e.recompute.whole_layers > 0);
+    if (!is_megatron_ && !constants_.uses_flash2(e.backend))
+      out_.add(fmt::format("+{}", model), "override_config.attn_implementation", "flash_attention_3");
     add_batch(own, rpc.workload);
     add_training_size(own, e);
     is_megatron_ ? add_megatron(own, rpc) : add_fsdp(fmt::format("{}{}.", own, fsdp), rpc);
@@ -244,6 +254,7 @@ class VerlExporter {
   const Roles& roles_;
   Overrides& out_;
   const Execution& actor_;
+  Constants constants_;  ///< Some stand for settings.
   bool is_megatron_;
   bool is_split_;
 };

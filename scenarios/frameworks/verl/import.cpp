@@ -10,7 +10,6 @@
 namespace sim {
 namespace {
 
-constexpr int kUsualBucket = 2048;
 constexpr int kUsualLoraRank = 32;
 constexpr std::string_view kTeacher = "distillation.teacher_models.teacher_model.";
 
@@ -34,7 +33,7 @@ class VerlImporter {
   Imported import() {
     refuse_unsupported_verl(input_);
     if (input_.is_supervised()) {
-      add_verl_fine_tuning(input_, draft_);
+      add_verl_fine_tuning(input_, draft_, version_);
       return {draft_.document(), draft_.comments()};
     }
     find_roles();
@@ -255,8 +254,8 @@ class VerlImporter {
     if (s_.flag(rollout_key("free_cache_engine"), true) && !is_one_step_off_)
       entry.set("offload", Node::boolean(true));
     const int bucket =
-        s_.count(rollout_key("checkpoint_engine.update_weights_bucket_megabytes"), kUsualBucket);
-    if (bucket != kUsualBucket)
+        s_.count(rollout_key("checkpoint_engine.update_weights_bucket_megabytes"), kVerlBucket);
+    if (bucket != kVerlBucket)
       set_at(draft_.section("calibration"), {"verl", "sync_bucket"},
              Node::text(fmt::format("{}MiB", std::clamp(bucket, 16, 16384))));
     place("generate", entry);
@@ -271,7 +270,7 @@ class VerlImporter {
   }
 
   void add_passes() {
-    VerlPasses passes(s_, draft_, is_megatron_, version_ >= VerlVersion{0, 7, 0}, trainers_);
+    VerlPasses passes(s_, draft_, is_megatron_, version_, trainers_);
     const std::string section = is_megatron_ ? "megatron." : "fsdp_config.";
     const VerlPasses::Sizing training{s_.flag(actor_key("use_dynamic_bsz"), false),
                                       s_.count(actor_key("ppo_max_token_len_per_gpu"), 16384),

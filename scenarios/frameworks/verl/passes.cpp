@@ -114,12 +114,29 @@ void VerlPasses::add_megatron(Node& entry, const VerlWorker& worker, const Model
   }
 }
 
+/// A scenario has one kernel for each backend, so a worker that differs from the first is only listed.
+void VerlPasses::read_attention_kernel(const VerlWorker& worker) {
+  const std::string key = is_megatron_ ? engine_key(worker, "override_transformer_config.attention_backend")
+                                       : worker.model + "override_config.attn_implementation";
+  const std::string_view megatron_default = version_ >= VerlVersion{0, 6, 0} ? "flash" : "auto";
+  const std::string kernel = s_.text(key, is_megatron_ ? megatron_default : "flash_attention_2");
+  const bool is_newer = mentions(kernel, {"^auto$", "^fused$", "^flash_attention_3$", "^flash_attention_4$"});
+  const bool is_known = is_newer || mentions(kernel, {"^flash$", "^flash_attention_2$"});
+  if (!uses_flash2_) uses_flash2_ = !is_newer;
+  if (!is_known || *uses_flash2_ == is_newer) draft_.list_as_not_modelled(key, kernel);
+  if (!*uses_flash2_) {
+    set_at(draft_.section("calibration"),
+           {"verl", is_megatron_ ? "megatron_uses_flash2" : "fsdp_uses_flash2"}, Node::integer(0));
+  }
+}
+
 Node VerlPasses::layout(const VerlWorker& worker, const ModelShape& shape) {
   Node entry = Node::map();
   is_megatron_ ? add_megatron(entry, worker, shape) : add_fsdp(entry, worker);
+  read_attention_kernel(worker);
   if (s_.text(worker.engine.front() + "dtype") == "float16") entry.set("precision", Node::text("fp16"));
   // Megatron has always packed.
-  const bool model_packs = s_.flag(worker.model + "use_remove_padding", removes_padding_);
+  const bool model_packs = s_.flag(worker.model + "use_remove_padding", version_ >= VerlVersion{0, 7, 0});
   if (is_megatron_ ? !s_.flag(engine_key(worker, "use_remove_padding"), true) : !model_packs)
     entry.set("padded", Node::boolean(true));
   const bool is_fused =

@@ -1,7 +1,7 @@
 // The placement entries of verl's infer and train RPCs.
 #pragma once
 
-#include "scenarios/frameworks/draft.h"
+#include "scenarios/frameworks/importers.h"
 
 namespace sim {
 
@@ -15,12 +15,8 @@ struct VerlWorker {
 
 class VerlPasses {
  public:
-  VerlPasses(Settings& settings, Draft& draft, bool is_megatron, bool removes_padding, int devices)
-      : s_(settings),
-        draft_(draft),
-        is_megatron_(is_megatron),
-        removes_padding_(removes_padding),
-        devices_(devices) {}
+  VerlPasses(Settings& settings, Draft& draft, bool is_megatron, VerlVersion version, int devices)
+      : s_(settings), draft_(draft), is_megatron_(is_megatron), version_(version), devices_(devices) {}
 
   /// All but the mesh and the size of a micro-batch.
   Node layout(const VerlWorker& worker, const ModelShape& shape);
@@ -38,16 +34,20 @@ class VerlPasses {
   std::string engine_key(const VerlWorker& worker, const std::string& name);
   void add_fsdp(Node& entry, const VerlWorker& worker);
   void add_megatron(Node& entry, const VerlWorker& worker, const ModelShape& shape);
+  void read_attention_kernel(const VerlWorker& worker);
   void add_offload(Node& entry, const VerlWorker& worker, bool everything);
 
   Settings& s_;
   Draft& draft_;
   bool is_megatron_;
-  bool removes_padding_;  ///< By default.
+  VerlVersion version_;  ///< Whose defaults hold.
   int devices_;
+  std::optional<bool> uses_flash2_;  ///< As the first worker does.
 };
 
 /// verl's fused output kernel runs the head over slices, taken to be of so many tokens.
 inline constexpr int kVerlFusedSlice = 2048;
+/// The default size of a sync's bucket, in MiB.
+inline constexpr int kVerlBucket = 2048;
 
 }  // namespace sim

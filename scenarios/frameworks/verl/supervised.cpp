@@ -7,7 +7,7 @@
 
 namespace sim {
 
-void add_verl_fine_tuning(VerlInput& input, Draft& draft) {
+void add_verl_fine_tuning(VerlInput& input, Draft& draft, VerlVersion version) {
   Settings& s = input.settings;
   const bool is_megatron = s.text("engine", "fsdp") == "megatron";
   const int nodes = s.count(s.first_of({"torchrun.nnodes", "trainer.nnodes"}), 1);
@@ -23,7 +23,8 @@ void add_verl_fine_tuning(VerlInput& input, Draft& draft) {
   draft.section("workload").set("prompts", Node::integer(s.count("data.train_batch_size", 256)));
   draft.set_example_lengths(s.count("data.max_length", 1024));
 
-  VerlPasses passes(s, draft, is_megatron, true, nodes * each);
+  if (!s.has("model.use_remove_padding")) s.apply_override("model.use_remove_padding=True", {});
+  VerlPasses passes(s, draft, is_megatron, version, nodes * each);
   Node entry = passes.layout({"", "model.", {"engine."}}, shape);
   entry.entries.insert(entry.entries.begin(), {"mesh", Node::text("all")});
   if (!s.has("data.micro_batch_size_per_gpu")) s.apply_override("data.micro_batch_size_per_gpu=4", {});
