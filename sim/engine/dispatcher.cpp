@@ -5,6 +5,9 @@ namespace {
 
 constexpr int kMostSmallTasks = 32;
 
+/// std::max would choose between two addresses, and then load from one.
+Duration later(Duration a, Duration b) { return Duration(a.count() > b.count() ? a.count() : b.count()); }
+
 bool is_small(const Job& job) {
   return job.graph.size() <= kMostSmallTasks && job.overlaps.size() <= Overlaps::kFew;
 }
@@ -52,7 +55,7 @@ class Dispatcher::Run {
     const Duration start = start_of(index, ready);
     const Duration end = start + task.duration;
     booked_[task.mesh] = booked_[task.second_mesh] = end;
-    latest_end_ = std::max(latest_end_, end);
+    latest_end_ = later(latest_end_, end);
     beyond_dispatched_ = std::max(beyond_dispatched_, instance + std::int64_t{1});
     observe(instance, ready, start, end);
 
@@ -61,8 +64,8 @@ class Dispatcher::Run {
     for (const std::int64_t offset : offsets) {
       if (instance + offset >= opened_) continue;
       Slot& waiter = slots_[instance + offset];
-      waiter.ready = std::max(waiter.ready, end);
-      if (--waiter.missing == 0) push({waiter.ready, static_cast<int>(instance + offset), waiter.task});
+      const Duration latest = waiter.ready = later(waiter.ready, end);
+      if (--waiter.missing == 0) push({latest, static_cast<int>(instance + offset), waiter.task});
     }
   }
 
@@ -115,14 +118,13 @@ class Dispatcher::Run {
     if constexpr (kSmall) {
       // In pairs: each dispatch waits for this chain.
       const Overlaps::Selector& selected = *selectors_[task];
-      const auto last = [&](int mesh) { return booked_[mesh].count() & selected[mesh]; };
-      const auto later = [](std::int64_t a, std::int64_t b) { return a > b ? a : b; };
+      const auto last = [&](int mesh) { return Duration(booked_[mesh].count() & selected[mesh]); };
       static_assert(Overlaps::kFew == 8);
-      return Duration(later(later(later(ready.count(), last(1)), (later(last(2), last(3)))),
-                            (later(later(last(4), last(5)), (later(last(6), last(7)))))));
+      return later(later(later(ready, last(1)), later(last(2), last(3))),
+                   later(later(last(4), last(5)), later(last(6), last(7))));
     }
     overlaps_.for_each_overlapping(tasks_[task].mesh, tasks_[task].second_mesh,
-                                   [&](int mesh) { ready = std::max(ready, booked_[mesh]); });
+                                   [&](int mesh) { ready = later(ready, booked_[mesh]); });
     return ready;
   }
 
@@ -130,9 +132,14 @@ class Dispatcher::Run {
   void open_iteration() {
     if (std::ssize(storage_.slots_) < opened_ + size_) storage_.slots_.resize(opened_ + size_);
     slots_ = storage_.slots_.data();
-    for (int task = 0; task < size_; ++task) {
+    Slot* const slots = slots_ + opened_;
+    const bool is_steady = iterations_opened_ >= graph_.longest_lag();
+    const int* const steady = graph_.steady_waits().data();
+    for (int task = 0; task < size_ && is_steady; ++task)
+      slots[task] = {.missing = steady[task], .task = task};
+    for (int task = 0; task < size_ && !is_steady; ++task) {
       const int missing = graph_.count_needed_waits(task, iterations_opened_);
-      slots_[opened_ + task] = {.missing = missing, .task = task};
+      slots[task] = {.missing = missing, .task = task};
       if (missing == 0) push({Duration(), static_cast<int>(opened_ + task), task});
     }
     opened_ += size_;
@@ -145,7 +152,7 @@ class Dispatcher::Run {
     const int meshes = overlaps_.size();
     snapshot.length = 1 + meshes + 2 * (opened_ - first_waiting);
     if (std::ssize(snapshot.state) < snapshot.length) snapshot.state.resize(snapshot.length);
-    const auto ahead = [&](Duration time) { return (std::max(time, origin.time) - origin.time).count(); };
+    const auto ahead = [&](Duration time) { return (later(time, origin.time) - origin.time).count(); };
     std::int64_t* out = snapshot.state.data();
     *out++ = first_waiting - origin.instance;
     *out++ = ahead(latest_end_);

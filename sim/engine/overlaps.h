@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstdint>
@@ -23,13 +24,24 @@ class Overlaps {
     size_ = 1;
   }
   int size() const { return size_; }
-  int add_mesh() {
-    connect(size_, size_);
-    return size_++;
-  }
-  void connect(unsigned a, unsigned b, bool overlap = true) {
-    masks_[a * words_ + b / kWordBits] |= static_cast<std::uint64_t>(overlap) << (b % kWordBits);
-    masks_[b * words_ + a / kWordBits] |= static_cast<std::uint64_t>(overlap) << (a % kWordBits);
+  /// `overlaps(known)` says whether the new mesh shares a device with one that was added before.
+  template <class OverlapsKnown>
+  int add_mesh(OverlapsKnown overlaps) {
+    const unsigned mesh = size_++;
+    const std::size_t words = words_;
+    std::uint64_t* const column = &masks_[mesh / kWordBits];
+    const std::uint64_t own_bit = std::uint64_t{1} << (mesh % kWordBits);
+    for (unsigned first = 0; first < mesh; first += kWordBits) {
+      std::uint64_t word = 0;
+      for (unsigned known = std::max(first, 1U); known < std::min(mesh, first + kWordBits); ++known) {
+        const std::uint64_t shared = overlaps(static_cast<int>(known)) ? 1 : 0;
+        column[known * words] |= own_bit * shared;
+        word |= shared << (known % kWordBits);
+      }
+      masks_[mesh * words + first / kWordBits] = word;
+    }
+    column[mesh * words] |= own_bit;
+    return static_cast<int>(mesh);
   }
 
   /// The set that overlaps `a` or `b`, if there are few meshes.

@@ -13,6 +13,7 @@ TaskGraph::TaskGraph(int tasks, std::vector<Wait> waits)
     : waits_(std::move(waits)),
       first_wait_(tasks + 1),
       needed_at_start_(tasks),
+      steady_waits_(tasks),
       first_needed_(tasks + 1),
       first_offset_(tasks + 1) {
   std::sort(waits_.begin(), waits_.end());
@@ -26,12 +27,12 @@ TaskGraph::TaskGraph(int tasks, std::vector<Wait> waits)
 
   const std::vector<Wait> needed = needed_waits();
   for (const Wait& wait : needed) {
-    ++first_needed_[wait.task + 1];
+    ++steady_waits_[wait.task];
     ++first_offset_[wait.on + 1];
     needed_lags_.push_back(wait.lag);
     if (wait.lag == 0) ++needed_at_start_[wait.task];
   }
-  std::partial_sum(first_needed_.begin(), first_needed_.end(), first_needed_.begin());
+  std::partial_sum(steady_waits_.begin(), steady_waits_.end(), first_needed_.begin() + 1);
   std::partial_sum(first_offset_.begin(), first_offset_.end(), first_offset_.begin());
   offsets_.resize(needed.size());
   std::vector<int> next = first_offset_;

@@ -31,12 +31,13 @@ class TaskGraph {
   /// The waits of an instance that the replay needs: one that others imply changes no ready time.
   int count_needed_waits(int task, int iteration) const {
     if (iteration == 0) return needed_at_start_[task];
-    if (iteration >= longest_lag_) return first_needed_[task + 1] - first_needed_[task];
     int count = 0;
     for (int wait = first_needed_[task]; wait < first_needed_[task + 1]; ++wait)
       count += needed_lags_[wait] <= iteration ? 1 : 0;
     return count;
   }
+  /// That count for each task, from iteration longest_lag() on. None is 0.
+  std::span<const int> steady_waits() const { return steady_waits_; }
   /// For each instance with a needed wait for one of `task`, how much higher its number is.
   std::span<const std::int64_t> offsets_of_waiters(int task) const {
     return {offsets_.data() + first_offset_[task], offsets_.data() + first_offset_[task + 1]};
@@ -54,6 +55,7 @@ class TaskGraph {
   std::vector<Wait> waits_;
   std::vector<int> first_wait_{0};
   std::vector<int> needed_at_start_;
+  std::vector<int> steady_waits_;
   std::vector<int> needed_lags_;
   std::vector<int> first_needed_{0};
   std::vector<std::int64_t> offsets_;

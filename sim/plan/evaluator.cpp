@@ -52,29 +52,30 @@ void Evaluator::find_residences() {
   }
 }
 
-int Evaluator::mesh_of(const Choice& choice) {
+inline int Evaluator::mesh_of(const Choice& choice) {
+  const Option& option = *choice.option;
+  const DeviceRun extent{choice.first_device, choice.first_device + option.width};
+  PlacedMesh* const meshes = meshes_.data();
   // Among few, finding equal meshes would cost more than it saves.
-  for (int known = 0; known < std::ssize(meshes_) && std::ssize(plan_) >= Overlaps::kFew; ++known) {
-    if (meshes_[known].first_device == choice.first_device &&
-        meshes_[known].option->mesh_shape == choice.option->mesh_shape)
-      return known + 1;
+  for (int known = 1; known < overlaps_.size() && std::ssize(plan_) >= Overlaps::kFew; ++known) {
+    if (meshes[known].extent == extent && meshes[known].option->mesh_shape == option.mesh_shape) return known;
   }
-  const int mesh = overlaps_.add_mesh();
-  for (int known = 0; known < std::ssize(meshes_); ++known) {
-    const Choice& other = meshes_[known];
-    const int shift = other.first_device - choice.first_device;
-    const bool is_scattered = choice.option->is_scattered || other.option->is_scattered;
-    overlaps_.connect(mesh, known + 1,
-                      is_scattered
-                          ? choice.option->execution.mesh.overlaps(other.option->execution.mesh, shift)
-                          : std::min(choice.option->width - shift, other.option->width + shift) > 0);
+  meshes[overlaps_.size()] = {&option, extent};
+  has_gaps_ |= option.is_scattered;
+  if (has_gaps_) {
+    return overlaps_.add_mesh([&](int known) {
+      return option.execution.mesh.overlaps(meshes[known].option->execution.mesh,
+                                            meshes[known].extent.first - extent.first);
+    });
   }
-  meshes_.push_back(choice);
-  return mesh;
+  return overlaps_.add_mesh([&](int known) {
+    return std::max(extent.first, meshes[known].extent.first) <
+           std::min(extent.end, meshes[known].extent.end);
+  });
 }
 
 /// Bringing what is needed of the RPC's copy from the host, and taking it back.
-Duration Evaluator::loading(int rpc, bool with_optimizer) const {
+inline Duration Evaluator::loading(int rpc, bool with_optimizer) const {
   const Residence& residence = residences_[copies_.copy_of(rpc)];
   const Option& option = *plan_[rpc].option;
   Duration time{};
@@ -123,20 +124,22 @@ Flaw Evaluator::load(std::span<const Choice> plan) {
   const int rpcs = static_cast<int>(plan.size());
   tasks_.resize(step_->tasks.size());
   buckets_.resize(step_->tasks.size());
-  meshes_.clear();
+  meshes_.resize(rpcs + 1);
+  has_gaps_ = false;
   overlaps_.reset(rpcs);
-  double one_iteration = 0;
-  for (int task = 0; task < std::ssize(tasks_); ++task) {
-    if (task >= rpcs) {
-      if (!load_sync(task)) return Flaw::unknown_sync;
-    } else if (const Option* option = plan[task].option) {
+  for (int task = 0; task < rpcs; ++task) {
+    if (const Option* option = plan[task].option) {
       tasks_[task] = {option->duration + loading(task, step_->tasks[task].kind == TaskKind::train),
                       mesh_of(plan[task])};
     } else {
       tasks_[task] = {scenario_.rpcs[task].host_time};
     }
-    one_iteration += static_cast<double>(tasks_[task].duration.count());
   }
+  for (int task = rpcs, end = static_cast<int>(tasks_.size()); task < end; ++task) {
+    if (!load_sync(task)) return Flaw::unknown_sync;
+  }
+  double one_iteration = 0;
+  for (const Task& task : tasks_) one_iteration += static_cast<double>(task.duration.count());
   return one_iteration * scenario_.iterations < kLongestReplay ? Flaw::none : Flaw::too_long;
 }
 

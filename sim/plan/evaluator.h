@@ -51,6 +51,11 @@ class Evaluator {
   Bytes bucket(int task) const { return buckets_[task]; }
 
  private:
+  struct PlacedMesh {
+    const Option* option = nullptr;
+    DeviceRun extent;  ///< With its gaps.
+  };
+
   Job job() const { return {step_->graph, tasks_, overlaps_}; }
   void find_step();
   void find_residences();
@@ -69,7 +74,8 @@ class Evaluator {
   std::vector<int> step_key_;
   const StepGraph* step_ = nullptr;
   std::vector<Residence> residences_;
-  std::vector<Choice> meshes_;  ///< The first choice on each distinct mesh.
+  std::vector<PlacedMesh> meshes_;  ///< By their numbers in `overlaps_`.
+  bool has_gaps_ = false;           ///< Whether any of them does.
   Overlaps overlaps_;
   std::vector<Task> tasks_;
   std::vector<Bytes> buckets_;
