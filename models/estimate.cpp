@@ -22,10 +22,14 @@ double model_flops(const RpcSetup& setup, const ModuleTree& tree, const Load& lo
 }
 
 TimeBreakdown estimate_pass(const RpcSetup& setup, const ModuleTree& tree, const Batching& batching,
-                            RpcCost& cost) {
-  const PassMemory memory(setup, tree, batching);
-  cost.stages.reserve(setup.execution.pp);
-  for (int stage = 0; stage < setup.execution.pp; ++stage) cost.stages.push_back(memory.stage(stage).memory);
+                            Wanted wanted, RpcCost& cost) {
+  if (wanted != Wanted::time) {
+    const PassMemory memory(setup, tree, batching);
+    cost.stages.reserve(setup.execution.pp);
+    for (int stage = 0; stage < setup.execution.pp; ++stage)
+      cost.stages.push_back(memory.stage(stage).memory);
+  }
+  if (wanted == Wanted::memory) return {};
   cost.model_flops = model_flops(setup, tree, batching.useful, batching.useful.tokens);
   return pass_time(setup, tree, batching);
 }
@@ -80,7 +84,7 @@ RpcCost estimate_rpc(const RpcSetup& setup, const Sequences& sequences, Batching
 }
 
 RpcCost estimate_rpc(const RpcSetup& setup, const ModuleTree& tree, const Sequences& sequences,
-                     BatchingMemo* memo) {
+                     BatchingMemo* memo, Wanted wanted) {
   const Constants& constants = setup.constants;
   const Workload& workload = sequences.workload();
   const auto batching = [&] {
@@ -90,8 +94,9 @@ RpcCost estimate_rpc(const RpcSetup& setup, const ModuleTree& tree, const Sequen
   };
   RpcCost cost{.runtime = Bytes::nearest(constants.runtime_memory),
                .host_link = setup.device().host_bandwidth * constants.offload_efficiency};
-  TimeBreakdown round = setup.type == RpcType::generate ? estimate_generation(setup, tree, sequences, cost)
-                                                        : estimate_pass(setup, tree, batching(), cost);
+  TimeBreakdown round = setup.type == RpcType::generate
+                            ? estimate_generation(setup, tree, sequences, cost)
+                            : estimate_pass(setup, tree, batching(), wanted, cost);
   round[TimePart::overhead] += framework_overhead(setup, sequences);
   cost.time.add(round, workload.rounds);
   cost.duration = std::max(Duration(1), to_duration(cost.time.total()));

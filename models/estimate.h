@@ -14,9 +14,13 @@ struct ModuleTree;
 
 /// The execution must pass check_grid and check_layout. A `memo` of these sequences only saves time.
 RpcCost estimate_rpc(const RpcSetup& setup, const Sequences& sequences, BatchingMemo* memo = nullptr);
+
+/// What is wanted of an infer or train RPC's cost. The rest is left empty, which saves time.
+enum class Wanted : std::uint8_t { all, time, memory };
+
 /// The same with the setup's `tree`, which is the same for any size of micro-batch.
 RpcCost estimate_rpc(const RpcSetup& setup, const ModuleTree& tree, const Sequences& sequences,
-                     BatchingMemo* memo);
+                     BatchingMemo* memo, Wanted wanted = Wanted::all);
 
 /// Whether a generate RPC's cache holds one sequence.
 bool engine_starts(const RpcSetup& setup, const Workload& workload);

@@ -59,9 +59,9 @@ class StepTimer {
     }
     const Seconds sends = execution.pp * send_time(tokens * share * setup_.shape.hidden * kHalfBytes,
                                                    pipeline_, operators_.fabric());
-    return {.compute = sum.device[TimePart::compute],
-            .tensor_communication = sum.device[TimePart::tp] + sum.device[TimePart::cp] + sends,
-            .expert_communication = sum.device[TimePart::ep],
+    return {.compute = sum.compute,
+            .tensor_communication = sum.tp + sum.cp + sends,
+            .expert_communication = sum.ep,
             .launching = execution.cuda_graph ? Seconds() : sum.launching,
             .overhead = constants.host_slowdown *
                         Seconds(constants.step_overhead +

@@ -11,9 +11,9 @@ constexpr double kFlashBackwardRatio = 2.5;
 constexpr double kAccumulatedBytes = 8;
 constexpr double kHalfATile = 64;
 
-TimePart part_of(Group group) {
-  if (group == Group::tp) return TimePart::tp;
-  return group == Group::cp ? TimePart::cp : TimePart::ep;
+Seconds& part_of(BlockTime& pass, Group group) {
+  if (group == Group::tp) return pass.tp;
+  return group == Group::cp ? pass.cp : pass.ep;
 }
 
 }  // namespace
@@ -66,7 +66,7 @@ OperatorTimer::OperatorTimer(const RpcSetup& setup)
 }
 
 void OperatorTimer::add_kernels(BlockTime& pass, Seconds compute, double kernels) const {
-  pass.device[TimePart::compute] += compute + Seconds(kernels * constants_.kernel_latency);
+  pass.compute += compute + Seconds(kernels * constants_.kernel_latency);
   pass.launching += constants_.launching(kernels);
 }
 
@@ -130,10 +130,10 @@ void OperatorTimer::add(const Attention& attention, const Running& running) cons
       (ring.ranks - 1) * send_time(attention.ring_bytes_per_token * load.tokens, ring, fabric_);
   const Seconds launches = constants_.launching_collectives(ring.ranks - 1);
   const double hidden = setup_.execution.overlap ? constants_.overlap_efficiency : 0;
-  running.forward.device[TimePart::cp] += exposed(sends, compute, hidden);
+  running.forward.cp += exposed(sends, compute, hidden);
   running.forward.launching += launches;
   if (!trains_) return;
-  running.backward.device[TimePart::cp] += exposed(2 * sends, backward_ratio * compute, hidden);
+  running.backward.cp += exposed(2 * sends, backward_ratio * compute, hidden);
   running.backward.launching += 2 * launches;
 }
 
@@ -167,7 +167,7 @@ void OperatorTimer::add(const Communication& communication, const Running& runni
   const auto run = [&](BlockTime& pass, Collective kind, bool beside_matmuls) {
     if (kind == Collective::none) return;
     const Seconds time = collective(kind, bytes, communication);
-    pass.device[part_of(communication.group)] += time;
+    part_of(pass, communication.group) += time;
     if (beside_matmuls) pass.tp_beside_matmuls += time;
     pass.launching += constants_.launching_collectives(running.operation.kernels);
   };

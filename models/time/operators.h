@@ -17,13 +17,20 @@ inline Seconds exposed(Seconds communication, Seconds compute, double hidden_sha
 }
 
 struct BlockTime {
-  TimeBreakdown device;
+  Seconds compute{};
+  // Communication along each axis.
+  Seconds tp{};
+  Seconds cp{};
+  Seconds ep{};
+  Seconds tp_beside_matmuls{};  ///< The part of `tp` that may hide without `overlap`.
   Seconds launching{};  ///< The host's time to launch it all, which runs ahead of the device if it can.
-  Seconds tp_beside_matmuls{};  ///< The part of the device's tp time that may hide without `overlap`.
 
   void add(const BlockTime& other, double times = 1) {
+    compute += times * other.compute;
+    tp += times * other.tp;
+    cp += times * other.cp;
+    ep += times * other.ep;
     tp_beside_matmuls += times * other.tp_beside_matmuls;
-    device.add(other.device, times);
     launching += times * other.launching;
   }
 };

@@ -86,11 +86,10 @@ class PassTimer {
   /// about a third of a pass. The other collectives hide only with `overlap`.
   Seconds exposed_tp(const BlockTime& pass) const {
     const Constants& constants = setup_.constants;
-    const Seconds compute = pass.device[TimePart::compute];
-    const Seconds beside_gradients = trains_ ? compute / 3 : Seconds();
+    const Seconds beside_gradients = trains_ ? pass.compute / 3 : Seconds();
     const double share = execution_.overlap ? constants.tensor_overlap : 0;
     return exposed(pass.tp_beside_matmuls, beside_gradients, std::max(share, constants.gradient_overlap)) +
-           exposed(pass.device[TimePart::tp] - pass.tp_beside_matmuls, compute - beside_gradients, share);
+           exposed(pass.tp - pass.tp_beside_matmuls, pass.compute - beside_gradients, share);
   }
 
   TimeBreakdown on_stage(const BlockCounts& counts, const std::array<BlockPasses, kMostBlocks>& blocks,
@@ -102,8 +101,11 @@ class PassTimer {
       sum.add(blocks[block].backward, counts.all[block] * setup_.constants.backward_slowdown);
       sum.add(blocks[block].recomputed, counts.all[block] - counts.checkpointed[block]);
     }
-    TimeBreakdown& time = sum.device;
-    if (execution_.backend == Backend::megatron) time[TimePart::tp] = exposed_tp(sum);
+    TimeBreakdown time;
+    time[TimePart::compute] = sum.compute;
+    time[TimePart::tp] = execution_.backend == Backend::megatron ? exposed_tp(sum) : sum.tp;
+    time[TimePart::cp] = sum.cp;
+    time[TimePart::ep] = sum.ep;
     const Seconds on_device = time.total();
     const Seconds busy = slower_of(on_device, sum.launching);
     time[TimePart::overhead] = busy - on_device + Seconds(setup_.constants.micro_batch_overhead);

@@ -88,8 +88,9 @@ RpcCost Costing::cost(int rpc, const Execution& execution) const {
   return estimate_rpc(setup(rpc, execution), sequences_of(rpc), &batchings_[sequences_of_rpc_[rpc]]);
 }
 
-RpcCost Costing::cost(int rpc, const Execution& execution, const ModuleTree& tree) const {
-  return estimate_rpc(setup(rpc, execution), tree, sequences_of(rpc), &batchings_[sequences_of_rpc_[rpc]]);
+RpcCost Costing::cost(int rpc, const Execution& execution, const ModuleTree& tree, Wanted wanted) const {
+  return estimate_rpc(setup(rpc, execution), tree, sequences_of(rpc), &batchings_[sequences_of_rpc_[rpc]],
+                      wanted);
 }
 
 RpcSetup Costing::setup(int rpc, const Execution& execution) const {

@@ -9,15 +9,10 @@
 #include <boost/container/small_vector.hpp>
 #include <boost/container_hash/hash.hpp>
 
-#include "models/batching.h"
-#include "models/cost.h"
-#include "models/sequences.h"
-#include "models/setup.h"
+#include "models/estimate.h"
 #include "scenarios/scenario.h"
 
 namespace sim {
-
-struct ModuleTree;
 
 /// The parts of a copy's static memory that leave the devices separately. The first three are the
 /// ModelStates.
@@ -102,7 +97,7 @@ class Costing {
   Option option(int rpc, const Execution& execution, RpcCost cost) const;
   RpcCost cost(int rpc, const Execution& execution) const;
   /// An estimate, with the execution's module tree built already.
-  RpcCost cost(int rpc, const Execution& execution, const ModuleTree& tree) const;
+  RpcCost cost(int rpc, const Execution& execution, const ModuleTree& tree, Wanted wanted) const;
   /// It refers to `execution`.
   RpcSetup setup(int rpc, const Execution& execution) const;
   const Constants& constants_of(const Execution& execution) const;

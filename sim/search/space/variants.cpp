@@ -63,8 +63,13 @@ Bytes own_peak(const RpcCost& cost) {
   return most;
 }
 
-VariantCosting::Costed VariantCosting::costed(Execution execution) const {
-  RpcCost cost = costing_.cost(rpc_, execution);
+ModuleTree VariantCosting::tree_of(const Execution& execution) const {
+  const RpcSetup setup = costing_.setup(rpc_, execution);
+  return build_tree(setup.shape, execution, setup.type, setup.constants);
+}
+
+VariantCosting::Costed VariantCosting::costed(Execution execution, Wanted wanted) const {
+  RpcCost cost = costing_.cost(rpc_, execution, tree_of(execution), wanted);
   return {std::move(execution), std::move(cost)};
 }
 
@@ -78,23 +83,23 @@ bool VariantCosting::fits_alone(const Costed& variant, bool with_active) const {
 
 /// Doubling, until one micro-batch holds everything or it gains nothing: twice, or once in a pipeline, whose
 /// bubble grows. Empty if the model state alone is too much.
-std::vector<VariantCosting::Costed> VariantCosting::micro_batch_sizes(const Execution& layout) const {
+std::vector<VariantCosting::Costed> VariantCosting::micro_batch_sizes(const Execution& layout,
+                                                                      Wanted wanted) const {
   const Workload& workload = rpc().workload;
   const double sequences = static_cast<double>(workload.sequences()) / layout.dp /
                            (rpc().type == RpcType::train ? workload.minibatches : 1);
   Execution e = with_smallest_micro_batch(layout, workload);
-  const RpcSetup setup = costing_.setup(rpc_, e);
-  const ModuleTree tree = build_tree(setup.shape, e, setup.type, setup.constants);
+  const ModuleTree tree = tree_of(e);
+  if (!fits_alone({e, costing_.cost(rpc_, e, tree, Wanted::memory)}, false)) return {};
   std::vector<Costed> sizes;
-  sizes.push_back({e, costing_.cost(rpc_, e, tree)});
-  if (!fits_alone(sizes.front(), false)) return {};
+  sizes.push_back({e, costing_.cost(rpc_, e, tree, wanted)});
   int& size = e.micro_tokens > 0 ? e.micro_tokens : e.micro_batch;
   const double everything =
       std::min(e.micro_tokens > 0 ? sequences * workload.mean_sequence() : sequences, 5e8);
   for (int tried = 1, useless = 0;
        tried < kMostMicroBatchSizes && useless < (e.pp > 1 ? 1 : 2) && size < everything; ++tried) {
     size *= 2;
-    Costed larger{e, costing_.cost(rpc_, e, tree)};
+    Costed larger{e, costing_.cost(rpc_, e, tree, wanted)};
     useless =
         larger.cost.duration < (1 - kLeastGainOfDoubling) * sizes.back().cost.duration ? 0 : useless + 1;
     if (useless == 0) sizes.push_back(std::move(larger));
@@ -137,6 +142,10 @@ Execution VariantCosting::with_all_savings(Execution variant) const {
   return variant;
 }
 
+bool VariantCosting::fits_with_all_savings(const Execution& variant) const {
+  return fits_alone(costed(with_all_savings(variant), Wanted::memory));
+}
+
 Execution VariantCosting::most_frugal(Execution layout) const {
   if (rpc().type == RpcType::generate) return with_fraction(std::move(layout), kFractions - 1);
   return with_all_savings(with_smallest_micro_batch(std::move(layout), rpc().workload));
@@ -147,8 +156,8 @@ std::vector<RankedLayout> VariantCosting::rank_passes(std::vector<Execution> lay
   struct Lead {
     Duration time{};
     int layout = 0;
-    bool fits = false;
     bool is_root = false;
+    bool fits = false;  ///< Not worked out for a root, since few are ever asked.
     Execution variant;
   };
   std::deque<Lead> leads;
@@ -156,11 +165,11 @@ std::vector<RankedLayout> VariantCosting::rank_passes(std::vector<Execution> lay
       fastest;
   const auto add = [&](int layout, Costed variant, bool is_root) {
     fastest.emplace(variant.cost.duration, static_cast<int>(leads.size()));
-    leads.push_back(
-        {variant.cost.duration, layout, fits_alone(variant), is_root, std::move(variant.execution)});
+    leads.push_back({variant.cost.duration, layout, is_root, !is_root && fits_alone(variant),
+                     std::move(variant.execution)});
   };
   for (int layout = 0; layout < std::ssize(layouts); ++layout) {
-    for (Costed& size : micro_batch_sizes(layouts[layout])) add(layout, std::move(size), true);
+    for (Costed& size : micro_batch_sizes(layouts[layout], Wanted::time)) add(layout, std::move(size), true);
   }
   std::vector<RankedLayout> ranked;
   std::vector<bool> is_ranked(layouts.size());
@@ -168,10 +177,11 @@ std::vector<RankedLayout> VariantCosting::rank_passes(std::vector<Execution> lay
     const Lead& lead = leads[fastest.top().second];
     fastest.pop();
     if (is_ranked[lead.layout]) continue;
-    if (lead.fits || std::ssize(ranked) >= kExactlyRanked) {
+    if (std::ssize(ranked) >= kExactlyRanked ||
+        (lead.is_root ? fits_alone(costed(lead.variant, Wanted::memory)) : lead.fits)) {
       is_ranked[lead.layout] = true;
       ranked.push_back({std::move(layouts[lead.layout]), lead.time});
-    } else if (!lead.is_root || fits_alone(costed(with_all_savings(lead.variant)))) {
+    } else if (!lead.is_root || fits_with_all_savings(lead.variant)) {
       for (Execution& child : further_savings(lead.variant))
         add(lead.layout, costed(std::move(child)), false);
     }
@@ -197,9 +207,9 @@ std::vector<RankedLayout> VariantCosting::rank(std::vector<Execution> layouts) c
 }
 
 std::vector<VariantCosting::Costed> VariantCosting::pass_variants(const Execution& layout) const {
-  std::vector<Costed> variants = micro_batch_sizes(layout);
+  std::vector<Costed> variants = micro_batch_sizes(layout, Wanted::all);
   std::erase_if(variants, [&](const Costed& size) {
-    return !fits_alone(size) && !fits_alone(costed(with_all_savings(size.execution)));
+    return !fits_alone(size) && !fits_with_all_savings(size.execution);
   });
   for (std::size_t parent = 0; parent < variants.size(); ++parent) {
     for (Execution& child : further_savings(variants[parent].execution))

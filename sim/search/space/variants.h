@@ -34,9 +34,11 @@ class VariantCosting {
   };
 
   const Rpc& rpc() const { return scenario_.rpcs[rpc_]; }
-  Costed costed(Execution execution) const;
+  ModuleTree tree_of(const Execution& execution) const;
+  Costed costed(Execution execution, Wanted wanted = Wanted::all) const;
+  bool fits_with_all_savings(const Execution& variant) const;
   bool fits_alone(const Costed& variant, bool with_active = true) const;
-  std::vector<Costed> micro_batch_sizes(const Execution& layout) const;
+  std::vector<Costed> micro_batch_sizes(const Execution& layout, Wanted wanted) const;
   std::vector<Execution> further_savings(const Execution& variant) const;
   Execution with_all_savings(Execution variant) const;
   std::vector<RankedLayout> rank_passes(std::vector<Execution> layouts) const;
