@@ -57,7 +57,8 @@ std::string_view fsdp_rules(Framework framework, RpcType type, const Execution& 
 
 std::string_view megatron_rules(const Execution& e) {
   return first_broken({
-      {e.zero > 1, "its Megatron backend shards only the optimizer"},
+      {e.zero > 1,
+       "its Megatron backend shards only the optimizer, and Megatron-FSDP is not searched or exported"},
       {e.cp > 1 && e.cp_mode != ContextMode::ring, "its Megatron backend needs cp_mode: ring"},
       {e.mlp_chunk > 0, "its Megatron backend has no mlp_chunk"},
   });

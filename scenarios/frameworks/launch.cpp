@@ -61,18 +61,22 @@ std::vector<std::string> differences_after_import(const Scenario& scenario, cons
   return differences;
 }
 
-void check_exportable(const Scenario& scenario, const Roles& roles) {
+/// What no placement can mend.
+void check_job(const Scenario& scenario, const Roles& roles) {
   if (roles.generate == nullptr || roles.train == nullptr)
     throw BadValue("an RL job needs a model that both generates and trains");
   if (!roles.others.empty())
     throw BadValue("it has no place for the RPC {}", in_quotes(roles.others.front()->name));
   if ((roles.values == nullptr) != (roles.train_critic == nullptr))
     throw BadValue("a critic needs both an infer and a train RPC");
+  if (roles.ref_log_prob != nullptr && is_engine(roles.ref_log_prob->placement->backend))
+    throw BadValue(
+        "{} scores on an inference engine, as a teacher does, and only a reward model is exported so",
+        in_quotes(roles.ref_log_prob->name));
   for (const Rpc* rpc : roles.all()) {
     if (rpc != nullptr && (!rpc->workload.complete() || !scenario.shape_of(*rpc).known()))
       throw BadValue("{} needs a model with a shape, and a whole workload", in_quotes(rpc->name));
   }
-  if (const std::string why = why_not_launchable(scenario); !why.empty()) throw BadValue("{}", why);
 }
 
 }  // namespace
@@ -105,7 +109,12 @@ Launch export_launch(const ScenarioFile& file, Framework framework) {
   std::string command;
   Launch launch;
   try {
-    check_exportable(scenario, roles);
+    check_job(scenario, roles);
+  } catch (const BadValue& error) {
+    throw BadValue("cannot export to {}: {}", name_of(framework), error.what());
+  }
+  try {
+    if (const std::string why = why_not_launchable(scenario); !why.empty()) throw BadValue("{}", why);
     if (framework == Framework::verl) command = add_verl_overrides(scenario, roles, out);
     if (framework == Framework::areal) command = add_areal_overrides(scenario, roles, out);
     if (framework == Framework::realhf) command = add_realhf_overrides(scenario, roles, out);

@@ -56,6 +56,19 @@ def test_a_plan_that_cannot_be_launched_points_to_a_search_that_finds_one(sim):
         assert f"actor_train.parallel.{name}_parallel_size={train[key]}" in words
 
 
+@pytest.mark.parametrize(
+    ("example", "sets", "cause"),
+    [
+        ("dpo-8b", [], "both generates and trains"),
+        ("grpo-7b", ["placement.ref_log_prob={mesh: all, backend: vllm}"], "as a teacher does"),
+    ],
+)
+def test_a_job_that_no_placement_makes_exportable_is_not_sent_to_search(sim, example, sets, cause):
+    refused = sim("export", sim.example(example), "--to", "verl", sets=sets, code=2).stderr
+    assert cause in refused
+    assert "search" not in refused
+
+
 def test_a_name_stays_one_word_for_the_shell(sim):
     job = imported(sim, areal(sim))
     job["models"]["actor"]["name"] = "/my models/$(touch x); y"
