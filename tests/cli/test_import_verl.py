@@ -119,6 +119,9 @@ def test_a_job_imports_and_comes_back_from_an_export(sim, job):
 def test_the_attention_kernel_follows_the_version_and_an_odd_one_is_listed(sim):
     assert "calibration" not in imported(sim, script(MEGATRON), "--verl-version", "0.6")
     assert imported(sim, script(MEGATRON), "--verl-version", "0.5")["calibration"]["verl"]["megatron_uses_flash2"] == 0
+    printed = tree()
+    printed["actor_rollout_ref"]["actor"]["strategy"] = "megatron"
+    assert imported(sim, pprint.pformat(printed))["calibration"]["verl"]["megatron_uses_flash2"] == 0
     critic = f"{JOBS['ppo'][0]} +critic.model.override_config.attn_implementation=flash_attention_3"
     for more in (f"+{MODEL}override_config.attn_implementation=eager", critic):
         text = sim("import", "verl", "-", scenario=script(more)).stdout

@@ -82,6 +82,20 @@ TEST(Time, LessWorkIsNeverSlower) {
   }
 }
 
+TEST(Time, EachHalfOfAnEstimateIsAsInTheWhole) {
+  Random random(12);
+  for (int i = 0; i < 50; ++i) {
+    const Call call = random_call(random, random.pick({RpcType::train, RpcType::infer}));
+    const ModuleTree tree = build_tree(call.shape, call.execution, call.type, call.constants);
+    const auto only = [&](Wanted wanted) {
+      return estimate_rpc(call.setup(), tree, Sequences(call.workload, 0), nullptr, wanted);
+    };
+    const RpcCost whole = call.cost();
+    EXPECT_EQ(only(Wanted::time).duration, whole.duration) << i;
+    EXPECT_EQ(only(Wanted::memory).stages.back().active.total(), whole.stages.back().active.total()) << i;
+  }
+}
+
 TEST(Time, AGroupThatCrossesNodesPaysForTheNetwork) {
   Call call("llama-3.1-8b", RpcType::train, 16);
   call.execution.mesh = Mesh::range(0, 8);

@@ -81,6 +81,41 @@ TEST(Replay, AgreesWithTheSlowEngineOnRandomDags) {
               testing::AllOf(testing::SizeIs(3), testing::Each(testing::Pair(testing::_, testing::Gt(10)))));
 }
 
+/// Such jobs take the dispatcher's other path, and their overlaps more than one word.
+TEST(Replay, AgreesWithTheSlowEngineOnManyMeshes) {
+  std::size_t most_meshes = 0;
+  for (int seed = 0; seed < 8 && !HasFailure(); ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    Scenario scenario = random_given_scenario(random, 130);
+    scenario.iterations = 3;
+    scenario.cluster.pools.resize(1);
+    scenario.cluster.pools.front().nodes = 25;
+    std::set<Mesh> meshes;
+    for (Rpc& rpc : scenario.rpcs) {
+      if (!rpc.placement) continue;
+      rpc.placement->sync.mode = SyncMode::push;
+      // Odd seeds have meshes with gaps.
+      const int first = random.between(0, 89);
+      const int second = seed % 2 == 1 ? random.between(0, 97) : first;
+      rpc.placement->mesh = Mesh({{first, first + random.between(1, 10)}, {second, second + 2}});
+      rpc.placement->dp = rpc.placement->mesh.size();
+      rpc.placement->tp = 1;
+      meshes.insert(rpc.placement->mesh);
+    }
+    const SlowReplay slow = replay_slowly(scenario);
+    const Costing costing(scenario);
+    const PlacedPlan placed(scenario, costing);
+    Evaluator evaluator(scenario, costing);
+    ASSERT_EQ(evaluator.load(placed.plan()) != Flaw::none, slow.refused);
+    if (slow.refused) continue;
+    most_meshes = std::max(most_meshes, meshes.size());
+    expect_same_schedule(record_trace(evaluator, evaluate(evaluator)), slow);
+    EXPECT_EQ(evaluator.makespan(scenario.iterations), slow.makespan);
+  }
+  EXPECT_GT(most_meshes, 64U);
+}
+
 TEST(Replay, SkippingRepeatsGivesTheMakespanOfAFullReplay) {
   for (int seed = 0; seed < 1500; ++seed) {
     Random random(seed);

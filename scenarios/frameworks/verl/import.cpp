@@ -270,7 +270,10 @@ class VerlImporter {
   }
 
   void add_passes() {
-    VerlPasses passes(s_, draft_, is_megatron_, version_, trainers_);
+    // A whole config that lacks this key is older than the key.
+    const bool is_old = is_megatron_ && input_.has_every_default &&
+                        !s_.has(actor_key("megatron.override_transformer_config.attention_backend"));
+    VerlPasses passes(s_, draft_, is_megatron_, is_old ? VerlVersion{0, 5, 0} : version_, trainers_);
     const std::string section = is_megatron_ ? "megatron." : "fsdp_config.";
     const VerlPasses::Sizing training{s_.flag(actor_key("use_dynamic_bsz"), false),
                                       s_.count(actor_key("ppo_max_token_len_per_gpu"), 16384),
