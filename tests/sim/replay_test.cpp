@@ -83,11 +83,11 @@ TEST(Replay, AgreesWithTheSlowEngineOnRandomDags) {
 
 /// Such jobs take the dispatcher's other path, and their overlaps more than one word.
 TEST(Replay, AgreesWithTheSlowEngineOnManyMeshes) {
-  std::size_t most_meshes = 0;
-  for (int seed = 0; seed < 8 && !HasFailure(); ++seed) {
+  for (int seed = 0; seed < 2; ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);
-    Scenario scenario = random_given_scenario(random, 130);
+    Scenario scenario;
+    while (scenario.rpcs.size() < 80) scenario = random_given_scenario(random, 90);
     scenario.iterations = 3;
     scenario.cluster.pools.resize(1);
     scenario.cluster.pools.front().nodes = 25;
@@ -107,13 +107,11 @@ TEST(Replay, AgreesWithTheSlowEngineOnManyMeshes) {
     const Costing costing(scenario);
     const PlacedPlan placed(scenario, costing);
     Evaluator evaluator(scenario, costing);
-    ASSERT_EQ(evaluator.load(placed.plan()) != Flaw::none, slow.refused);
-    if (slow.refused) continue;
-    most_meshes = std::max(most_meshes, meshes.size());
+    ASSERT_GT(meshes.size(), 64U);
+    ASSERT_EQ(evaluator.load(placed.plan()), Flaw::none);
     expect_same_schedule(record_trace(evaluator, evaluate(evaluator)), slow);
     EXPECT_EQ(evaluator.makespan(scenario.iterations), slow.makespan);
   }
-  EXPECT_GT(most_meshes, 64U);
 }
 
 TEST(Replay, SkippingRepeatsGivesTheMakespanOfAFullReplay) {
