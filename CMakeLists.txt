@@ -53,9 +53,17 @@ function(sim_precompile target)
                             <unordered_map> <boost/container/static_vector.hpp> <fmt/format.h> ${ARGN})
 endfunction()
 
-# One static library for the current top-level folder.
+# Every source file below the given folders, so that a new file needs no line here.
+function(sim_sources variable)
+  list(TRANSFORM ARGN APPEND /*.cpp OUTPUT_VARIABLE patterns)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${patterns})
+  set(${variable} ${sources} PARENT_SCOPE)
+endfunction()
+
+# One static library of the given folders.
 function(sim_library name)
-  add_library(${name} STATIC ${ARGN})
+  sim_sources(sources ${ARGN})
+  add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR} PRIVATE ${PROJECT_BINARY_DIR}/embedded)
   target_link_libraries(${name} PUBLIC fmt::fmt Boost::headers Threads::Threads)
   sim_precompile(${name})
@@ -72,6 +80,7 @@ function(sim_embed)
   endforeach()
 endfunction()
 
+add_subdirectory(sim/base)
 add_subdirectory(topology)
 add_subdirectory(models)
 add_subdirectory(scenarios)

@@ -1,7 +1,7 @@
 // Why a replay took as long as it did, and what filled its memory.
 #pragma once
 
-#include "analysis/trace_index.h"
+#include "analysis/trace/trace_index.h"
 
 namespace sim {
 

@@ -6,8 +6,8 @@
 #include <map>
 
 #include "analysis/escapes.h"
-#include "analysis/hdf5_reader.h"
-#include "topology/text.h"
+#include "analysis/hdf5/hdf5_reader.h"
+#include "sim/base/text.h"
 
 namespace sim {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "topology/quantity_text.h"
-#include "topology/table.h"
-#include "topology/text.h"
+#include "sim/base/quantity_text.h"
+#include "sim/base/table.h"
+#include "sim/base/text.h"
 
 namespace sim {
 namespace {

@@ -1,9 +1,9 @@
 #include "models/estimate.h"
 
-#include "models/memory/generation_memory.h"
+#include "models/kernels/operators.h"
 #include "models/memory/pass_memory.h"
-#include "models/time/generation_time.h"
-#include "models/time/operators.h"
+#include "models/serving/generation_memory.h"
+#include "models/serving/generation_time.h"
 #include "models/time/pass_time.h"
 #include "models/time/sync_time.h"
 

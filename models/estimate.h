@@ -1,10 +1,10 @@
 // The cost of an RPC or a sync. Estimates are pure: they depend on their arguments alone.
 #pragma once
 
-#include "models/batching.h"
 #include "models/cost.h"
-#include "models/sequences.h"
 #include "models/setup.h"
+#include "models/workload/batching.h"
+#include "models/workload/sequences.h"
 
 namespace sim {
 

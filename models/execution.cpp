@@ -3,7 +3,7 @@
 #include <numeric>
 #include <tuple>
 
-#include "topology/text.h"
+#include "sim/base/text.h"
 
 namespace sim {
 namespace {

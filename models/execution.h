@@ -8,9 +8,9 @@
 #include <string_view>
 #include <vector>
 
-#include "models/shape.h"
+#include "models/architecture/shape.h"
+#include "sim/base/quantity.h"
 #include "topology/mesh.h"
-#include "topology/quantity.h"
 
 namespace sim {
 

@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "models/module_tree.h"
-#include "topology/text.h"
+#include "models/architecture/module_tree.h"
+#include "sim/base/text.h"
 
 namespace sim {
 namespace {

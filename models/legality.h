@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "models/execution.h"
-#include "models/workload.h"
+#include "models/workload/workload.h"
 #include "topology/device.h"
 
 namespace sim {

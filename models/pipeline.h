@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "topology/quantity.h"
+#include "sim/base/quantity.h"
 
 namespace sim {
 

@@ -1,6 +1,6 @@
 #include "models/resharding.h"
 
-#include "models/modules/builder.h"
+#include "models/architecture/modules/builder.h"
 #include "models/zero.h"
 
 namespace sim {

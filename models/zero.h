@@ -1,7 +1,7 @@
 // How ZeRO and FSDP shard a trainer's state over its data-parallel ranks.
 #pragma once
 
-#include "models/module_tree.h"
+#include "models/architecture/module_tree.h"
 
 namespace sim {
 

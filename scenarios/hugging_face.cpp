@@ -3,9 +3,9 @@
 
 #include <map>
 
-#include "scenarios/document/field.h"
-#include "scenarios/document/source.h"
-#include "topology/quantity_text.h"
+#include "sim/base/document/field.h"
+#include "sim/base/document/source.h"
+#include "sim/base/quantity_text.h"
 
 namespace sim {
 namespace {

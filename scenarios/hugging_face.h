@@ -2,8 +2,8 @@
 
 #include <filesystem>
 
-#include "models/shape.h"
-#include "scenarios/document/node.h"
+#include "models/architecture/shape.h"
+#include "sim/base/document/node.h"
 
 namespace sim {
 

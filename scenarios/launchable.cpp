@@ -1,6 +1,6 @@
 #include "scenarios/launchable.h"
 
-#include "topology/text.h"
+#include "sim/base/text.h"
 
 namespace sim {
 namespace {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <array>
 
-#include "models/workload.h"
-#include "topology/quantity_text.h"
-#include "topology/table.h"
-#include "topology/text.h"
+#include "models/workload/workload.h"
+#include "sim/base/quantity_text.h"
+#include "sim/base/table.h"
+#include "sim/base/text.h"
 
 namespace sim {
 namespace {

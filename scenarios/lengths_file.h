@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "scenarios/document/diagnostics.h"
+#include "sim/base/document/diagnostics.h"
 
 namespace sim {
 

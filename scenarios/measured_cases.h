@@ -3,8 +3,8 @@
 
 #include <optional>
 
-#include "scenarios/document/node.h"
 #include "scenarios/scenario.h"
+#include "sim/base/document/node.h"
 
 namespace sim {
 

@@ -1,7 +1,7 @@
 #include "scenarios/placement_changes.h"
 
-#include "scenarios/document/overrides.h"
 #include "scenarios/format/placement.h"
+#include "sim/base/document/overrides.h"
 
 namespace sim {
 namespace {

@@ -1,10 +1,10 @@
 #include "scenarios/reader.h"
 
-#include "scenarios/document/overrides.h"
 #include "scenarios/format/algorithms.h"
 #include "scenarios/format/checks.h"
 #include "scenarios/format/placement.h"
 #include "scenarios/format/sections.h"
+#include "sim/base/document/overrides.h"
 
 namespace sim {
 namespace {

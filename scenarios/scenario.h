@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "models/constants.h"
-#include "models/workload.h"
+#include "models/workload/workload.h"
 #include "topology/cluster.h"
 
 namespace sim {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "scenarios/document/node.h"
 #include "scenarios/scenario.h"
+#include "sim/base/document/node.h"
 
 namespace sim {
 

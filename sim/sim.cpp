@@ -1,9 +1,9 @@
 #include "sim/sim.h"
 
-#include "scenarios/document/source.h"
+#include "sim/base/document/source.h"
+#include "sim/base/text.h"
 #include "sim/plan/replay.h"
 #include "sim/plan/result_json.h"
-#include "topology/text.h"
 
 namespace sim {
 namespace {

@@ -2,32 +2,9 @@ find_package(GTest REQUIRED)
 find_package(benchmark REQUIRED)
 set(SIM_PYTHON python3 CACHE STRING "A Python with the packages that the README lists")
 
-add_executable(sim_tests EXCLUDE_FROM_ALL
-  analysis/findings_test.cpp
-  fuzz/corpus_test.cpp
-  fuzz/targets.cpp
-  models/batching_test.cpp
-  models/chunking_test.cpp
-  models/continuous_batching_test.cpp
-  models/memory_test.cpp
-  models/parameters_test.cpp
-  models/pipeline_test.cpp
-  models/sync_test.cpp
-  models/time_test.cpp
-  scenarios/hugging_face_test.cpp
-  scenarios/lengths_file_test.cpp
-  scenarios/reader_test.cpp
-  sim/allocation_test.cpp
-  sim/ledger_test.cpp
-  sim/replay_test.cpp
-  sim/search_test.cpp
-  support/estimates.cpp
-  support/scenarios.cpp
-  support/search.cpp
-  support/slow_replay.cpp
-  topology/collectives_test.cpp
-  topology/mesh_test.cpp
-  topology/quantity_test.cpp)
+file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS *_test.cpp)
+sim_sources(support support)
+add_executable(sim_tests EXCLUDE_FROM_ALL ${unit_tests} ${support} fuzz/targets.cpp)
 target_link_libraries(sim_tests PRIVATE simulator GTest::gmock_main)
 target_compile_definitions(sim_tests PRIVATE SIM_ROOT="${PROJECT_SOURCE_DIR}")
 sim_precompile(sim_tests <random> <gmock/gmock.h>)

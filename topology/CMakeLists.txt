@@ -1,13 +1,3 @@
 sim_embed(data/devices.csv)
-sim_library(topology
-  cluster.cpp
-  collectives.cpp
-  cycle.cpp
-  device.cpp
-  hostlist.cpp
-  mesh.cpp
-  mesh_syntax.cpp
-  parallel.cpp
-  quantity_text.cpp
-  table.cpp
-  text.cpp)
+sim_library(topology .)
+target_link_libraries(topology PUBLIC base)

@@ -1,8 +1,8 @@
 #include "topology/device.h"
 
-#include "topology/quantity_text.h"
-#include "topology/table.h"
-#include "topology/text.h"
+#include "sim/base/quantity_text.h"
+#include "sim/base/table.h"
+#include "sim/base/text.h"
 
 namespace sim {
 namespace {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "topology/quantity.h"
+#include "sim/base/quantity.h"
 
 namespace sim {
 

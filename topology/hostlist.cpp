@@ -1,7 +1,7 @@
 #include "topology/hostlist.h"
 
+#include "sim/base/text.h"
 #include "topology/cluster.h"
-#include "topology/text.h"
 
 namespace sim {
 namespace {

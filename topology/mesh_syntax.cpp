@@ -1,7 +1,7 @@
 #include "topology/mesh_syntax.h"
 
+#include "sim/base/text.h"
 #include "topology/hostlist.h"
-#include "topology/text.h"
 
 namespace sim {
 namespace {

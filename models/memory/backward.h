@@ -1,7 +1,7 @@
 // Derives a block's backward pass from its forward one.
 #pragma once
 
-#include "models/block.h"
+#include "models/architecture/block.h"
 
 namespace sim {
 

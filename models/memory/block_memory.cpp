@@ -1,8 +1,8 @@
 #include "models/memory/block_memory.h"
 
+#include "models/architecture/module_tree.h"
 #include "models/memory/backward.h"
 #include "models/memory/chunking.h"
-#include "models/module_tree.h"
 
 namespace sim {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "models/block.h"
+#include "models/architecture/block.h"
 #include "models/execution.h"
 
 namespace sim {

@@ -7,8 +7,8 @@
 
 #include <boost/container/static_vector.hpp>
 
-#include "models/load.h"
 #include "models/memory/footprint.h"
+#include "models/workload/load.h"
 
 namespace sim {
 

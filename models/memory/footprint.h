@@ -5,7 +5,7 @@
 #include <numeric>
 #include <string_view>
 
-#include "topology/quantity.h"
+#include "sim/base/quantity.h"
 
 namespace sim {
 

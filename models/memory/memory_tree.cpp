@@ -2,7 +2,7 @@
 
 #include "models/memory/chunking.h"
 #include "models/memory/pass_memory.h"
-#include "topology/text.h"
+#include "sim/base/text.h"
 
 namespace sim {
 namespace {

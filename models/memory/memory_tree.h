@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "models/sequences.h"
 #include "models/setup.h"
+#include "models/workload/sequences.h"
 
 namespace sim {
 

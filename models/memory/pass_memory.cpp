@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "models/modules/builder.h"
+#include "models/architecture/modules/builder.h"
 #include "models/pipeline.h"
 
 namespace sim {

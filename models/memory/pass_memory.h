@@ -1,10 +1,10 @@
 // The memory of an infer or train RPC, stage by stage.
 #pragma once
 
-#include "models/batching.h"
 #include "models/cost.h"
 #include "models/memory/block_memory.h"
 #include "models/setup.h"
+#include "models/workload/batching.h"
 #include "models/zero.h"
 
 namespace sim {

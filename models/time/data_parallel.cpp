@@ -1,6 +1,6 @@
 #include "models/time/data_parallel.h"
 
-#include "models/modules/builder.h"
+#include "models/architecture/modules/builder.h"
 
 namespace sim {
 namespace {

@@ -1,7 +1,7 @@
 // What a stage's data-parallel replicas exchange, and their optimizer step.
 #pragma once
 
-#include "models/time/operators.h"
+#include "models/kernels/operators.h"
 #include "models/zero.h"
 
 namespace sim {

@@ -1,7 +1,7 @@
 #include "models/time/pass_time.h"
 
+#include "models/architecture/modules/builder.h"
 #include "models/memory/block_memory.h"
-#include "models/modules/builder.h"
 #include "models/pipeline.h"
 #include "models/time/data_parallel.h"
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "models/batching.h"
+#include "models/architecture/module_tree.h"
 #include "models/cost.h"
-#include "models/module_tree.h"
 #include "models/setup.h"
+#include "models/workload/batching.h"
 
 namespace sim {
 

@@ -1,6 +1,6 @@
 #include "models/time/sync_time.h"
 
-#include "models/time/operators.h"
+#include "models/kernels/operators.h"
 
 namespace sim {
 namespace {

@@ -1,7 +1,7 @@
 // The RPCs that `algorithm:` writes.
 #pragma once
 
-#include "scenarios/document/field.h"
+#include "sim/base/document/field.h"
 
 namespace sim {
 

@@ -1,8 +1,8 @@
 // What is checked once the sections have been read: rules that span them, and keys that have no effect.
 #pragma once
 
-#include "scenarios/document/field.h"
 #include "scenarios/scenario.h"
+#include "sim/base/document/field.h"
 
 namespace sim {
 

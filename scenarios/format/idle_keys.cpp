@@ -2,7 +2,7 @@
 // unless it only repeats the default.
 #include <set>
 
-#include "models/sharding.h"
+#include "models/architecture/sharding.h"
 #include "scenarios/format/checks.h"
 #include "scenarios/format/placement.h"
 #include "scenarios/rpc_graph.h"

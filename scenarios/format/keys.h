@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "scenarios/document/field.h"
-#include "topology/quantity_text.h"
+#include "sim/base/document/field.h"
+#include "sim/base/quantity_text.h"
 
 namespace sim {
 

@@ -1,4 +1,4 @@
-#include "models/presets.h"
+#include "models/architecture/presets.h"
 #include "scenarios/format/sections.h"
 #include "scenarios/hugging_face.h"
 

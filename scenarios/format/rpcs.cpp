@@ -1,7 +1,7 @@
 #include <map>
 
 #include "scenarios/format/sections.h"
-#include "topology/cycle.h"
+#include "sim/base/cycle.h"
 
 namespace sim {
 namespace {

@@ -1,6 +1,6 @@
 #include "scenarios/format/schema.h"
 
-#include "models/presets.h"
+#include "models/architecture/presets.h"
 #include "scenarios/format/algorithms.h"
 #include "scenarios/format/sections.h"
 

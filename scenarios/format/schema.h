@@ -1,6 +1,6 @@
 #pragma once
 
-#include "scenarios/document/node.h"
+#include "sim/base/document/node.h"
 
 namespace sim {
 

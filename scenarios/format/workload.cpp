@@ -1,8 +1,8 @@
 #include <numeric>
 
-#include "scenarios/document/source.h"
 #include "scenarios/format/sections.h"
 #include "scenarios/lengths_file.h"
+#include "sim/base/document/source.h"
 
 namespace sim {
 namespace {

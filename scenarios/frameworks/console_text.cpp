@@ -4,8 +4,8 @@
 
 #include <boost/locale/encoding_utf.hpp>
 
-#include "scenarios/document/source.h"
-#include "topology/text.h"
+#include "sim/base/document/source.h"
+#include "sim/base/text.h"
 
 namespace sim {
 namespace {

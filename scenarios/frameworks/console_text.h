@@ -1,7 +1,7 @@
 // What a job printed.
 #pragma once
 
-#include "scenarios/document/node.h"
+#include "sim/base/document/node.h"
 
 namespace sim {
 

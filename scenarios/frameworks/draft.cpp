@@ -2,10 +2,10 @@
 
 #include <filesystem>
 
-#include "models/presets.h"
-#include "scenarios/document/overrides.h"
+#include "models/architecture/presets.h"
 #include "scenarios/format/algorithms.h"
 #include "scenarios/format/sections.h"
+#include "sim/base/document/overrides.h"
 
 namespace sim {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "models/shape.h"
+#include "models/architecture/shape.h"
 #include "scenarios/frameworks/settings.h"
 
 namespace sim {

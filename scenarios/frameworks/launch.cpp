@@ -2,12 +2,12 @@
 
 #include <filesystem>
 
-#include "models/presets.h"
-#include "scenarios/document/source.h"
+#include "models/architecture/presets.h"
 #include "scenarios/format/placement.h"
 #include "scenarios/format/sections.h"
 #include "scenarios/frameworks/importers.h"
 #include "scenarios/launchable.h"
+#include "sim/base/document/source.h"
 
 namespace sim {
 namespace {

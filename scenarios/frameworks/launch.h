@@ -3,7 +3,7 @@
 
 #include "scenarios/frameworks/roles.h"
 #include "scenarios/reader.h"
-#include "topology/text.h"
+#include "sim/base/text.h"
 
 namespace sim {
 

@@ -1,7 +1,7 @@
 #include "scenarios/frameworks/settings.h"
 
-#include "scenarios/document/source.h"
-#include "topology/quantity_text.h"
+#include "sim/base/document/source.h"
+#include "sim/base/quantity_text.h"
 
 namespace sim {
 namespace {

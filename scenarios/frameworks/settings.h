@@ -5,9 +5,9 @@
 #include <map>
 #include <optional>
 
-#include "scenarios/document/node.h"
 #include "scenarios/frameworks/shell/unknowns.h"
-#include "topology/text.h"
+#include "sim/base/document/node.h"
+#include "sim/base/text.h"
 
 namespace sim {
 

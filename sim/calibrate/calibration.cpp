@@ -2,9 +2,9 @@
 
 #include "scenarios/format/sections.h"
 #include "scenarios/frameworks/roles.h"
-#include "topology/parallel.h"
-#include "topology/quantity_text.h"
-#include "topology/text.h"
+#include "sim/base/parallel.h"
+#include "sim/base/quantity_text.h"
+#include "sim/base/text.h"
 
 namespace sim {
 namespace {

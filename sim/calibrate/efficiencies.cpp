@@ -2,8 +2,8 @@
 
 #include <numeric>
 
-#include "topology/parallel.h"
-#include "topology/text.h"
+#include "sim/base/parallel.h"
+#include "sim/base/text.h"
 
 namespace sim {
 namespace {

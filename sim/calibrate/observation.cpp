@@ -5,8 +5,8 @@
 #include <boost/math/special_functions/erf.hpp>
 
 #include "scenarios/frameworks/roles.h"
+#include "sim/base/text.h"
 #include "sim/plan/replay.h"
-#include "topology/text.h"
 
 namespace sim {
 namespace {

@@ -1,10 +1,10 @@
 #include <utility>
 
+#include "sim/base/quantity_text.h"
 #include "sim/cli/command.h"
 #include "sim/cli/text_table.h"
 #include "sim/cli/traces.h"
 #include "sim/plan/result_json.h"
-#include "topology/quantity_text.h"
 
 namespace sim::cli {
 namespace {

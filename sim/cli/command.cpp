@@ -4,7 +4,7 @@
 #include <boost/program_options/options_description.hpp>
 #include <boost/program_options/parsers.hpp>
 
-#include "topology/quantity_text.h"
+#include "sim/base/quantity_text.h"
 
 namespace sim::cli {
 namespace {

@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
+#include "sim/base/text.h"
 #include "sim/cli/console.h"
-#include "topology/text.h"
 
 namespace sim::cli {
 

@@ -1,13 +1,13 @@
-#include "analysis/trace_file.h"
-#include "scenarios/document/source.h"
+#include "analysis/trace/trace_file.h"
 #include "scenarios/writer.h"
+#include "sim/base/document/source.h"
+#include "sim/base/quantity_text.h"
 #include "sim/cli/command.h"
 #include "sim/cli/text_table.h"
 #include "sim/cli/traces.h"
 #include "sim/plan/replay.h"
 #include "sim/plan/result_json.h"
 #include "sim/study/differences.h"
-#include "topology/quantity_text.h"
 
 namespace sim::cli {
 namespace {

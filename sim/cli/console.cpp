@@ -5,7 +5,7 @@
 
 #include <unistd.h>
 
-#include "analysis/output_file.h"
+#include "sim/base/output_file.h"
 
 namespace sim::cli {
 namespace {

@@ -1,6 +1,6 @@
 #include "analysis/exports.h"
-#include "analysis/output_file.h"
 #include "scenarios/frameworks/launch.h"
+#include "sim/base/output_file.h"
 #include "sim/cli/files.h"
 #include "sim/cli/traces.h"
 

@@ -3,9 +3,9 @@
 #include <fstream>
 #include <iostream>
 
-#include "analysis/output_file.h"
-#include "analysis/trace_file.h"
+#include "analysis/trace/trace_file.h"
 #include "scenarios/frameworks/console_text.h"
+#include "sim/base/output_file.h"
 
 namespace sim::cli {
 namespace {

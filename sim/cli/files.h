@@ -3,8 +3,8 @@
 
 #include <filesystem>
 
-#include "scenarios/document/source.h"
 #include "scenarios/reader.h"
+#include "sim/base/document/source.h"
 #include "sim/cli/command.h"
 
 namespace sim::cli {

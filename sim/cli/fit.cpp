@@ -1,12 +1,12 @@
-#include "analysis/output_file.h"
 #include "scenarios/writer.h"
+#include "sim/base/output_file.h"
+#include "sim/base/quantity_text.h"
 #include "sim/cli/files.h"
 #include "sim/cli/summary.h"
 #include "sim/cli/text_table.h"
 #include "sim/fit/advice.h"
 #include "sim/plan/replay.h"
 #include "sim/plan/result_json.h"
-#include "topology/quantity_text.h"
 
 namespace sim::cli {
 namespace {

@@ -1,7 +1,7 @@
-#include "scenarios/document/source.h"
 #include "scenarios/frameworks/console_text.h"
 #include "scenarios/frameworks/importers.h"
 #include "scenarios/writer.h"
+#include "sim/base/document/source.h"
 #include "sim/cli/files.h"
 
 namespace sim::cli {

@@ -1,5 +1,5 @@
-#include "models/module_tree.h"
-#include "models/presets.h"
+#include "models/architecture/module_tree.h"
+#include "models/architecture/presets.h"
 #include "scenarios/format/algorithms.h"
 #include "scenarios/format/sections.h"
 #include "sim/cli/search_flags.h"

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <csignal>
 
-#include "scenarios/document/diagnostics.h"
+#include "sim/base/document/diagnostics.h"
 #include "sim/cli/command.h"
 #include "sim/cli/text_table.h"
 

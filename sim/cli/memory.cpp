@@ -1,10 +1,10 @@
 #include "models/memory/memory_tree.h"
+#include "sim/base/quantity_text.h"
 #include "sim/cli/files.h"
 #include "sim/cli/summary.h"
 #include "sim/cli/text_table.h"
 #include "sim/plan/replay.h"
 #include "sim/plan/result_json.h"
-#include "topology/quantity_text.h"
 
 namespace sim::cli {
 namespace {

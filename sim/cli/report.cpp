@@ -1,8 +1,8 @@
 #include "analysis/report/report.h"
 
-#include "analysis/output_file.h"
-#include "analysis/trace_file.h"
-#include "scenarios/document/source.h"
+#include "analysis/trace/trace_file.h"
+#include "sim/base/document/source.h"
+#include "sim/base/output_file.h"
 #include "sim/cli/files.h"
 #include "sim/cli/traces.h"
 

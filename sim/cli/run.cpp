@@ -1,11 +1,11 @@
-#include "analysis/trace_file.h"
+#include "analysis/trace/trace_file.h"
+#include "sim/base/quantity_text.h"
 #include "sim/cli/files.h"
 #include "sim/cli/summary.h"
 #include "sim/fit/advice.h"
 #include "sim/plan/replay.h"
 #include "sim/plan/result_json.h"
 #include "sim/plan/tracing.h"
-#include "topology/quantity_text.h"
 
 namespace sim::cli {
 namespace {

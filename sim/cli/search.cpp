@@ -1,6 +1,7 @@
-#include "analysis/output_file.h"
 #include "scenarios/format/placement.h"
 #include "scenarios/writer.h"
+#include "sim/base/output_file.h"
+#include "sim/base/quantity_text.h"
 #include "sim/cli/files.h"
 #include "sim/cli/interrupt.h"
 #include "sim/cli/search_flags.h"
@@ -8,7 +9,6 @@
 #include "sim/cli/text_table.h"
 #include "sim/plan/replay.h"
 #include "sim/search/answer_json.h"
-#include "topology/quantity_text.h"
 
 namespace sim::cli {
 namespace {

@@ -1,7 +1,7 @@
 #include "sim/cli/search_flags.h"
 
-#include "topology/parallel.h"
-#include "topology/quantity_text.h"
+#include "sim/base/parallel.h"
+#include "sim/base/quantity_text.h"
 
 namespace sim::cli {
 namespace {

@@ -1,9 +1,9 @@
 #include "sim/cli/summary.h"
 
+#include "sim/base/quantity_text.h"
+#include "sim/base/text.h"
 #include "sim/cli/text_table.h"
 #include "sim/cli/timeline.h"
-#include "topology/quantity_text.h"
-#include "topology/text.h"
 
 namespace sim::cli {
 namespace {

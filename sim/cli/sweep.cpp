@@ -1,14 +1,14 @@
 #include "sim/study/sweep.h"
 
 #include "analysis/escapes.h"
-#include "analysis/output_file.h"
+#include "sim/base/output_file.h"
+#include "sim/base/quantity_text.h"
 #include "sim/cli/files.h"
 #include "sim/cli/interrupt.h"
 #include "sim/cli/launcher.h"
 #include "sim/cli/search_flags.h"
 #include "sim/cli/text_table.h"
 #include "sim/plan/result_json.h"
-#include "topology/quantity_text.h"
 
 namespace sim::cli {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "topology/text.h"
+#include "sim/base/text.h"
 
 namespace sim::cli {
 

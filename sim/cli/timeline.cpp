@@ -1,7 +1,7 @@
 #include "sim/cli/timeline.h"
 
+#include "sim/base/quantity_text.h"
 #include "sim/cli/text_table.h"
-#include "topology/quantity_text.h"
 
 namespace sim::cli {
 namespace {

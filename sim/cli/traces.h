@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/findings.h"
-#include "scenarios/document/node.h"
+#include "sim/base/document/node.h"
 #include "sim/cli/files.h"
 
 namespace sim::cli {

@@ -3,9 +3,9 @@
 
 #include <functional>
 
+#include "sim/base/quantity.h"
 #include "sim/engine/overlaps.h"
 #include "sim/engine/task_graph.h"
-#include "topology/quantity.h"
 
 namespace sim {
 

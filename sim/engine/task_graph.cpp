@@ -5,7 +5,7 @@
 #include <numeric>
 #include <ranges>
 
-#include "topology/cycle.h"
+#include "sim/base/cycle.h"
 
 namespace sim {
 

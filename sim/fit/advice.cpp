@@ -1,9 +1,9 @@
 #include "sim/fit/advice.h"
 
 #include "scenarios/placement_changes.h"
+#include "sim/base/text.h"
 #include "sim/fit/fix_search.h"
 #include "sim/plan/result.h"
-#include "topology/text.h"
 
 namespace sim {
 namespace {

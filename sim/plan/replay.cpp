@@ -1,7 +1,7 @@
 #include "sim/plan/replay.h"
 
-#include "topology/quantity_text.h"
-#include "topology/text.h"
+#include "sim/base/quantity_text.h"
+#include "sim/base/text.h"
 
 namespace sim {
 

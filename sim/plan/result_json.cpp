@@ -1,7 +1,7 @@
 #include "sim/plan/result_json.h"
 
-#include "models/module_tree.h"
-#include "topology/text.h"
+#include "models/architecture/module_tree.h"
+#include "sim/base/text.h"
 
 namespace sim {
 namespace {

@@ -1,6 +1,6 @@
 #include "sim/plan/step_graph.h"
 
-#include "topology/text.h"
+#include "sim/base/text.h"
 
 namespace sim {
 namespace {

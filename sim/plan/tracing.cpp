@@ -1,8 +1,8 @@
 #include "sim/plan/tracing.h"
 
 #include "scenarios/writer.h"
+#include "sim/base/text.h"
 #include "sim/plan/result_json.h"
-#include "topology/text.h"
 
 namespace sim {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/trace.h"
+#include "analysis/trace/trace.h"
 #include "sim/plan/result.h"
 
 namespace sim {

@@ -2,10 +2,10 @@
 
 #include <utility>
 
+#include "sim/base/text.h"
 #include "sim/search/root_bound.h"
 #include "sim/search/strategies/built_in.h"
 #include "topology/hostlist.h"
-#include "topology/text.h"
 
 namespace sim::search {
 namespace {

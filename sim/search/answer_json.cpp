@@ -1,8 +1,8 @@
 #include "sim/search/answer_json.h"
 
 #include "scenarios/writer.h"
+#include "sim/base/text.h"
 #include "sim/plan/result_json.h"
-#include "topology/text.h"
 
 namespace sim::search {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "scenarios/document/node.h"
+#include "sim/base/document/node.h"
 #include "sim/search/answer.h"
 
 namespace sim::search {

@@ -3,8 +3,8 @@
 #define BOOST_DLL_USE_STD_FS
 #include <boost/dll/shared_library.hpp>
 
+#include "sim/base/text.h"
 #include "sim/search/strategies/built_in.h"
-#include "topology/text.h"
 
 namespace sim::search {
 

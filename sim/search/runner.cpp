@@ -4,8 +4,8 @@
 #include <random>
 #include <thread>
 
+#include "sim/base/parallel.h"
 #include "sim/search/judge.h"
-#include "topology/parallel.h"
 
 namespace sim::search {
 namespace {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <span>
 
-#include "scenarios/document/node.h"
+#include "sim/base/document/node.h"
 
 namespace sim {
 

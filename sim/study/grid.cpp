@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "topology/quantity_text.h"
-#include "topology/text.h"
+#include "sim/base/quantity_text.h"
+#include "sim/base/text.h"
 
 namespace sim {
 namespace {

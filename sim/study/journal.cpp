@@ -2,8 +2,8 @@
 
 #include <sstream>
 
-#include "analysis/output_file.h"
-#include "topology/text.h"
+#include "sim/base/output_file.h"
+#include "sim/base/text.h"
 
 namespace sim {
 

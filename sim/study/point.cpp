@@ -2,9 +2,9 @@
 
 #include <numeric>
 
-#include "scenarios/document/overrides.h"
+#include "sim/base/document/overrides.h"
+#include "sim/base/text.h"
 #include "sim/plan/replay.h"
-#include "topology/text.h"
 
 namespace sim {
 namespace {

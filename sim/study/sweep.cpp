@@ -1,9 +1,9 @@
 #include "sim/study/sweep.h"
 
 #include "scenarios/writer.h"
+#include "sim/base/parallel.h"
+#include "sim/base/text.h"
 #include "sim/plan/replay.h"
-#include "topology/parallel.h"
-#include "topology/text.h"
 
 namespace sim {
 namespace {

@@ -1,7 +1,7 @@
 #include "sim/validate/accuracy.h"
 
+#include "sim/base/text.h"
 #include "sim/plan/replay.h"
-#include "topology/text.h"
 
 namespace sim {
 namespace {

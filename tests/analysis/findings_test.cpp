@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "analysis/escapes.h"
-#include "analysis/trace_checks.h"
+#include "analysis/trace/trace_checks.h"
 #include "sim/plan/tracing.h"
 #include "tests/support/scenarios.h"
 

@@ -1,7 +1,6 @@
 #include "tests/fuzz/targets.h"
 
-#include "models/module_tree.h"
-#include "scenarios/document/source.h"
+#include "models/architecture/module_tree.h"
 #include "scenarios/format/sections.h"
 #include "scenarios/frameworks/areal/allocation.h"
 #include "scenarios/frameworks/console_text.h"
@@ -10,6 +9,7 @@
 #include "scenarios/hugging_face.h"
 #include "scenarios/lengths_file.h"
 #include "scenarios/writer.h"
+#include "sim/base/document/source.h"
 #include "sim/calibrate/observation.h"
 #include "sim/plan/replay.h"
 #include "topology/hostlist.h"

@@ -1,4 +1,4 @@
-#include "models/batching.h"
+#include "models/workload/batching.h"
 
 #include <gmock/gmock.h>
 

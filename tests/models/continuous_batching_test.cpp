@@ -1,4 +1,4 @@
-#include "models/time/continuous_batching.h"
+#include "models/serving/continuous_batching.h"
 
 #include <deque>
 

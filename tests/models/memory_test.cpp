@@ -1,8 +1,8 @@
 #include <gmock/gmock.h>
 
-#include "models/memory/generation_memory.h"
 #include "models/memory/memory_tree.h"
 #include "models/memory/pass_memory.h"
+#include "models/serving/generation_memory.h"
 #include "tests/support/estimates.h"
 
 namespace sim::test {

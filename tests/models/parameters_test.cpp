@@ -1,8 +1,8 @@
 #include <gmock/gmock.h>
 
 #include "models/memory/pass_memory.h"
+#include "sim/base/table.h"
 #include "tests/support/estimates.h"
-#include "topology/table.h"
 
 namespace sim::test {
 namespace {

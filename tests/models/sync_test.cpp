@@ -1,9 +1,9 @@
 #include <gmock/gmock.h>
 
-#include "models/module_tree.h"
+#include "models/architecture/module_tree.h"
 #include "models/time/sync_time.h"
+#include "sim/base/table.h"
 #include "tests/support/estimates.h"
-#include "topology/table.h"
 
 namespace sim::test {
 namespace {

@@ -1,8 +1,8 @@
 #include <gmock/gmock.h>
 
-#include "models/module_tree.h"
+#include "models/architecture/module_tree.h"
+#include "sim/base/text.h"
 #include "tests/support/estimates.h"
-#include "topology/text.h"
 
 namespace sim::test {
 namespace {

@@ -3,12 +3,13 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 MAY_INCLUDE = {
-    "topology": ["topology"],
-    "models": ["models", "topology"],
-    "scenarios": ["scenarios", "models", "topology"],
-    "analysis": ["analysis", "topology"],
-    "sim/engine": ["sim/engine", "topology"],
-    "sim/plan": ["sim/plan", "sim/engine", "analysis", "scenarios", "models", "topology"],
+    "sim/base": ["sim/base"],
+    "topology": ["topology", "sim/base"],
+    "models": ["models", "topology", "sim/base"],
+    "scenarios": ["scenarios", "models", "topology", "sim/base"],
+    "analysis": ["analysis", "topology", "sim/base"],
+    "sim/engine": ["sim/engine", "topology", "sim/base"],
+    "sim/plan": ["sim/plan", "sim/engine", "analysis", "scenarios", "models", "topology", "sim/base"],
     "sim/search/strategies": ["sim/search/strategies", "sim/search/strategy.h"],
 }
 

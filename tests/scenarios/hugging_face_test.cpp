@@ -2,9 +2,9 @@
 
 #include <gmock/gmock.h>
 
-#include "models/module_tree.h"
-#include "scenarios/document/source.h"
-#include "topology/text.h"
+#include "models/architecture/module_tree.h"
+#include "sim/base/document/source.h"
+#include "sim/base/text.h"
 
 namespace sim::test {
 namespace {

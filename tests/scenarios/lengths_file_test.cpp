@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "scenarios/document/source.h"
+#include "sim/base/document/source.h"
 
 namespace sim::test {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "models/architecture/presets.h"
 #include "models/estimate.h"
-#include "models/presets.h"
 #include "tests/support/scenarios.h"
 
 namespace sim::test {

@@ -2,8 +2,8 @@
 
 #include <numeric>
 
-#include "scenarios/document/source.h"
 #include "scenarios/format/placement.h"
+#include "sim/base/document/source.h"
 
 namespace sim::test {
 namespace {

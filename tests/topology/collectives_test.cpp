@@ -1,8 +1,8 @@
 #include <gmock/gmock.h>
 
-#include "models/time/operators.h"
+#include "models/kernels/operators.h"
+#include "sim/base/table.h"
 #include "tests/support/scenarios.h"
-#include "topology/table.h"
 
 namespace sim::test {
 namespace {

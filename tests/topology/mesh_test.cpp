@@ -2,10 +2,10 @@
 
 #include <gmock/gmock.h>
 
+#include "sim/base/text.h"
 #include "tests/support/scenarios.h"
 #include "topology/hostlist.h"
 #include "topology/mesh_syntax.h"
-#include "topology/text.h"
 
 namespace sim::test {
 namespace {

@@ -3,8 +3,8 @@
 #include <charconv>
 #include <map>
 
+#include "sim/base/text.h"
 #include "topology/cluster.h"
-#include "topology/text.h"
 
 namespace sim {
 namespace {

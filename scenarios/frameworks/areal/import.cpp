@@ -1,8 +1,8 @@
 // Keys and defaults are those of AReaL at cbff54d.
-#include "scenarios/document/source.h"
 #include "scenarios/frameworks/areal/allocation.h"
 #include "scenarios/frameworks/importers.h"
 #include "scenarios/frameworks/megatron.h"
+#include "sim/base/document/source.h"
 #include "topology/cluster.h"
 
 namespace sim {

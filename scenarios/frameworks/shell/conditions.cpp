@@ -4,7 +4,7 @@
 
 #include "scenarios/frameworks/shell/arithmetic.h"
 #include "scenarios/frameworks/shell/expansion.h"
-#include "topology/text.h"
+#include "sim/base/text.h"
 
 namespace sim::shell {
 namespace {

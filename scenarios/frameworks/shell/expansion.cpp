@@ -6,7 +6,7 @@
 #include <fnmatch.h>
 
 #include "scenarios/frameworks/shell/arithmetic.h"
-#include "topology/text.h"
+#include "sim/base/text.h"
 
 namespace sim::shell {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "scenarios/frameworks/shell/conditions.h"
 #include "scenarios/frameworks/shell/word_reader.h"
-#include "topology/text.h"
+#include "sim/base/text.h"
 
 namespace sim::shell {
 namespace {

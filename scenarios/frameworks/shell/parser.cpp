@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "scenarios/frameworks/shell/word_reader.h"
-#include "topology/text.h"
+#include "sim/base/text.h"
 
 namespace sim::shell {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "scenarios/document/diagnostics.h"
+#include "sim/base/document/diagnostics.h"
 
 namespace sim::shell {
 

@@ -1,8 +1,8 @@
 #include "scenarios/frameworks/verl/input.h"
 
-#include "scenarios/document/source.h"
 #include "scenarios/frameworks/console_text.h"
 #include "scenarios/frameworks/shell/interpreter.h"
+#include "sim/base/document/source.h"
 
 namespace sim {
 namespace {

@@ -3,7 +3,7 @@
 #include <charconv>
 #include <cmath>
 
-#include "topology/text.h"
+#include "sim/base/text.h"
 
 namespace sim {
 namespace {

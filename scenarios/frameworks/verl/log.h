@@ -4,7 +4,7 @@
 #include <map>
 #include <optional>
 
-#include "scenarios/document/diagnostics.h"
+#include "sim/base/document/diagnostics.h"
 
 namespace sim {
 

@@ -1,7 +1,7 @@
 #include <cstdlib>
 
+#include "sim/base/text.h"
 #include "sim/cli/launcher.h"
-#include "topology/text.h"
 
 namespace sim::cli {
 

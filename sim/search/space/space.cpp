@@ -3,9 +3,9 @@
 #include <ranges>
 
 #include "scenarios/copies.h"
+#include "sim/base/parallel.h"
 #include "sim/search/space/layouts.h"
 #include "sim/search/space/meshes.h"
-#include "topology/parallel.h"
 
 namespace sim::search {
 namespace {

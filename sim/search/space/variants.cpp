@@ -2,8 +2,8 @@
 
 #include <queue>
 
+#include "models/architecture/module_tree.h"
 #include "models/estimate.h"
-#include "models/module_tree.h"
 #include "scenarios/launchable.h"
 
 namespace sim::search {

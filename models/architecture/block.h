@@ -1,0 +1,103 @@
+// A block is the embedding, one kind of layer, or the head, as one device runs it. Its modules state their
+// parameters and operations once; parameter counts, memory, time and resharding all derive from that.
+#pragma once
+
+#include <variant>
+
+#include "models/architecture/sharding.h"
+#include "models/memory/dataflow.h"
+
+namespace sim {
+
+struct Module {
+  std::string_view name;
+  int parent = -1;
+};
+
+struct Parameter {
+  std::string_view name;
+  Tensor tensor;
+  int module = 0;
+  double local_elements = 0;
+  bool trainable = true;
+  bool adapter = false;      ///< LoRA's.
+  bool expert = false;       ///< Its first dimension counts routed experts.
+  bool quantizable = false;  ///< Stored in fp8 by an engine that runs at that precision.
+  bool tied = false;         ///< The embedding's matrix, used again.
+};
+
+/// [rows, k] x [k, n], once for each of `groups` experts.
+struct Matmul {
+  double rows_per_token = 1;
+  double k = 0;
+  double n = 0;
+  double groups = 1;
+  double routed_share = 0;  ///< The share of all tokens that one expert sees; 0 for a dense matmul.
+  bool trains_weight = true;
+  bool fp8 = false;
+};
+
+/// The products of queries with keys, of scores with values, or both.
+struct Attention {
+  double flops_per_pair = 0;
+  double padding = 1;  ///< Flash kernels exist for head sizes that are multiples of 32, and pad the others.
+  bool flash = true;   ///< Plain attention also computes the pairs that its mask hides.
+  bool windowed = false;
+  double ring_bytes_per_token = 0;  ///< Keys and values passed on at each step of ring context parallelism.
+  double cache_elements_per_token = 0;
+  double decode_flops_per_pair = 0;
+};
+
+/// Bound by memory bandwidth: it reads its inputs and writes its outputs `passes` times.
+struct Elementwise {
+  double passes = 1;
+};
+
+enum class Collective : std::uint8_t { none, all_gather, reduce_scatter, all_reduce, all_to_all };
+enum class Group : std::uint8_t { tp, cp, ep, etp };
+
+struct Communication {
+  Group group = Group::tp;
+  Size bytes;
+  Collective forward = Collective::none;
+  Collective backward = Collective::none;
+  bool gathers_again = false;     ///< The backward pass repeats the forward one, since only a shard was kept.
+  bool beside_gradients = false;  ///< The backward pass runs it beside a matmul's gradients.
+  int copies = 1;                 ///< Of each token among the bytes of an all-to-all.
+};
+
+/// Costed elsewhere, or free.
+struct NoWork {};
+
+using Work = std::variant<NoWork, Matmul, Attention, Elementwise, Communication>;
+
+enum class Recomputed : std::uint8_t {
+  no,
+  yes,
+  with_outputs,  ///< Its outputs are dropped too, although later operations need them.
+};
+
+/// Where the gradient of an operation's first input lives.
+enum class InputGradient : std::uint8_t { new_tensor, same_as_output, over_saved_tensor };
+
+struct Operation {
+  Work work;
+  ValueList saved;  ///< Kept for the backward pass.
+  Size backward_scratch;
+  InputGradient input_gradient = InputGradient::new_tensor;
+  Recomputed recomputed = Recomputed::no;
+  int kernels = 1;
+  int module = 0;
+};
+
+struct Block {
+  std::vector<Module> modules;  ///< Parents before children; the first is the block itself.
+  std::vector<Parameter> parameters;
+  Dataflow forward;
+  std::vector<Operation> operations;  ///< Indexed by a step's origin.
+  StepRange chunkable;                ///< Where logits_chunk or mlp_chunk looks for its region.
+
+  const Operation& operation_of(const Step& step) const { return operations[step.origin]; }
+};
+
+}  // namespace sim

@@ -1,0 +1,113 @@
+#include "models/architecture/module_tree.h"
+
+#include "models/architecture/modules/modules.h"
+
+namespace sim {
+namespace {
+
+BlockParameters sum_parameters(const Block& block, bool holds_tied_weight) {
+  BlockParameters sum;
+  for (const Parameter& parameter : block.parameters) {
+    if (parameter.tied && !holds_tied_weight) continue;
+    const auto part = parameter.expert ? &ParameterElements::expert : &ParameterElements::dense;
+    sum.all.*part += parameter.local_elements;
+    if (parameter.trainable) sum.trainable.*part += parameter.local_elements;
+    if (parameter.quantizable) sum.quantizable += parameter.local_elements;
+  }
+  return sum;
+}
+
+void add_layer_blocks(ModuleTree& tree, const BlockOptions& options) {
+  constexpr auto kNames =
+      std::to_array<std::string_view>({"layer", "windowed_layer", "moe_layer", "windowed_moe_layer"});
+  std::array<std::uint8_t, kNames.size()> block_of_kind{};
+  tree.block_of_layer.resize(options.shape.layers);
+  for (int layer = 0; layer < options.shape.layers; ++layer) {
+    const bool experts = options.shape.has_experts_in(layer);
+    const bool windowed = options.shape.has_window_in(layer);
+    const int kind = (experts ? 2 : 0) + (windowed ? 1 : 0);
+    if (block_of_kind[kind] == 0) {
+      block_of_kind[kind] = static_cast<std::uint8_t>(tree.blocks.size());
+      BlockBuilder builder(kNames[kind], options, tree.misfits);
+      tree.blocks.push_back(builder.finish(modules::layer(builder, experts, windowed)));
+    }
+    tree.block_of_layer[layer] = block_of_kind[kind];
+  }
+}
+
+void deal_blocks_to_stages(ModuleTree& tree, const Execution& execution, int checkpointed_layers) {
+  const int count = static_cast<int>(tree.layers_per_virtual_stage.size());
+  tree.virtual_stages.resize(count);
+  tree.stages.resize(execution.pp);
+  const auto place = [&](int virtual_stage, int block, bool checkpointed) {
+    for (BlockCounts* counts :
+         {&tree.virtual_stages[virtual_stage], &tree.stages[virtual_stage % execution.pp]}) {
+      ++counts->all[block];
+      if (checkpointed) ++counts->checkpointed[block];
+    }
+  };
+  place(0, kEmbeddingBlock, false);
+  place(count - 1, kHeadBlock, false);
+  int layer = 0;
+  for (int virtual_stage = 0; virtual_stage < count; ++virtual_stage) {
+    for (int i = 0; i < tree.layers_per_virtual_stage[virtual_stage]; ++i) {
+      place(virtual_stage, tree.block_of_layer[layer++], i < checkpointed_layers);
+    }
+  }
+}
+
+}  // namespace
+
+BlockParameters ModuleTree::parameters_of(const BlockCounts& counts) const {
+  BlockParameters sum;
+  for (int block = 0; block < block_count(); ++block) {
+    const BlockParameters& one = parameters[block];
+    const double times = counts.all[block];
+    sum.all.dense += times * one.all.dense;
+    sum.all.expert += times * one.all.expert;
+    sum.trainable.dense += times * one.trainable.dense;
+    sum.trainable.expert += times * one.trainable.expert;
+    sum.quantizable += times * one.quantizable;
+  }
+  return sum;
+}
+
+int ModuleTree::repeats(int block) const {
+  if (block < kFirstLayerBlock) return 1;
+  return static_cast<int>(std::count(block_of_layer.begin(), block_of_layer.end(), block));
+}
+
+ModuleTree build_tree(const ModelShape& shape, const Execution& execution, RpcType type,
+                      const Constants& constants) {
+  const BlockOptions options(shape, execution, type, constants);
+  ModuleTree tree;
+  tree.grid = options.grid;
+  BlockBuilder embedding("embedding", options, tree.misfits);
+  tree.blocks.push_back(embedding.finish(modules::embedding(embedding)));
+  BlockBuilder head("head", options, tree.misfits);
+  tree.blocks.push_back(head.finish(modules::head(head)));
+  add_layer_blocks(tree, options);
+  for (int block = 0; block < tree.block_count(); ++block) {
+    tree.parameters[block] = sum_parameters(tree.blocks[block], execution.pp > 1);
+  }
+  tree.layers_per_virtual_stage = layers_per_virtual_stage(execution, shape.layers);
+  if (!tree.layers_per_virtual_stage.empty()) {
+    deal_blocks_to_stages(tree, execution, options.trains() ? execution.recompute.whole_layers : 0);
+  }
+  return tree;
+}
+
+std::int64_t count_parameters(const ModelShape& shape) {
+  if (!shape.known()) return 0;
+  const ModuleTree tree = build_tree(shape, {}, RpcType::infer);
+  double count = 0;
+  for (int block = 0; block < tree.block_count(); ++block) {
+    for (const Parameter& parameter : tree.blocks[block].parameters) {
+      if (!parameter.tied && !parameter.adapter)
+        count += tree.repeats(block) * parameter.tensor.whole_elements();
+    }
+  }
+  return std::llround(std::min(count, 9e18));
+}
+
+}  // namespace sim

@@ -1,0 +1,40 @@
+#include "models/architecture/modules/modules.h"
+
+namespace sim::modules {
+namespace {
+
+Activation nonlinearity(BlockBuilder& b, const Activation& x, bool routed) {
+  const auto scope = routed ? b.module("activation", LayerPart::moe_act) : b.module("activation");
+  const bool gated = b.shape().gated;
+  const Activation y = b.activation(x.rows, gated ? x.width / 2 : x.width);
+  if (b.options().fused || !gated) {
+    b.operation("activation", Elementwise{}, {x.value}, {y.value}, {x.value});
+  } else {
+    const ValueId gate = b.constant(y.size());
+    b.operation("activation", Elementwise{.passes = 1.25}, {x.value}, {y.value, gate}, {x.value, gate})
+        .kernels = 2;
+  }
+  return y;
+}
+
+}  // namespace
+
+Activation feed_forward(BlockBuilder& b, const Activation& x, const Dimension& width, bool routed) {
+  const Dimension hidden = b.options().hidden();
+  const LinearOptions options{.bias = b.shape().mlp_bias, .routed = routed};
+  const int first_step = b.next_step();
+  const Activation up = b.shape().gated
+                            ? linear(b, "up", x, hidden, {{"gate", width}, {"up", width}}, options)
+                            : linear(b, "up", x, hidden, {{"up", width}}, options);
+  const Activation down = linear(b, "down", nonlinearity(b, up, routed), width, {{"down", hidden}}, options);
+  b.mark_chunkable_from(first_step);
+  return down;
+}
+
+Activation dense_mlp(BlockBuilder& b, const Activation& x) {
+  const auto scope = b.module("mlp", LayerPart::mlp);
+  const Dimension width{"MLP features", b.shape().ffn, 1, Axis::tp, Uneven::pad};
+  return leave_tensor_parallel(b, feed_forward(b, enter_tensor_parallel(b, x), width, false));
+}
+
+}  // namespace sim::modules

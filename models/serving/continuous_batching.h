@@ -1,0 +1,58 @@
+// One replica of an inference engine, working through its requests first come, first served.
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "models/cost.h"
+#include "models/serving/kv_cache.h"
+
+namespace sim {
+
+struct Request {
+  int prompt = 0;
+  int response = 0;
+  int prefix = 0;  ///< Neighbours with the same number have the same prompt.
+};
+
+/// A step of the engine, less its attention, which grows with the context.
+struct StepCost {
+  Seconds compute{};
+  Seconds tensor_communication{};
+  Seconds expert_communication{};
+  Seconds launching{};         ///< The step takes at least this long.
+  Seconds overhead{};          ///< Host time that the device waits for.
+  double attention_share = 1;  ///< Below 1 where pipeline stages attend to different requests at once.
+
+  Seconds on_device() const { return compute + tensor_communication + expert_communication; }
+};
+
+/// The time of attention in all the layers of one kind.
+struct AttentionCost {
+  Seconds per_cached_token{};  ///< Decoding.
+  Seconds per_pair{};          ///< Prefill.
+};
+
+struct EngineModel {
+  /// For a step that runs `tokens` through the layers and samples a token for `sequences` of them.
+  std::function<StepCost(int tokens, int sequences)> step_cost;
+  AttentionCost full;
+  AttentionCost windowed;
+  Seconds per_context_token{};  ///< Host time of a step, for its tables of cache blocks.
+  KvCache cache;
+  int max_sequences = 1;
+  int max_batched_tokens = 1;
+  bool shares_prefixes = true;
+  int reserved_response = 0;  ///< If positive, admission sets aside so many tokens and nothing is preempted.
+};
+
+struct ReplicaRun {
+  TimeBreakdown time;  ///< All that follows the saturated phase is `tail`.
+  std::int64_t preemptions = 0;
+};
+
+/// Jumps from one admission, finish or preemption to the next in closed form. A lone request runs even if
+/// the cache is too small for it.
+ReplicaRun run_replica(std::span<const Request> requests, const EngineModel& engine);
+
+}  // namespace sim

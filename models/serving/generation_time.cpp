@@ -1,0 +1,125 @@
+#include "models/serving/generation_time.h"
+
+#include "models/architecture/modules/builder.h"
+#include "models/kernels/operators.h"
+#include "models/serving/continuous_batching.h"
+#include "models/serving/generation_memory.h"
+
+namespace sim {
+namespace {
+
+/// Costs an engine's steps from the module tree, and remembers those that only decode.
+class StepTimer {
+ public:
+  StepTimer(const RpcSetup& setup, const ModuleTree& tree)
+      : setup_(setup),
+        tree_(tree),
+        operators_(setup),
+        pipeline_(widest_group(setup.cluster, setup.execution.mesh, setup.execution.devices_per_stage(),
+                               setup.execution.pp)) {
+    for (int block = 0; block < tree.block_count(); ++block) repeats_[block] = tree.repeats(block);
+  }
+
+  StepCost operator()(int tokens, int sequences) {
+    if (tokens != sequences) return cost_of(tokens, sequences);
+    if (std::ssize(decoding_) <= sequences) decoding_.resize(sequences + 1);
+    StepCost& cost = decoding_[sequences];
+    if (cost.compute == Seconds()) cost = cost_of(tokens, sequences);
+    return cost;
+  }
+
+  AttentionCost attention(bool windowed) const {
+    const Execution& execution = setup_.execution;
+    const Bandwidth cache_reads = setup_.device().memory_bandwidth * setup_.constants.cache_read_efficiency;
+    AttentionCost cost;
+    for (int block = kFirstLayerBlock; block < tree_.block_count(); ++block) {
+      const Attention& layer = attention_of(tree_.blocks[block]);
+      if (layer.windowed != windowed) continue;
+      const double layers = 1.0 * repeats_[block] / execution.cp;
+      cost.per_cached_token +=
+          layers * operators_.roofline(operators_.attention_rate().time_for(layer.decode_flops_per_pair),
+                                       cache_reads.time_for(layer.cache_elements_per_token *
+                                                            bytes_of(execution.kv_precision)));
+      cost.per_pair += layers * operators_.attention_rate().time_for(layer.flops_per_pair);
+    }
+    return cost;
+  }
+
+ private:
+  /// A pipeline splits the batch into a part for each stage. Every part passes through all of them.
+  StepCost cost_of(int tokens, int sequences) const {
+    const Execution& execution = setup_.execution;
+    const Constants& constants = setup_.constants;
+    const double share = 1.0 / std::min(execution.pp, tokens);
+    BlockTime sum;
+    for (int index = 0; index < tree_.block_count(); ++index) {
+      const Block& block = tree_.blocks[index];
+      const Load load{.tokens = (index == kHeadBlock ? sequences : tokens) * share / execution.cp};
+      sum.add(operators_.time(block, block.forward, load).forward, repeats_[index]);
+    }
+    const Seconds sends = execution.pp * send_time(tokens * share * setup_.shape.hidden * kHalfBytes,
+                                                   pipeline_, operators_.fabric());
+    return {.compute = sum.compute,
+            .tensor_communication = sum.tp + sum.cp + sends,
+            .expert_communication = sum.ep,
+            .launching = execution.cuda_graph ? Seconds() : sum.launching,
+            .overhead = constants.host_slowdown *
+                        Seconds(constants.step_overhead +
+                                sequences * (constants.sequence_overhead + constants.sampling_overhead)),
+            .attention_share = share};
+  }
+
+  const RpcSetup& setup_;
+  const ModuleTree& tree_;
+  OperatorTimer operators_;
+  GroupSpan pipeline_;
+  std::array<int, kMostBlocks> repeats_{};
+  std::vector<StepCost> decoding_;
+};
+
+}  // namespace
+
+GenerationTime generation_time(const RpcSetup& setup, const ModuleTree& tree, const Sequences& sequences,
+                               const KvCache& cache, Replicas which) {
+  const Execution& execution = setup.execution;
+  const std::optional<Lengths>& responses = sequences.workload().response_length;
+  StepTimer timer(setup, tree);
+  const EngineModel engine{
+      .step_cost = std::ref(timer),
+      .full = timer.attention(false),
+      .windowed = timer.attention(true),
+      .per_context_token = setup.constants.host_slowdown * Seconds(setup.constants.context_overhead / 1000),
+      .cache = cache,
+      .max_sequences = execution.max_sequences,
+      .max_batched_tokens = execution.max_batched_tokens,
+      .shares_prefixes = execution.prefix_cache,
+      .reserved_response = setup.constants.reserves_whole_response > 0 && responses ? responses->max : 0};
+  const auto first_of = [&](std::int64_t replica) {
+    return static_cast<int>(divide_rounding_up(replica * sequences.size(), execution.dp));
+  };
+  // Where all requests are alike, the first replica has the most and stands for the rest.
+  const int replicas = sequences.all_alike() ? 1 : execution.dp;
+  GenerationTime slowest;
+  std::vector<Request> requests;
+  // Squares weigh both the long tail and the reading of the cache.
+  std::pair busiest(0.0, 0);
+  for (int replica = 0; replica < replicas && which == Replicas::busiest; ++replica) {
+    double squares = 0;
+    for (int i = first_of(replica), end = first_of(replica + 1); i < end; ++i)
+      squares += 1.0 * sequences.response_length(i) * sequences.response_length(i);
+    busiest = std::max(busiest, {squares, replica});
+  }
+  for (int replica = 0; replica < replicas; ++replica) {
+    if (which == Replicas::busiest && replica != busiest.second) continue;
+    requests.clear();
+    for (int i = first_of(replica); i < first_of(replica + 1); ++i) {
+      requests.push_back({sequences.prompt_length(i), sequences.response_length(i), sequences.prompt_of(i)});
+    }
+    const ReplicaRun run = run_replica(requests, engine);
+    slowest.preemptions += run.preemptions * (execution.dp / replicas);
+    if (run.time.total() > slowest.time.total()) slowest.time = run.time;
+  }
+  return slowest;
+}
+
+}  // namespace sim

@@ -1,0 +1,221 @@
+#include "models/workload/batching.h"
+
+#include <functional>
+#include <numeric>
+#include <queue>
+
+namespace sim {
+namespace {
+
+bool fewer_tokens(const Load& a, const Load& b) { return a.tokens < b.tokens; }
+Load sum_of(std::span<const Load> loads) { return std::accumulate(loads.begin(), loads.end(), Load{}); }
+
+/// Calls `place(length, bin)` for each of the falling `lengths`, with the bin that holds the least so far.
+template <class Place>
+void deal_to_lightest(std::span<const int> lengths, int bins, Place place) {
+  using Fill = std::pair<std::int64_t, int>;
+  std::priority_queue<Fill, std::vector<Fill>, std::greater<>> lightest;
+  for (int bin = 0; bin < bins; ++bin) lightest.emplace(0, bin);
+  for (const int length : lengths) {
+    const auto [tokens, bin] = lightest.top();
+    lightest.pop();
+    lightest.emplace(tokens + length, bin);
+    place(length, bin);
+  }
+}
+
+/// Replicas get equal shares of tokens, and all run as many micro-batches as the one that needs most.
+std::vector<std::vector<Load>> pack_by_tokens(std::vector<int> lengths, const Execution& execution,
+                                              int window) {
+  std::sort(lengths.begin(), lengths.end(), std::greater<>());
+  std::vector<std::vector<int>> shares(execution.dp);
+  deal_to_lightest(lengths, execution.dp,
+                   [&](int length, int replica) { shares[replica].push_back(length); });
+  std::vector<std::vector<Load>> replicas(execution.dp);
+  int bins = 1;
+  for (int replica = 0; replica < execution.dp; ++replica) {
+    replicas[replica] = pack_evenly(shares[replica], bins, execution.micro_tokens, window);
+    bins = static_cast<int>(replicas[replica].size());
+  }
+  for (int replica = 0; replica < execution.dp; ++replica) {
+    if (std::ssize(replicas[replica]) == bins) continue;
+    replicas[replica] = pack_evenly(shares[replica], bins, execution.micro_tokens, window);
+  }
+  return replicas;
+}
+
+std::vector<std::vector<Load>> pack_by_count(const std::vector<int>& lengths, const Execution& execution,
+                                             int window) {
+  const std::int64_t per_replica = divide_rounding_up(std::ssize(lengths), execution.dp);
+  std::vector replicas(execution.dp,
+                       std::vector<Load>(divide_rounding_up(per_replica, execution.micro_batch)));
+  for (int i = 0; i < std::ssize(lengths); ++i) {
+    replicas[i % execution.dp][i / execution.dp / execution.micro_batch] +=
+        Load::of_sequence(lengths[i], window);
+  }
+  return replicas;
+}
+
+/// Replicas that exchange weights or tokens in every micro-batch wait for the largest each time. Others
+/// meet only at the optimizer step.
+bool in_lockstep(const Execution& execution) { return execution.zero == 3 || execution.ep > 1; }
+
+std::vector<Load> pace_setters(const std::vector<std::vector<Load>>& replicas, const Execution& execution) {
+  if (!in_lockstep(execution)) {
+    return *std::max_element(replicas.begin(), replicas.end(),
+                             [](const auto& a, const auto& b) { return fewer_tokens(sum_of(a), sum_of(b)); });
+  }
+  std::vector<Load> largest;
+  for (const std::vector<Load>& replica : replicas) {
+    largest.resize(std::max(largest.size(), replica.size()));
+    for (std::size_t i = 0; i < replica.size(); ++i)
+      largest[i] = std::max(largest[i], replica[i], fewer_tokens);
+  }
+  return largest;
+}
+
+/// The fullest micro-batch that holds the longest sequence allowed. One step's sample may not have one.
+Load fullest_with_longest(const Workload& workload, const Execution& execution, int per_replica, int window) {
+  const double longest = workload.longest_sequence();
+  const double mean = workload.mean_sequence();
+  const double others = execution.micro_tokens > 0
+                            ? std::min((execution.micro_tokens - longest) / mean, per_replica - 1.0)
+                            : std::min(execution.micro_batch, per_replica) - 1.0;
+  return Load::of_sequence(longest, window) + Load::of_sequence(mean, window) * std::max(others, 0.0);
+}
+
+Batching batch_equal_lengths(int per_replica, int length, const Execution& execution, int window) {
+  const Load one = Load::of_sequence(length, window);
+  const bool by_tokens = execution.micro_tokens > 0;
+  const int most =
+      std::min(per_replica, by_tokens ? std::max(execution.micro_tokens / length, 1) : execution.micro_batch);
+  const int count = static_cast<int>(divide_rounding_up(per_replica, most));
+  // A token budget spreads the sequences evenly; a count leaves the last micro-batch short.
+  const int large = by_tokens ? static_cast<int>(divide_rounding_up(per_replica, count)) : most;
+  const int shortfall = large * count - per_replica;
+  const int small_ones = by_tokens ? shortfall : std::min(shortfall, 1);
+  Batching batching{.most_micro_batches = count,
+                    .micro_batches = 1.0 * count,
+                    .largest = one * large,
+                    .worst = one * large};
+  batching.classes.push_back({one * large, 1.0 * (count - small_ones)});
+  if (small_ones > 0)
+    batching.classes.push_back({one * (large - (by_tokens ? 1 : shortfall)), 1.0 * small_ones});
+  return batching;
+}
+
+Batching batch_sampled_lengths(const Sequences& sequences, int steps, const Execution& execution,
+                               int window) {
+  const int per_step = sequences.size() / steps;
+  Batching batching;
+  std::vector<Load> paced;
+  std::vector<int> lengths(per_step);
+  double tokens = 0;
+  for (int step = 0; step < steps; ++step) {
+    // Trainers shuffle or balance the batch first, which parts the samples of a prompt.
+    for (int i = 0; i < per_step; ++i) tokens += lengths[i] = sequences.length(i * steps + step);
+    const auto replicas = execution.micro_tokens > 0 ? pack_by_tokens(lengths, execution, window)
+                                                     : pack_by_count(lengths, execution, window);
+    for (const std::vector<Load>& replica : replicas) {
+      batching.worst = std::max(
+          batching.worst, *std::max_element(replica.begin(), replica.end(), fewer_tokens), fewer_tokens);
+    }
+    const std::vector<Load> slowest = pace_setters(replicas, execution);
+    batching.largest += *std::max_element(slowest.begin(), slowest.end(), fewer_tokens) * (1.0 / steps);
+    batching.most_micro_batches = std::max(batching.most_micro_batches, static_cast<int>(slowest.size()));
+    paced.insert(paced.end(), slowest.begin(), slowest.end());
+  }
+  const Load unlucky = fullest_with_longest(sequences.workload(), execution, per_step / execution.dp, window);
+  batching.worst = {std::max(batching.worst.tokens, unlucky.tokens),
+                    std::max(batching.worst.squares, unlucky.squares),
+                    std::max(batching.worst.window_pairs, unlucky.window_pairs)};
+  batching.micro_batches = static_cast<double>(paced.size()) / steps;
+  batching.idle_share = std::max(0.0, 1 - tokens / execution.dp / sum_of(paced).tokens);
+
+  std::stable_sort(paced.begin(), paced.end(), fewer_tokens);
+  for (std::size_t i = 0; i < Batching::kClasses; ++i) {
+    const std::size_t first = paced.size() * i / Batching::kClasses;
+    const std::size_t count = paced.size() * (i + 1) / Batching::kClasses - first;
+    if (count == 0) continue;
+    const auto members = static_cast<double>(count);
+    batching.classes.push_back(
+        {sum_of(std::span(paced).subspan(first, count)) * (1 / members), members / steps});
+  }
+  return batching;
+}
+
+Load load_of_all(const Sequences& sequences, int window) {
+  if (sequences.all_alike()) return Load::of_sequence(sequences.length(0), window) * sequences.size();
+  Load total;
+  for (int i = 0; i < sequences.size(); ++i) total += Load::of_sequence(sequences.length(i), window);
+  return total;
+}
+
+Batching plan_whole_batches(const Sequences& sequences, const Execution& execution, RpcType type,
+                            int window) {
+  const Workload& workload = sequences.workload();
+  const int minibatches = type == RpcType::train ? workload.minibatches : 1;
+  const int epochs = type == RpcType::train ? workload.epochs : 1;
+  const int per_replica = sequences.size() / minibatches / execution.dp;
+  Batching batching = sequences.all_alike() || execution.padded
+                          ? batch_equal_lengths(per_replica, workload.longest_sequence(), execution, window)
+                          : batch_sampled_lengths(sequences, minibatches, execution, window);
+  batching.steps = minibatches * epochs;
+  batching.useful = load_of_all(sequences, window) * (1.0 * epochs * workload.rounds);
+  return batching;
+}
+
+Batching split_by(int cp, Batching batching) {
+  const double share = 1.0 / cp;
+  for (MicroBatchClass& entry : batching.classes) entry.load = entry.load * share;
+  batching.largest = batching.largest * share;
+  batching.worst = batching.worst * share;
+  return batching;
+}
+
+}  // namespace
+
+std::vector<Load> pack_evenly(std::span<const int> lengths, int bins, int budget, int window) {
+  const std::int64_t tokens = std::accumulate(lengths.begin(), lengths.end(), std::int64_t{0});
+  // Growing by a fiftieth keeps the tries few when there are thousands of bins.
+  for (bins = std::max(bins, static_cast<int>(divide_rounding_up(tokens, budget)));; bins += 1 + bins / 50) {
+    std::vector<Load> packed(bins);
+    deal_to_lightest(lengths, bins,
+                     [&](int length, int bin) { packed[bin] += Load::of_sequence(length, window); });
+    std::stable_sort(packed.rbegin(), packed.rend(), fewer_tokens);
+    if (packed.front().tokens <= budget || bins >= std::ssize(lengths)) return packed;
+  }
+}
+
+Load Batching::mean() const {
+  Load total;
+  for (const MicroBatchClass& entry : classes) total += entry.load * entry.count;
+  return total * (1 / micro_batches);
+}
+
+Batching plan_batches(const Sequences& sequences, const Execution& execution, RpcType type, int window) {
+  return split_by(execution.cp, plan_whole_batches(sequences, execution, type, window));
+}
+
+Batching BatchingMemo::plan(const Sequences& sequences, const Execution& execution, RpcType type,
+                            int window) {
+  if (sequences.all_alike()) return plan_batches(sequences, execution, type, window);
+  const std::array key{execution.dp,
+                       execution.micro_batch,
+                       execution.micro_tokens,
+                       static_cast<int>(execution.padded),
+                       static_cast<int>(in_lockstep(execution)),
+                       static_cast<int>(type),
+                       window};
+  std::unique_lock lock(mutex_);
+  auto known = whole_.find(key);
+  if (known == whole_.end()) {
+    lock.unlock();
+    const Batching whole = plan_whole_batches(sequences, execution, type, window);
+    lock.lock();
+    known = whole_.emplace(key, whole).first;
+  }
+  return split_by(execution.cp, known->second);
+}
+
+}  // namespace sim

@@ -1,0 +1,56 @@
+// Deals a step's sequences to data-parallel replicas and cuts them into micro-batches.
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include <boost/container/static_vector.hpp>
+
+#include "models/execution.h"
+#include "models/workload/load.h"
+#include "models/workload/sequences.h"
+
+namespace sim {
+
+/// Micro-batches of about one size.
+struct MicroBatchClass {
+  Load load;
+  double count = 0;  ///< In an average optimizer step.
+};
+
+/// The micro-batches that the others wait for. Loads are those of one device: cp has already split them.
+struct Batching {
+  static constexpr int kClasses = 4;
+
+  int steps = 1;  ///< Optimizer steps; 1 for an infer RPC.
+  boost::container::static_vector<MicroBatchClass, kClasses> classes;
+  int most_micro_batches = 0;  ///< In any step.
+  double micro_batches = 0;    ///< In an average step.
+  Load largest;                ///< In an average step: it fills and drains the pipeline.
+  Load worst;                  ///< The largest that a long run will meet: it decides memory.
+  Load useful;                 ///< Of the whole instance on all devices, without padding.
+  double idle_share = 0;       ///< Of the average replica's time, spent waiting for the slowest.
+
+  Load mean() const;
+};
+
+Batching plan_batches(const Sequences& sequences, const Execution& execution, RpcType type, int window);
+
+/// Packing takes far longer than the rest of an estimate, and many executions pack alike. Threads may share
+/// it.
+class BatchingMemo {
+ public:
+  /// As plan_batches. Every call must pass the same `sequences`.
+  Batching plan(const Sequences& sequences, const Execution& execution, RpcType type, int window);
+
+ private:
+  std::mutex mutex_;
+  std::map<std::array<int, 7>, Batching> whole_;  ///< Before cp splits them.
+};
+
+/// Cuts `lengths` into `bins` or more bins of about equal tokens, none above `budget`.
+std::vector<Load> pack_evenly(std::span<const int> lengths, int bins, int budget, int window);
+
+}  // namespace sim
