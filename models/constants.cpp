@@ -9,71 +9,13 @@
 namespace sim {
 namespace {
 
-constexpr std::string_view kDefinitionTable =
-#include "models/data/constants.csv.inc"
-    ;
 constexpr std::string_view kValueTable =
 #include "models/data/constant_values.csv.inc"
     ;
 
-std::map<std::string_view, double Constants::*> members_by_name() {
-  return {
-      {"matmul_efficiency", &Constants::matmul_efficiency},
-      {"fp8_efficiency", &Constants::fp8_efficiency},
-      {"attention_efficiency", &Constants::attention_efficiency},
-      {"flash2_ceiling", &Constants::flash2_ceiling},
-      {"memory_efficiency", &Constants::memory_efficiency},
-      {"kernel_latency", &Constants::kernel_latency},
-      {"matmul_tail", &Constants::matmul_tail},
-      {"ridge_penalty", &Constants::ridge_penalty},
-      {"attention_ramp", &Constants::attention_ramp},
-      {"scale_up_efficiency", &Constants::scale_up_efficiency},
-      {"scale_up_latency", &Constants::scale_up_latency},
-      {"network_efficiency", &Constants::network_efficiency},
-      {"network_latency", &Constants::network_latency},
-      {"all_reduce_passes", &Constants::all_reduce_passes},
-      {"host_slowdown", &Constants::host_slowdown},
-      {"host_optimizer_time", &Constants::host_optimizer_time},
-      {"attention_speed", &Constants::attention_speed},
-      {"elementwise_passes", &Constants::elementwise_passes},
-      {"launch_overhead", &Constants::launch_overhead},
-      {"collective_launch_overhead", &Constants::collective_launch_overhead},
-      {"expert_speed", &Constants::expert_speed},
-      {"expert_imbalance", &Constants::expert_imbalance},
-      {"runtime_memory", &Constants::runtime_memory},
-      {"backward_slowdown", &Constants::backward_slowdown},
-      {"overlap_efficiency", &Constants::overlap_efficiency},
-      {"gradient_overlap", &Constants::gradient_overlap},
-      {"allocator_share", &Constants::allocator_share},
-      {"allocator_floor", &Constants::allocator_floor},
-      {"cache_read_efficiency", &Constants::cache_read_efficiency},
-      {"step_overhead", &Constants::step_overhead},
-      {"sequence_overhead", &Constants::sequence_overhead},
-      {"context_overhead", &Constants::context_overhead},
-      {"reserves_whole_response", &Constants::reserves_whole_response},
-      {"call_overhead", &Constants::call_overhead},
-      {"generate_overhead", &Constants::generate_overhead},
-      {"batch_token_overhead", &Constants::batch_token_overhead},
-      {"micro_batch_overhead", &Constants::micro_batch_overhead},
-      {"launch_slowdown", &Constants::launch_slowdown},
-      {"sampling_overhead", &Constants::sampling_overhead},
-      {"tensor_overlap", &Constants::tensor_overlap},
-      {"dispatches_by_domain", &Constants::dispatches_by_domain},
-      {"unfused_layers", &Constants::unfused_layers},
-      {"fsdp_uses_flash2", &Constants::fsdp_uses_flash2},
-      {"megatron_uses_flash2", &Constants::megatron_uses_flash2},
-      {"logits_copies", &Constants::logits_copies},
-      {"offload_efficiency", &Constants::offload_efficiency},
-      {"sync_gathers_whole_tensors", &Constants::sync_gathers_whole_tensors},
-      {"sync_overhead", &Constants::sync_overhead},
-      {"sync_tensor_overhead", &Constants::sync_tensor_overhead},
-      {"sync_bucket", &Constants::sync_bucket},
-  };
-}
-
-double parse_in_unit(std::string_view text, std::string_view unit) {
-  if (unit == "time") return Seconds(parse_duration(text)).count();
-  return unit == "size" ? parse_bytes(text).real() : parse_number(text);
+double parse_in_unit(std::string_view text, ConstantUnit unit) {
+  if (unit == ConstantUnit::time) return Seconds(parse_duration(text)).count();
+  return unit == ConstantUnit::size ? parse_bytes(text).real() : parse_number(text);
 }
 
 std::optional<double> first_value(const ConstantValues& values, std::span<const std::string> owners,
@@ -88,6 +30,18 @@ std::optional<double> first_value(const ConstantValues& values, std::span<const 
 
 }  // namespace
 
+double ConstantDefinition::value_in(const Constants& constants) const {
+  return std::visit([&](auto field) { return static_cast<double>(constants.*field); }, member);
+}
+
+void ConstantDefinition::set_in(Constants& constants, double value) const {
+  if (const auto* number = std::get_if<double Constants::*>(&member)) {
+    constants.** number = value;
+  } else {
+    constants.*std::get<bool Constants::*>(member) = value > 0;
+  }
+}
+
 double ConstantDefinition::parse(std::string_view text) const {
   const double value = parse_in_unit(text, unit);
   if (value < low || value > high) {
@@ -98,21 +52,25 @@ double ConstantDefinition::parse(std::string_view text) const {
 }
 
 std::string ConstantDefinition::format(double value) const {
-  if (unit == "time") return exact_text(to_duration(Seconds(value)));
-  return unit == "size" ? exact_text(Bytes::nearest(value)) : fmt::format("{}", value);
+  if (unit == ConstantUnit::time) return exact_text(to_duration(Seconds(value)));
+  return unit == ConstantUnit::size ? exact_text(Bytes::nearest(value)) : fmt::format("{}", value);
 }
 
 const std::vector<ConstantDefinition>& constant_definitions() {
-  static const std::vector<ConstantDefinition> definitions = [] {
-    const auto members = members_by_name();
-    std::vector<ConstantDefinition> all;
-    for (const TableRow& row : read_table(kDefinitionTable)) {
-      const std::string& unit = row.at("unit");
-      all.push_back({row.at("name"), row.at("scope"), unit, parse_in_unit(row.at("low"), unit),
-                     parse_in_unit(row.at("high"), unit), row.at("meaning"), members.at(row.at("name"))});
-    }
-    return all;
-  }();
+  static const std::vector<ConstantDefinition> definitions{
+#define SIM_CONSTANT(name, scope, unit, low, high, meaning) \
+  {#name,                                                   \
+   ConstantScope::scope,                                    \
+   ConstantUnit::unit,                                      \
+   parse_in_unit(low, ConstantUnit::unit),                  \
+   parse_in_unit(high, ConstantUnit::unit),                 \
+   meaning,                                                 \
+   &Constants::name},
+#define SIM_SWITCH(name, scope, meaning) SIM_CONSTANT(name, scope, number, "0", "1", meaning)
+#include "models/constants.def"
+#undef SIM_CONSTANT
+#undef SIM_SWITCH
+  };
   return definitions;
 }
 
@@ -123,19 +81,19 @@ const ConstantDefinition& find_constant(std::string_view name) {
   throw BadValue("unknown constant {}; see `sim list constants`", in_quotes(name));
 }
 
-std::vector<std::string> owners_of(std::string_view scope) {
-  std::vector<std::string> owners{std::string(scope)};
+std::vector<std::string> owners_of(ConstantScope scope, std::span<const std::string> frameworks) {
+  std::vector<std::string> owners{std::string(name_of(scope))};
   const auto add = [&](std::string_view owner) {
     if (std::count(owners.begin(), owners.end(), owner) == 0) owners.emplace_back(owner);
   };
-  if (scope == "device") {
+  if (scope == ConstantScope::device) {
     for (const DevicePreset& preset : device_presets()) add(preset.device.family);
-  } else if (scope == "framework") {
-    for (const std::string_view framework : names_of(Framework{})) add(framework);
+  } else if (scope == ConstantScope::framework) {
+    for (const std::string_view framework : frameworks) add(framework);
   } else {
     for (const std::string_view backend : names_of(Backend{})) {
       const bool engine = is_engine(parse_enum<Backend>(backend));
-      if (engine && scope == "trainer") continue;
+      if (engine && scope == ConstantScope::trainer) continue;
       add(engine ? "engine" : "trainer");
       add(backend);
     }
@@ -143,13 +101,13 @@ std::vector<std::string> owners_of(std::string_view scope) {
   return owners;
 }
 
-std::vector<std::string> owners_in_use(const Device& device, Backend backend, Framework framework) {
+std::vector<std::string> owners_in_use(const Device& device, Backend backend, std::string_view framework) {
   return {device.family,
           "device",
           std::string(name_of(backend)),
           is_engine(backend) ? "engine" : "trainer",
           "backend",
-          std::string(name_of(framework)),
+          std::string(framework),
           "framework"};
 }
 
@@ -160,14 +118,19 @@ ConstantValues read_constant_values(std::string_view csv) {
       throw BadValue("a table of constants needs the columns owner, name and value");
     }
     const std::string& name = row.at("name");
-    const ConstantDefinition& definition = find_constant(name);
-    const std::vector<std::string> owners = owners_of(definition.scope);
-    if (std::count(owners.begin(), owners.end(), row.at("owner")) == 0) {
-      throw BadValue("{} cannot own {}; use {}", in_quotes(row.at("owner")), name, one_of(owners));
-    }
-    values[row.at("owner")][name] = definition.parse(row.at("value"));
+    values[row.at("owner")][name] = find_constant(name).parse(row.at("value"));
   }
   return values;
+}
+
+void check_owners(const ConstantValues& values, std::span<const std::string> frameworks) {
+  for (const auto& [owner, owned] : values) {
+    for (const auto& [name, value] : owned) {
+      const std::vector<std::string> owners = owners_of(find_constant(name).scope, frameworks);
+      if (std::count(owners.begin(), owners.end(), owner) == 0)
+        throw BadValue("{} cannot own {}; use {}", in_quotes(owner), name, one_of(owners));
+    }
+  }
 }
 
 const ConstantValues& built_in_constant_values() {
@@ -175,16 +138,16 @@ const ConstantValues& built_in_constant_values() {
   return values;
 }
 
-Constants resolve_constants(const Device& device, Backend backend, Framework framework,
+Constants resolve_constants(const Device& device, Backend backend, std::string_view framework,
                             const ConstantValues& overrides) {
   const std::vector<std::string> owners = owners_in_use(device, backend, framework);
   Constants constants;
   for (const ConstantDefinition& definition : constant_definitions()) {
-    if (definition.scope == "trainer" && is_engine(backend)) continue;
+    if (definition.scope == ConstantScope::trainer && is_engine(backend)) continue;
     std::optional<double> value = first_value(overrides, owners, definition.name);
     if (!value) value = first_value(built_in_constant_values(), owners, definition.name);
     if (!value) throw std::logic_error("no value for the constant " + definition.name);
-    constants.*definition.member = *value;
+    definition.set_in(constants, *value);
   }
   return constants;
 }

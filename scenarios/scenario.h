@@ -7,6 +7,7 @@
 
 #include "models/constants.h"
 #include "models/workload/workload.h"
+#include "scenarios/frameworks/framework.h"
 #include "topology/cluster.h"
 
 namespace sim {

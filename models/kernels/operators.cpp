@@ -155,7 +155,7 @@ Seconds OperatorTimer::collective(Collective kind, double bytes, const Communica
     case Collective::all_reduce: return all_reduce_time(bytes, span, fabric_);
     case Collective::all_to_all:
       return all_to_all_time(bytes, span, fabric_,
-                             constants_.dispatches_by_domain > 0 ? communication.copies : 1);
+                             constants_.dispatches_by_domain ? communication.copies : 1);
     case Collective::none: break;
   }
   return {};

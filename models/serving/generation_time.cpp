@@ -93,7 +93,7 @@ GenerationTime generation_time(const RpcSetup& setup, const ModuleTree& tree, co
       .max_sequences = execution.max_sequences,
       .max_batched_tokens = execution.max_batched_tokens,
       .shares_prefixes = execution.prefix_cache,
-      .reserved_response = setup.constants.reserves_whole_response > 0 && responses ? responses->max : 0};
+      .reserved_response = setup.constants.reserves_whole_response && responses ? responses->max : 0};
   const auto first_of = [&](std::int64_t replica) {
     return static_cast<int>(divide_rounding_up(replica * sequences.size(), execution.dp));
   };

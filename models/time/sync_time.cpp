@@ -50,7 +50,7 @@ SyncTime sync_time(const RpcSetup& source, const RpcSetup& destination, const Re
 
   SyncTime sync;
   double moved = demand.device_lacks;
-  if (constants.sync_gathers_whole_tensors > 0) {
+  if (constants.sync_gathers_whole_tensors) {
     sync = {SyncMethod::whole_tensors, whole_tensors_time(source, to, demand, fabric)};
     sync.time = std::max(sync.time, gathering_time(demand, from.size(), fabric));
     moved = demand.model;

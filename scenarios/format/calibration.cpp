@@ -8,7 +8,7 @@ namespace {
 std::vector<std::string> constants_owned_by(const std::string& owner) {
   std::vector<std::string> names;
   for (const ConstantDefinition& definition : constant_definitions()) {
-    const std::vector<std::string> owners = owners_of(definition.scope);
+    const std::vector<std::string> owners = owners_of(definition.scope, all_names<Framework>());
     if (std::count(owners.begin(), owners.end(), owner) > 0) names.push_back(definition.name);
   }
   return names;
@@ -17,7 +17,8 @@ std::vector<std::string> constants_owned_by(const std::string& owner) {
 std::vector<std::string> all_owners() {
   std::set<std::string> owners;
   for (const ConstantDefinition& definition : constant_definitions()) {
-    for (std::string& owner : owners_of(definition.scope)) owners.insert(std::move(owner));
+    for (std::string& owner : owners_of(definition.scope, all_names<Framework>()))
+      owners.insert(std::move(owner));
   }
   return {owners.begin(), owners.end()};
 }
@@ -53,7 +54,8 @@ Node write_calibration(const ConstantValues& values) {
     Node& node = all.set(owner, Node::map());
     for (const auto& [name, value] : owned) {
       const ConstantDefinition& definition = find_constant(name);
-      node.set(name, definition.unit == "number" ? Node::real(value) : Node::text(definition.format(value)));
+      node.set(name, definition.unit == ConstantUnit::number ? Node::real(value)
+                                                             : Node::text(definition.format(value)));
     }
   }
   return all;

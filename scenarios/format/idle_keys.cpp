@@ -81,7 +81,7 @@ void warn_of_idle_owners(const Field& calibration, const Scenario& scenario) {
     // Search may yet choose any backend and device.
     if (!rpc.placement || !rpc.candidates.empty()) return;
     const Device& device = scenario.cluster.pool_of(rpc.placement->mesh.first_device()).device;
-    for (std::string& owner : owners_in_use(device, rpc.placement->backend, scenario.framework))
+    for (std::string& owner : owners_in_use(device, rpc.placement->backend, name_of(scenario.framework)))
       in_use.insert(std::move(owner));
   }
   for (const Field& owner : calibration.entries()) {

@@ -72,7 +72,8 @@ void print_calibration(const Calibration& calibration, const Console& console) {
   TextTable constants({"constant", "of", ">before", ">after", " "});
   for (const FittedConstant& one : calibration.constants) {
     const auto text = [&](double value) {
-      return one.definition->unit == "time" ? rounded_text(Seconds(value)) : fmt::format("{:g}", value);
+      return one.definition->unit == ConstantUnit::time ? rounded_text(Seconds(value))
+                                                        : fmt::format("{:g}", value);
     };
     const bool is_at_limit = one.after == one.definition->low || one.after == one.definition->high;
     constants.add({one.definition->name, one.owner, text(one.before), text(one.after),

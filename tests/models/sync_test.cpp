@@ -2,6 +2,7 @@
 
 #include "models/architecture/module_tree.h"
 #include "models/time/sync_time.h"
+#include "scenarios/frameworks/framework.h"
 #include "sim/base/table.h"
 #include "tests/support/estimates.h"
 
@@ -100,7 +101,7 @@ TEST(Sync, IsWithinAFactorOfPublishedTimes) {
     const DevicePreset& preset = find_device_preset(row.at("gpu").empty() ? "h100-80gb" : row.at("gpu"));
     for (Call* call : {&source, &destination}) {
       call->cluster.pools = {{.device = preset.device, .nodes = 64, .network = preset.usual_network}};
-      call->constants = resolve_constants(preset.device, call->execution.backend, run.framework);
+      call->constants = resolve_constants(preset.device, call->execution.backend, name_of(run.framework));
     }
     const double ratio = sync_between(source, destination).time.count() / std::stod(row.at("seconds"));
     RecordProperty(std::string(run.id), std::to_string(ratio));

@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "models/architecture/module_tree.h"
+#include "scenarios/frameworks/framework.h"
 #include "sim/base/text.h"
 #include "tests/support/estimates.h"
 
@@ -122,9 +123,9 @@ TEST(Time, FlashAttention2SlowsLongSequencesOnlyOnDevicesNewerThanIt) {
     Call call("qwen2.5-7b", type, 8, backend);
     call.cluster.pools[0].device = find_device_preset(device).device;
     call.workload.response_length = Lengths::fixed(32'000);
-    call.constants = resolve_constants(call.setup().device(), backend, Framework::verl);
+    call.constants = resolve_constants(call.setup().device(), backend, "verl");
     const double with_flash2 = call.seconds();
-    call.constants.fsdp_uses_flash2 = call.constants.megatron_uses_flash2 = 0;
+    call.constants.fsdp_uses_flash2 = call.constants.megatron_uses_flash2 = false;
     return with_flash2 / call.seconds();
   };
   for (const Backend backend : {Backend::fsdp, Backend::megatron}) {
@@ -166,14 +167,29 @@ TEST(Constants, EveryOwnerResolvesAndAnOverrideWins) {
   for (const DevicePreset& preset : device_presets()) {
     for (const std::string& backend : all_names<Backend>()) {
       for (const std::string& framework : all_names<Framework>()) {
-        const Constants constants =
-            resolve_constants(preset.device, parse_enum<Backend>(backend), parse_enum<Framework>(framework),
-                              {{"device", {{"matmul_efficiency", 0.25}}}});
+        const Constants constants = resolve_constants(preset.device, parse_enum<Backend>(backend), framework,
+                                                      {{"device", {{"matmul_efficiency", 0.25}}}});
         EXPECT_EQ(constants.matmul_efficiency, 0.25);
         EXPECT_GT(constants.attention_efficiency, 0);
       }
     }
   }
+}
+
+TEST(Constants, BuiltInValuesHaveRealOwners) {
+  EXPECT_NO_THROW(check_owners(built_in_constant_values(), all_names<Framework>()));
+  EXPECT_THROW(check_owners({{"vllm", {{"backward_slowdown", 1}}}}, {}), BadValue);
+}
+
+TEST(Constants, ASwitchIsSpeltAsANumber) {
+  const auto is_on = [](double value) {
+    return resolve_constants(device_presets().front().device, Backend::fsdp, "none",
+                             {{"none", {{"unfused_layers", value}}}})
+        .unfused_layers;
+  };
+  EXPECT_FALSE(is_on(0));
+  EXPECT_TRUE(is_on(1));
+  EXPECT_TRUE(is_on(0.5));
 }
 
 }  // namespace

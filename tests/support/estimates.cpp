@@ -14,7 +14,7 @@ Call::Call(ModelShape model, RpcType rpc_type, int devices, std::optional<Backen
   cluster.pools = {{.device = preset.device, .nodes = (devices + 7) / 8, .network = preset.usual_network}};
   execution.mesh = Mesh::range(0, devices);
   execution.dp = devices;
-  constants = resolve_constants(preset.device, execution.backend, Framework::none);
+  constants = resolve_constants(preset.device, execution.backend, "none");
 }
 
 Call& Call::split(int tp, int pp, int cp, int ep) {

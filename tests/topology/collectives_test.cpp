@@ -24,8 +24,8 @@ double predicted_seconds(const TableRow& row) {
   const DevicePreset& preset =
       find_device_preset(row.at("gpu").starts_with("A100") ? "a100-80gb" : "h100-80gb");
   const Cluster cluster{{{.device = preset.device, .nodes = 2, .network = preset.usual_network}}};
-  const Fabric fabric = fabric_of(cluster, Mesh::range(0, 16),
-                                  resolve_constants(preset.device, Backend::megatron, Framework::none));
+  const Fabric fabric =
+      fabric_of(cluster, Mesh::range(0, 16), resolve_constants(preset.device, Backend::megatron, "none"));
   const int ranks = std::stoi(row.at("ranks"));
   const GroupSpan group{ranks, ranks / std::stoi(row.at("ranks_per_node"))};
   const double bytes = std::stod(row.at("bytes"));

@@ -20,7 +20,7 @@ BlockOptions::BlockOptions(const ModelShape& model, const Execution& placed, Rpc
       type(rpc_type),
       grid(Grid::of(placed)),
       splits_sequence(splits_tokens_over_tp(placed, rpc_type)),
-      fused(placed.backend != Backend::fsdp || constants.unfused_layers == 0),
+      fused(placed.backend != Backend::fsdp || !constants.unfused_layers),
       logits_copies(constants.logits_copies) {}
 
 BlockBuilder::Scope::Scope(BlockBuilder& builder, std::string_view name, Recomputed recomputed)

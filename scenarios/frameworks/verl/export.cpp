@@ -18,7 +18,7 @@ class VerlExporter {
         out_(out),
         actor_(*roles.train->placement),
         constants_(resolve_constants(scenario.cluster.pool_of(actor_.mesh.first_device()).device,
-                                     actor_.backend, Framework::verl, scenario.calibration)),
+                                     actor_.backend, "verl", scenario.calibration)),
         is_megatron_(actor_.backend == Backend::megatron),
         is_split_(roles.generate->placement->mesh != actor_.mesh) {}
 
@@ -148,7 +148,7 @@ class VerlExporter {
       settings = {{"pipeline_model_parallel_layout",
                    fmt::format("'E(t*{0}|)*{1}t*{0}L'", shape.layers / e.pp / e.vpp, e.pp * e.vpp - 1)}};
     if (!constants_.uses_flash2(e.backend)) settings.emplace_back("attention_backend", "auto");
-    if (constants_.dispatches_by_domain > 0 && shape.experts > 0)
+    if (constants_.dispatches_by_domain && shape.experts > 0)
       settings.insert(settings.end(), {{"moe_token_dispatcher_type", "flex"}, {"moe_enable_deepep", "True"}});
     if (rpc.type == RpcType::train) {
       for (auto& setting : megatron_recompute_settings(e.recompute)) settings.push_back(std::move(setting));
