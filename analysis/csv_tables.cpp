@@ -1,34 +1,30 @@
-#include <fmt/ranges.h>
-
-#include "analysis/escapes.h"
 #include "analysis/exports.h"
+#include "sim/base/csv.h"
 
 namespace sim {
 namespace {
 
-std::vector<std::string> cells_of(std::span<const std::string> names) {
-  std::vector<std::string> cells(names.size());
-  std::transform(names.begin(), names.end(), cells.begin(), csv_cell);
-  return cells;
-}
-
 /// `cells(row, index)` returns a tuple.
 template <class Row, class Cells>
 CsvFile csv_file(std::string_view name, std::string_view header, const std::vector<Row>& rows, Cells cells) {
-  CsvFile file{fmt::format("{}.csv", name), fmt::format("{}\n", header)};
-  for (std::size_t index = 0; index < rows.size(); ++index)
-    fmt::format_to(std::back_inserter(file.text), "{}\n", fmt::join(cells(rows[index], index), ","));
-  return file;
+  CsvWriter csv;
+  for (const std::string_view column : split(header, ',')) csv.cell(column);
+  csv.end_row();
+  for (std::size_t index = 0; index < rows.size(); ++index) {
+    std::apply([&](const auto&... cell) { (csv.cell(cell), ...); }, cells(rows[index], index));
+    csv.end_row();
+  }
+  return {fmt::format("{}.csv", name), std::move(csv).finish()};
 }
 
 }  // namespace
 
 std::vector<CsvFile> csv_tables(const Trace& trace, const TraceIndex& index, const Findings& findings) {
-  const std::vector<std::string> rpcs = cells_of(trace.rpc_names);
-  const std::vector<std::string> kinds = cells_of(trace.kind_names);
-  const std::vector<std::string> memory_kinds = cells_of(trace.memory_kind_names);
-  const std::vector<std::string> time_parts = cells_of(trace.time_part_names);
-  const auto task_of = [&](int row) { return csv_cell(index.tasks[index.task_of[row]].name); };
+  const std::vector<std::string>& rpcs = trace.rpc_names;
+  const std::vector<std::string>& kinds = trace.kind_names;
+  const std::vector<std::string>& memory_kinds = trace.memory_kind_names;
+  const std::vector<std::string>& time_parts = trace.time_part_names;
+  const auto task_of = [&](int row) { return index.tasks[index.task_of[row]].name; };
   const auto is_critical = [&](std::size_t row) {
     return static_cast<int>(std::binary_search(findings.critical_path.begin(), findings.critical_path.end(),
                                                static_cast<int>(row)));

@@ -5,8 +5,8 @@
 #include <cmath>
 #include <map>
 
-#include "analysis/escapes.h"
 #include "analysis/hdf5/hdf5_reader.h"
+#include "sim/base/csv.h"
 #include "sim/base/text.h"
 
 namespace sim {
@@ -40,14 +40,10 @@ void check_sweep(const SweepTable& table) {
 }  // namespace
 
 std::string sweep_csv(const SweepTable& table) {
-  std::string text;
-  const auto add = [&](const std::vector<std::string>& cells) {
-    for (const std::string& cell : cells) text += csv_cell(cell) + ',';
-    text.back() = '\n';
-  };
-  add(table.columns);
-  std::for_each(table.rows.begin(), table.rows.end(), add);
-  return text;
+  CsvWriter csv;
+  csv.row(table.columns);
+  for (const std::vector<std::string>& row : table.rows) csv.row(row);
+  return std::move(csv).finish();
 }
 
 std::string sweep_hdf5(const SweepTable& table) {
@@ -119,7 +115,7 @@ SweepTable read_sweep_hdf5(std::string_view bytes) {
 }
 
 SweepTable read_sweep_csv(std::string_view text) {
-  SweepTable table{.rows = parse_csv(text)};
+  SweepTable table{.rows = read_csv(text)};
   if (!table.rows.empty()) {
     table.columns = std::move(table.rows.front());
     table.rows.erase(table.rows.begin());

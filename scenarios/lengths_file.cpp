@@ -2,49 +2,37 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 
 #include "models/workload/workload.h"
+#include "sim/base/csv.h"
 #include "sim/base/quantity_text.h"
-#include "sim/base/table.h"
 #include "sim/base/text.h"
 
 namespace sim {
 namespace {
-
-struct Row {
-  int line = 0;
-  std::vector<std::string> cells;
-};
 
 bool is_numeric(const std::string& cell) {
   return cell.find_first_of("0123456789") != std::string::npos &&
          cell.find_first_not_of("0123456789+-.,_'eEkK ") == std::string::npos;
 }
 
-/// The last line is data, so its separator is the table's.
-char separator_of(std::string_view text) {
-  const std::string_view last = trim(text).substr(trim(text).rfind('\n') + 1);
-  for (const char separator : {'\t', ';'}) {
-    if (last.find(separator) != std::string_view::npos) return separator;
-  }
-  return ',';
-}
-
-std::vector<Row> rows_of(const Source& source) {
-  const char separator = separator_of(source.text);
-  std::vector<Row> rows;
-  int number = 0;
-  for (const std::string_view line : split(source.text, '\n')) {
-    ++number;
-    if (trim(line).empty() || trim(line).starts_with('#')) continue;
-    std::vector<std::string> cells = split_cells(line, separator);
-    // Spreadsheets pad short rows with separators.
-    while (!cells.empty() && cells.back().empty()) cells.pop_back();
-    if (!cells.empty()) rows.push_back({number, std::move(cells)});
-    if (rows.size() > kMostObservedLengths) {
-      throw BadValue("{} has more than {} rows; a random sample of them will do", source.name,
-                     kMostObservedLengths);
+std::vector<CsvRow> rows_of(const std::shared_ptr<const Source>& source) {
+  std::vector<CsvRow> rows;
+  CsvReader reader(source->text);
+  try {
+    while (std::optional<CsvRow> row = reader.next()) {
+      for (std::string& cell : row->cells) cell = std::string(trim(cell));
+      // Spreadsheets pad short rows with separators.
+      while (row->cells.back().empty()) row->cells.pop_back();
+      rows.push_back(*std::move(row));
+      if (rows.size() > kMostObservedLengths) {
+        throw BadValue("{} has more than {} rows; a random sample of them will do", source->name,
+                       kMostObservedLengths);
+      }
     }
+  } catch (const UnclosedQuote& problem) {
+    throw InvalidInput({source, problem.line(), 1}, "", problem.what());
   }
   return rows;
 }
@@ -55,7 +43,13 @@ std::string header_form(std::string_view name) {
   return form;
 }
 
-/// As a spreadsheet puts it under a table.
+/// The index of the first cell that is headed `wanted`, or else the number of cells.
+std::size_t column_named(const CsvRow& row, const std::string& wanted) {
+  const auto is_wanted = [&](const std::string& cell) { return header_form(cell) == wanted; };
+  return std::find_if(row.cells.begin(), row.cells.end(), is_wanted) - row.cells.begin();
+}
+
+/// Spreadsheets put such a row under a table.
 bool names_a_summary(const std::string& cell) {
   constexpr auto kWords =
       std::to_array<std::string_view>({"total", "totals", "grand_total", "subtotal", "sum", "mean", "average",
@@ -63,15 +57,32 @@ bool names_a_summary(const std::string& cell) {
   return std::count(kWords.begin(), kWords.end(), header_form(cell.substr(0, cell.find(':')))) > 0;
 }
 
+/// A row that starts with # is data only if it lies under the header and has a number in the wanted column,
+/// as that of a Markdown prompt does.
+void drop_comments(std::vector<CsvRow>& rows, const std::string& wanted) {
+  const auto header = std::find_if(rows.begin(), rows.end(), [&](const CsvRow& row) {
+    return !row.may_be_comment && column_named(row, wanted) < row.cells.size();
+  });
+  const int header_line = header == rows.end() ? std::numeric_limits<int>::max() : header->line;
+  const std::size_t index = header == rows.end() ? 0 : column_named(*header, wanted);
+  const std::size_t width = header == rows.end() ? 0 : header->cells.size();
+  std::erase_if(rows, [&](const CsvRow& row) {
+    const bool fits = row.line > header_line && index < row.cells.size() && row.cells.size() <= width;
+    return row.may_be_comment && !(fits && is_numeric(row.cells[index]));
+  });
+}
+
 }  // namespace
 
 std::vector<int> parse_lengths(const std::shared_ptr<const Source>& source,
                                const std::optional<std::string>& column, const std::string& usual_column) {
-  const std::vector<Row> rows = rows_of(*source);
-  const auto refuse = [&](const Row& row, std::string message) {
+  const std::string wanted = header_form(column.value_or(usual_column));
+  std::vector<CsvRow> rows = rows_of(source);
+  drop_comments(rows, wanted);
+  const auto refuse = [&](const CsvRow& row, std::string message) {
     return InvalidInput({source, row.line, 1}, "", std::move(message));
   };
-  const auto has_number = [](const Row& row) {
+  const auto has_number = [](const CsvRow& row) {
     return std::any_of(row.cells.begin(), row.cells.end(), is_numeric);
   };
   auto data = std::find_if(rows.begin(), rows.end(), has_number);
@@ -80,15 +91,14 @@ std::vector<int> parse_lengths(const std::shared_ptr<const Source>& source,
 
   std::size_t index = 0;
   std::size_t width = 1;
-  const std::string wanted = header_form(column.value_or(usual_column));
   const auto is_wanted = [&](const std::string& cell) { return header_form(cell) == wanted; };
-  const auto header = std::find_if(rows.begin(), rows.end(), [&](const Row& row) {
+  const auto header = std::find_if(rows.begin(), rows.end(), [&](const CsvRow& row) {
     return std::any_of(row.cells.begin(), row.cells.end(), is_wanted);
   });
   if (header != rows.end()) {
     if (std::count_if(header->cells.begin(), header->cells.end(), is_wanted) > 1)
       throw refuse(*header, "two columns are named " + wanted);
-    index = std::find_if(header->cells.begin(), header->cells.end(), is_wanted) - header->cells.begin();
+    index = column_named(*header, wanted);
     width = header->cells.size();
     data = header + 1;
   } else if (column || (data != rows.begin() && data->cells.size() > 1 && (data - 1)->cells.size() > 1)) {

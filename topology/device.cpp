@@ -1,7 +1,7 @@
 #include "topology/device.h"
 
+#include "sim/base/csv.h"
 #include "sim/base/quantity_text.h"
-#include "sim/base/table.h"
 #include "sim/base/text.h"
 
 namespace sim {

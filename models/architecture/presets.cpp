@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "sim/base/csv.h"
 #include "sim/base/quantity_text.h"
-#include "sim/base/table.h"
 #include "sim/base/text.h"
 
 namespace sim {

@@ -25,6 +25,8 @@ std::string lower_case(std::string_view text);
 std::string_view trim(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
 bool all_digits(std::string_view text);
+/// Whether all of `text` is one finite decimal number.
+bool is_number(std::string_view text);
 
 /// `text` with control characters escaped, so that a name cannot drive the terminal.
 std::string printable(std::string_view text);

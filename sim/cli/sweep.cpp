@@ -1,6 +1,5 @@
 #include "sim/study/sweep.h"
 
-#include "analysis/escapes.h"
 #include "sim/base/output_file.h"
 #include "sim/base/quantity_text.h"
 #include "sim/cli/files.h"

@@ -1,8 +1,8 @@
 #include "sim/cli/traces.h"
 
-#include "analysis/escapes.h"
 #include "analysis/trace/trace_file.h"
 #include "sim/base/document/source.h"
+#include "sim/base/text.h"
 
 namespace sim::cli {
 namespace {

@@ -2,7 +2,6 @@
 
 #include <gmock/gmock.h>
 
-#include "analysis/escapes.h"
 #include "analysis/trace/trace_checks.h"
 #include "sim/plan/tracing.h"
 #include "tests/support/scenarios.h"
@@ -72,15 +71,6 @@ TEST(Findings, HoldOnRandomScenarios) {
               result.makespan.count() + 1);
   }
   EXPECT_GT(with_slack, 20);
-}
-
-TEST(Csv, CellsComeBackAndAreNeverFormulas) {
-  for (const std::string text :
-       {"plain", "=1+1", "+a", "-a", "@a", " =a", "'=a", "'a", "a,\"b\"\nc", "-1.5"}) {
-    EXPECT_THAT(parse_csv("x," + csv_cell(text)), testing::ElementsAre(testing::ElementsAre("x", text)));
-  }
-  EXPECT_EQ(csv_cell("=1+1"), "'=1+1");
-  EXPECT_EQ(csv_cell("-1.5"), "-1.5");
 }
 
 }  // namespace

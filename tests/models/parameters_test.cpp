@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "models/memory/pass_memory.h"
-#include "sim/base/table.h"
+#include "sim/base/csv.h"
 #include "tests/support/estimates.h"
 
 namespace sim::test {

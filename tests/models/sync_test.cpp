@@ -3,7 +3,7 @@
 #include "models/architecture/module_tree.h"
 #include "models/time/sync_time.h"
 #include "scenarios/frameworks/framework.h"
-#include "sim/base/table.h"
+#include "sim/base/csv.h"
 #include "tests/support/estimates.h"
 
 namespace sim::test {

@@ -28,6 +28,35 @@ TEST(LengthsFile, ReadsFilesAsPeopleSaveThem) {
   }
 }
 
+TEST(LengthsFile, AQuotedCellMayHoldLineBreaks) {
+  EXPECT_THAT(lengths_in("response_length,response\n900,\"The answer is\n42\"\n700,\"a;\nb; c\"\n"),
+              testing::ElementsAre(900, 700));
+}
+
+TEST(LengthsFile, ARowThatStartsWithAHashIsDataIfItHasALength) {
+  EXPECT_THAT(lengths_in("prompt,response_length\n### Instruction: add,900\nhello,700\nbye,800\n"),
+              testing::ElementsAre(900, 700, 800));
+  for (const char* text :
+       {"# run 7, \"3\n10\n# 50\n200\n# done; all\n", "response_length,id\n10,1\n#50,2\n200,3\n",
+        "Title\n# old,5\nid,response_length\n1,10\n# later, slower\n2,200\n"}) {
+    EXPECT_THAT(lengths_in(text), testing::ElementsAre(10, 200)) << text;
+  }
+}
+
+TEST(LengthsFile, ReadsQuotesThatNoProgramEscaped) {
+  EXPECT_THAT(lengths_in("prompt,response_length\nsay \"a, b\",1\n\"Hi\" she said,2\na 5\" disk,3\n"),
+              testing::ElementsAre(1, 2, 3));
+}
+
+TEST(LengthsFile, AnUnclosedQuoteIsRefusedAtItsLine) {
+  try {
+    lengths_in("response_length,response\n900,ok\n700,\"The answer\n800,ok\n");
+    FAIL();
+  } catch (const InvalidInput& error) {
+    EXPECT_EQ(error.errors().front().position.line, 3);
+  }
+}
+
 TEST(LengthsFile, RefusesWhatItWouldHaveToGuess) {
   for (const char* text :
        {"", "a,b\n1,2\n", "10\nten\n", "10\n-3\n", "10\n2.5\n", "id,response_length\n1,10\n2,5\nTotal,15\n"})

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "models/kernels/operators.h"
-#include "sim/base/table.h"
+#include "sim/base/csv.h"
 #include "tests/support/scenarios.h"
 
 namespace sim::test {
