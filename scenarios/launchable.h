@@ -1,21 +1,24 @@
-// What each framework's settings can express, from its source: verl at 1dda039, AReaL at cbff54d, NeMo RL at
-// 7ea279a and ReaLHF at be75fce.
+// What a scenario's framework can launch. Search, fit and export all ask here, so that they cannot disagree.
 #pragma once
 
 #include "scenarios/scenario.h"
 
 namespace sim {
 
-/// Why `framework` cannot launch an RPC of `type` with this execution, whatever the others are; else empty.
-std::string_view why_not_launchable(Framework framework, RpcType type, const Execution& execution);
+/// Says why the framework cannot launch an RPC of `type` with this execution, whatever the other RPCs are. It
+/// is empty if it can.
+std::string_view why_not_launchable(const Scenario& scenario, RpcType type, const Execution& execution);
 
-/// What a framework demands of two RPCs together. Each implies the one before.
-enum class Tie : std::uint8_t { none, same_or_separate_meshes, same_mesh, same_copy };
+/// What the framework demands of two RPCs together. Neither is a host RPC.
+Tie tie_between(const Scenario& scenario, const Rpc& a, const Rpc& b);
 
-/// Neither is a host RPC.
-Tie tie_between(Framework framework, const Rpc& a, const Rpc& b);
+/// The way in which `backend` splits the context, if the framework allows only one.
+std::optional<ContextMode> only_context_mode(const Scenario& scenario, Backend backend);
 
-/// Why the scenario's framework cannot launch its placement, which must be complete; else empty.
+/// The ways in which the framework offloads the copy that `rpc` uses on `backend`.
+OffloadLevels offload_levels(const Scenario& scenario, const Rpc& rpc, Backend backend);
+
+/// Says why the framework cannot launch the RPCs that the scenario places. It is empty if it can.
 std::string why_not_launchable(const Scenario& scenario);
 
 }  // namespace sim

@@ -39,7 +39,7 @@ struct Rpc {
 
 struct Scenario {
   std::string name;
-  Framework framework = Framework::none;
+  const Framework* framework = kBareBackends;  ///< It is never null.
   Cluster cluster;
   std::vector<Model> models;
   Workload workload;

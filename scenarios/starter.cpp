@@ -3,13 +3,14 @@
 #include <map>
 
 #include "scenarios/format/algorithms.h"
+#include "scenarios/frameworks/framework.h"
 
 namespace sim {
 namespace {
 
 constexpr std::string_view kTop = R"(# {0}: run it with `sim run FILE`. `sim list keys` explains every key.
 version: 1
-framework: {1}  # whose overheads and limits apply: none, verl, nemo-rl, areal or realhf
+framework: {1}  # whose overheads and limits apply: {2}
 
 cluster:
   device: h100-80gb  # `sim list devices`
@@ -75,7 +76,8 @@ std::string starter_scenario(const std::string& algorithm) {
     }
   }
   const bool generates = chosen.stages.front().front().type == "generate";
-  std::string text = fmt::format(kTop, chosen.name, generates ? "verl" : "none");
+  const Framework* framework = generates ? kStarterFramework : kBareBackends;
+  std::string text = fmt::format(kTop, chosen.name, framework->name, one_of(framework_names()));
   for (const auto& [role, model] : models) text += fmt::format("  {}: {}\n", role, model);
   if (chosen.name == "dapo")
     text += "rpcs:\n  generate: {rounds: 2}  # dynamic sampling generates again until the batch is full\n";

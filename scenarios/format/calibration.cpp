@@ -8,7 +8,7 @@ namespace {
 std::vector<std::string> constants_owned_by(const std::string& owner) {
   std::vector<std::string> names;
   for (const ConstantDefinition& definition : constant_definitions()) {
-    const std::vector<std::string> owners = owners_of(definition.scope, all_names<Framework>());
+    const std::vector<std::string> owners = owners_of(definition.scope, framework_names());
     if (std::count(owners.begin(), owners.end(), owner) > 0) names.push_back(definition.name);
   }
   return names;
@@ -17,8 +17,7 @@ std::vector<std::string> constants_owned_by(const std::string& owner) {
 std::vector<std::string> all_owners() {
   std::set<std::string> owners;
   for (const ConstantDefinition& definition : constant_definitions()) {
-    for (std::string& owner : owners_of(definition.scope, all_names<Framework>()))
-      owners.insert(std::move(owner));
+    for (std::string& owner : owners_of(definition.scope, framework_names())) owners.insert(std::move(owner));
   }
   return {owners.begin(), owners.end()};
 }

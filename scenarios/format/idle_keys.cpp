@@ -81,7 +81,7 @@ void warn_of_idle_owners(const Field& calibration, const Scenario& scenario) {
     // Search may yet choose any backend and device.
     if (!rpc.placement || !rpc.candidates.empty()) return;
     const Device& device = scenario.cluster.pool_of(rpc.placement->mesh.first_device()).device;
-    for (std::string& owner : owners_in_use(device, rpc.placement->backend, name_of(scenario.framework)))
+    for (std::string& owner : owners_in_use(device, rpc.placement->backend, scenario.framework->name))
       in_use.insert(std::move(owner));
   }
   for (const Field& owner : calibration.entries()) {
@@ -147,7 +147,7 @@ void warn_of_idle_settings(const Field& root, const Scenario& scenario) {
   warn_if(!samples && workload.length_correlation != Workload().length_correlation,
           {"workload", "length_correlation"}, "no lengths are drawn");
   const bool all_given = !estimates && !estimates_sync;
-  warn_if(all_given && !root.has("search") && scenario.framework != Framework::none, {"framework"},
+  warn_if(all_given && !root.has("search") && !scenario.framework->is_bare(), {"framework"},
           "every cost is given");
   warn_if(all_given && !scenario.calibration.empty(), {"calibration"}, "every cost is given");
   if (!all_given && root.has("calibration")) warn_of_idle_owners(root.at({"calibration"}), scenario);

@@ -93,10 +93,18 @@ Node write_stage_layers(const E& execution) {
   return list;
 }
 
+std::string sync_mode_help() {
+  std::vector<std::string> titles;
+  for (const Framework* framework : frameworks()) {
+    if (framework->habits.on_policy_sync == SyncMode::round_trip) titles.emplace_back(framework->title);
+  }
+  return "or `round_trip`: the weights also return before training, as in " + one_of(titles);
+}
+
 const Keys<SyncSetting>& sync_keys() {
+  static const std::string mode_help = sync_mode_help();
   static const Keys<SyncSetting> keys{
-      value_key({"mode", "`push`", "or `round_trip`: the weights also return before training, as in ReaLHF"},
-                &SyncSetting::mode),
+      value_key({"mode", "`push`", mode_help}, &SyncSetting::mode),
       value_key({"time", "estimated", "the time of each sync and sync_back, with nothing added"},
                 &SyncSetting::time),
   };

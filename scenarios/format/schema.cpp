@@ -85,7 +85,7 @@ Node section_schema(std::string_view path, const std::map<std::string_view, Node
 Node calibration_schema() {
   std::map<std::string, Node> constants_of;
   for (const ConstantDefinition& definition : constant_definitions()) {
-    for (const std::string& owner : owners_of(definition.scope, all_names<Framework>()))
+    for (const std::string& owner : owners_of(definition.scope, framework_names()))
       constants_of.try_emplace(owner, Node::map())
           .first->second.set(definition.name, Node::map({{"description", Node::text(definition.meaning)}}));
   }

@@ -37,6 +37,18 @@ Node write_candidates(const Scenario& scenario) {
 
 Node unless_empty(Node map) { return map.entries.empty() ? Node() : std::move(map); }
 
+Key<Scenario> framework_key() {
+  static const std::string fallback = fmt::format("`{}`", kBareBackends->name);
+  static const std::string help = [] {
+    std::vector<std::string> names = framework_names();
+    std::erase(names, kBareBackends->name);
+    return fmt::format("or `{}`: adds its overheads and habits to estimates", fmt::join(names, "`, `"));
+  }();
+  return {{"framework", fallback, help, {.kind = ValueForm::Kind::choice, .choices = framework_names()}},
+          [](const Field& field, Scenario& scenario) { scenario.framework = &find_framework(field.text()); },
+          [](const Scenario& scenario) { return Node::text(scenario.framework->name); }};
+}
+
 }  // namespace
 
 const Keys<Scenario>& search_keys() {
@@ -53,9 +65,7 @@ const Keys<Scenario>& top_level_keys() {
   static const Keys<S> keys{
       {{"version", "1", "of this format"}, {}, [](const S&) { return Node::integer(kScenarioVersion); }},
       value_key({"name", "none", "a free title"}, &S::name),
-      value_key({"framework", "`none`",
-                 "or `verl`, `nemo-rl`, `areal`, `realhf`: adds its overheads and habits to estimates"},
-                &S::framework),
+      framework_key(),
       {{"cluster", "required", "the devices and their links"},
        {},
        [](const S& s) { return write_cluster(s.cluster); }},

@@ -1,12 +1,136 @@
+// What a framework is, and the list of them. All that is particular to one stands in its own folder, and the
+// rest of the program asks its description.
 #pragma once
 
-#include "sim/base/text.h"
+#include <memory>
+#include <span>
+
+#include <boost/container/static_vector.hpp>
+
+#include "models/execution.h"
+#include "scenarios/frameworks/common/release.h"
+
+/// The frameworks, in the order in which messages name them. Each entry is a folder here, whose
+/// description.cpp defines `kDescription` in a namespace of the same name.
+#define SIM_FRAMEWORKS(ENTRY) \
+  ENTRY(none)                 \
+  ENTRY(verl)                 \
+  ENTRY(nemo_rl)              \
+  ENTRY(areal)                \
+  ENTRY(realhf)
 
 namespace sim {
 
-enum class Framework : std::uint8_t { none, verl, nemo_rl, areal, realhf };
-constexpr auto names_of(Framework /*tag*/) {
-  return std::to_array<std::string_view>({"none", "verl", "nemo-rl", "areal", "realhf"});
+class Overrides;
+struct Imported;
+struct ImportOptions;
+struct Roles;
+struct Rpc;
+struct RunLog;
+struct Scenario;
+struct Source;
+
+/// The ways to offload a copy of a model that a search tries, from the least to the most.
+using OffloadLevels = boost::container::static_vector<Offload, 3>;
+
+/// How a framework runs an RPC where the scenario leaves the choice to a search. What its habits cost in time
+/// and memory is in models/data/constant_values.csv, under its name.
+struct Habits {
+  Backend generator = Backend::vllm;
+  Backend trainer = Backend::megatron;  ///< It also runs the infer RPCs.
+  SyncMode on_policy_sync = SyncMode::push;
+  /// `is_trained` says whether any RPC trains this RPC's model.
+  OffloadLevels (*offload_levels)(RpcType type, Backend backend, bool is_trained) = nullptr;
+};
+
+/// What a framework demands of two RPCs together. Each implies the one before.
+enum class Tie : std::uint8_t { none, same_or_separate_meshes, same_mesh, same_copy };
+
+/// What a framework's settings can express. A search asks in its inner loops, so no rule allocates.
+struct LaunchRules {
+  /// Says why it cannot launch this execution, whatever the other RPCs are. It is empty if it can.
+  std::string_view (*why_not)(RpcType type, const Execution& execution) = nullptr;
+  /// Neither RPC is a host RPC.
+  Tie (*tie)(const Rpc& a, const Rpc& b) = nullptr;
+  // Where `why_not` lets a trainer split the context in only one way, these name that way.
+  std::optional<ContextMode> fsdp_context_mode;
+  std::optional<ContextMode> megatron_context_mode;
+};
+
+/// The flag of `sim import` that says which release's defaults apply.
+struct ReleaseFlag {
+  std::string_view name;
+  /// Throws BadValue unless the importer knows that release.
+  Release (*parse)(std::string_view text) = nullptr;
+};
+
+/// An importer runs nothing, and reads no other file but a model's config.json.
+struct Importer {
+  /// Throws InvalidInput.
+  Imported (*import_job)(const std::shared_ptr<const Source>& source, const ImportOptions& options) = nullptr;
+  std::optional<ReleaseFlag> release_flag;
+};
+
+struct Exporter {
+  /// Adds the plan's settings to `out`, and returns the command that takes them. The plan has passed the
+  /// launch rules. Throws BadValue, with the reason, if the job cannot be expressed.
+  std::string (*add_overrides)(const Scenario& scenario, const Roles& roles, Overrides& out) = nullptr;
+  /// Imports those settings again, so that an export can warn of what they do not carry. It may be null.
+  Imported (*read_back)(const Overrides& written, const ImportOptions& options) = nullptr;
+};
+
+struct LogReader {
+  /// Finds no step at all in the log of another framework.
+  RunLog (*read)(const Source& source) = nullptr;
+  /// What to tell a user in whose log it finds no step.
+  std::string_view hint;
+};
+
+struct Framework {
+  std::string_view name;   ///< As scenarios and commands spell it.
+  std::string_view title;  ///< As its authors spell it.
+  Habits habits;
+  LaunchRules rules;
+  std::optional<Importer> importer;
+  std::optional<Exporter> exporter;
+  std::optional<LogReader> log_reader;
+
+  /// Whether this stands for no framework, so that each RPC runs directly on its backend.
+  bool is_bare() const;
+};
+
+#define SIM_DECLARE_FRAMEWORK(folder)  \
+  namespace folder {                   \
+  extern const Framework kDescription; \
+  }
+SIM_FRAMEWORKS(SIM_DECLARE_FRAMEWORK)
+#undef SIM_DECLARE_FRAMEWORK
+
+inline constexpr const Framework* kBareBackends = &none::kDescription;
+/// `sim init` writes this one into the scenario of an RL job.
+inline constexpr const Framework* kStarterFramework = &verl::kDescription;
+
+std::span<const Framework* const> frameworks();
+
+/// The names of all frameworks.
+std::vector<std::string> framework_names();
+
+/// The names of those that have a part, such as `&Framework::importer`.
+template <class Part>
+std::vector<std::string> frameworks_with(std::optional<Part> Framework::*part) {
+  std::vector<std::string> names;
+  for (const Framework* framework : frameworks()) {
+    if (framework->*part) names.emplace_back(framework->name);
+  }
+  return names;
 }
+
+/// The framework spelt `name`, in any letter case. Throws BadValue, which suggests among `choices`.
+const Framework& find_framework(std::string_view name,
+                                const std::vector<std::string>& choices = framework_names());
+
+// These return the framework's part. Where it has none, they throw BadValue, which names those that have one.
+const Importer& importer_of(const Framework& framework);
+const Exporter& exporter_of(const Framework& framework);
 
 }  // namespace sim

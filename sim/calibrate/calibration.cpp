@@ -1,7 +1,7 @@
 #include "sim/calibrate/calibration.h"
 
 #include "scenarios/format/sections.h"
-#include "scenarios/frameworks/roles.h"
+#include "scenarios/frameworks/common/roles.h"
 #include "sim/base/parallel.h"
 #include "sim/base/quantity_text.h"
 #include "sim/base/text.h"
@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::size_t kMostStepsFitted = 16;
 constexpr std::size_t kMostStepsChecked = 200;
-/// Of a step. Less time outside the RPCs gets no host RPC.
+/// Time outside the RPCs gets no host RPC if it is less than this share of a step.
 constexpr double kLeastHostShare = 0.003;
 
 std::vector<Observation> observe_evenly(const Scenario& scenario, std::span<const LoggedStep> steps,
@@ -54,8 +54,9 @@ void fit_and_compare(const Scenario& scenario, std::span<const Observation> befo
 void write_lengths(const Scenario& scenario, std::span<const LoggedStep> steps, Calibration& calibration) {
   Scenario logged = scenario;
   Workload& workload = logged.workload;
-  const auto write = [&](std::optional<Lengths>& lengths, std::string_view key, std::int64_t count) {
-    const std::optional<Lengths> found = logged_lengths(steps, key, lengths.value().max, count);
+  const auto write = [&](std::optional<Lengths>& lengths, std::string_view key,
+                         LoggedLengths LoggedStep::*which, std::int64_t count) {
+    const std::optional<Lengths> found = logged_lengths(steps, which, lengths.value().max, count);
     if (!found)
       return calibration.warnings.push_back(fmt::format("the log has no {}, so the scenario's stays", key));
     if (found->max > lengths->max)
@@ -64,30 +65,28 @@ void write_lengths(const Scenario& scenario, std::span<const LoggedStep> steps, 
     lengths = found;
     set_at(calibration.document, {"workload", key}, *write_workload(logged).find(key));
   };
-  write(workload.prompt_length, "prompt_length", workload.prompts);
-  write(workload.response_length, "response_length", workload.sequences());
+  write(workload.prompt_length, "prompt_length", &LoggedStep::prompts, workload.prompts);
+  write(workload.response_length, "response_length", &LoggedStep::responses, workload.sequences());
 }
 
-void check_same_job(const Scenario& scenario, const LoggedStep& step, std::vector<std::string>& warnings) {
+void check_same_job(const Scenario& scenario, const RunLog& log, std::vector<std::string>& warnings) {
   const Roles roles(scenario);
   if (roles.generate == nullptr || roles.train == nullptr || !scenario.workload.complete())
-    throw BadValue(
-        "a verl log goes with a scenario that has a workload, and a model that generates and trains");
-  for (const auto& [rpc, timer] : {std::pair(roles.old_log_prob, "old_log_prob"),
-                                   {roles.ref_log_prob, "ref"},
-                                   {roles.values, "values"}}) {
-    if (rpc != nullptr && !step.timer(timer))
+    throw BadValue("a {} log goes with a scenario that has a workload, and a model that generates and trains",
+                   log.framework->title);
+  const LoggedStep& step = log.steps.front();
+  for (const auto& [rpc, timer] : {std::pair(roles.old_log_prob, step.old_log_prob),
+                                   {roles.ref_log_prob, step.ref_log_prob},
+                                   {roles.values, step.values}}) {
+    if (rpc != nullptr && !timer.seconds)
       warnings.push_back(fmt::format("the log has no timer for {}; is it of this job?", rpc->name));
-    if (rpc == nullptr && step.timer(timer).value_or(0) > 0.01 * step.timer("step").value_or(0))
+    if (rpc == nullptr && timer.seconds.value_or(0) > 0.01 * step.whole_step.seconds.value_or(0))
       warnings.push_back(
-          fmt::format("the scenario has no RPC for the log's timer {}; is it of this job?", timer));
+          fmt::format("the scenario has no RPC for the log's timer {}; is it of this job?", timer.name));
   }
-  const double each =
-      step.figure("prompt_length/mean").value_or(0) + step.figure("response_length/mean").value_or(0);
-  const double sequences =
-      each > 0
-          ? step.figure("perf/total_num_tokens").value_or(step.figure("total_num_tokens").value_or(0)) / each
-          : 0;
+  // sequences = tokens / (mean prompt + mean response)
+  const double each = step.prompts.mean + step.responses.mean;
+  const double sequences = each > 0 ? step.tokens / each : 0;
   if (sequences > 0 && std::abs(sequences / static_cast<double>(scenario.workload.sequences()) - 1) > 0.05)
     warnings.push_back(
         fmt::format("the log has {:.0f} sequences a step, and the scenario {}; is it of this job?", sequences,
@@ -131,11 +130,12 @@ void write_host_time(const Scenario& scenario, std::span<const Observation> obse
 
 }  // namespace
 
-Calibration calibrate_on_log(const ScenarioFile& file, Node document, std::span<const LoggedStep> steps,
+Calibration calibrate_on_log(const ScenarioFile& file, Node document, const RunLog& log,
                              std::size_t fitted_steps) {
+  const std::span<const LoggedStep> steps = log.steps;
   const std::span<const LoggedStep> fitted = steps.first(fitted_steps);
   Calibration calibration{std::move(document)};
-  check_same_job(file.scenario, steps.front(), calibration.warnings);
+  check_same_job(file.scenario, log, calibration.warnings);
   write_lengths(file.scenario, fitted, calibration);
   const std::vector<Observation> before =
       observe_evenly(read_scenario(calibration.document).scenario, fitted, kMostStepsFitted);

@@ -26,7 +26,7 @@ struct Calibration {
 
 // `document` is what `file` was read from. Both throw InvalidInput or BadValue.
 /// Fits the first `fitted_steps`, and checks the rest.
-Calibration calibrate_on_log(const ScenarioFile& file, Node document, std::span<const LoggedStep> steps,
+Calibration calibrate_on_log(const ScenarioFile& file, Node document, const RunLog& log,
                              std::size_t fitted_steps);
 Calibration calibrate_on_cases(const ScenarioFile& file, Node document, std::span<const MeasuredCase> cases);
 

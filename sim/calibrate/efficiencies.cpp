@@ -67,10 +67,10 @@ std::vector<Unknown> unknowns_of(const Scenario& scenario, Observed observed) {
     if (!rpc.placement || rpc.placement->cost) continue;
     const Device& device = scenario.cluster.pool_of(rpc.placement->mesh.first_device()).device;
     const Constants constants =
-        resolve_constants(device, rpc.placement->backend, name_of(scenario.framework), scenario.calibration);
+        resolve_constants(device, rpc.placement->backend, scenario.framework->name, scenario.calibration);
     for (const auto& [name, deviation] : constants_behind(rpc, observed)) {
       const ConstantDefinition& definition = find_constant(name);
-      std::string owner(definition.scope == ConstantScope::framework ? name_of(scenario.framework)
+      std::string owner(definition.scope == ConstantScope::framework ? scenario.framework->name
                                                                      : name_of(rpc.placement->backend));
       if (definition.scope == ConstantScope::device) owner = device.family.empty() ? "device" : device.family;
       const auto is_it = [&](const Unknown& known) {

@@ -4,14 +4,16 @@
 
 #include <boost/math/special_functions/erf.hpp>
 
-#include "scenarios/frameworks/roles.h"
+#include "scenarios/frameworks/common/roles.h"
 #include "sim/base/text.h"
 #include "sim/plan/replay.h"
 
 namespace sim {
 namespace {
 
-/// The spread of a log-normal whose longest of `count` draws is so many times its mean.
+/// The spread s of a log-normal whose longest of `count` draws is so many times its mean. The longest lies z
+/// deviations up, where a share of 1 / (2 count) of the normal distribution is left above it:
+///   longest / mean = exp(z s - s^2 / 2), so s = z - sqrt(z^2 - 2 ln(longest / mean))
 double spread_for_longest(double longest_over_mean, std::int64_t count) {
   const double z = std::numbers::sqrt2 *
                    boost::math::erfc_inv(1.0 / static_cast<double>(std::max<std::int64_t>(count, 2)));
@@ -43,25 +45,22 @@ std::vector<double> predict(const Observation& observation, const ConstantValues
   return seconds;
 }
 
-std::optional<Lengths> logged_lengths(std::span<const LoggedStep> steps, std::string_view prefix, int cap,
-                                      std::int64_t sequences) {
+std::optional<Lengths> logged_lengths(std::span<const LoggedStep> steps, LoggedLengths LoggedStep::*which,
+                                      int cap, std::int64_t sequences) {
   double mean = 0;
   double usual_longest = 0;
   double cut_off = 0;
   Lengths lengths{.max = cap};
   for (const LoggedStep& step : steps) {
-    const auto figure = [&](std::string_view name) {
-      return step.figure(fmt::format("{}/{}", prefix, name));
-    };
-    const double longest = figure("max").value_or(cap);
-    if (!figure("mean") || *figure("mean") < 1 || longest < *figure("mean") || longest > kLongestLength)
-      return std::nullopt;
+    const LoggedLengths& logged = step.*which;
+    const double longest = logged.longest.value_or(cap);
+    if (logged.mean < 1 || longest < logged.mean || longest > kLongestLength) return std::nullopt;
     const double weight = 1.0 / static_cast<double>(steps.size());
-    mean += weight * *figure("mean");
+    mean += weight * logged.mean;
     usual_longest += weight * longest;
-    // verl counts those that fill the padded batch, and prints three decimals.
+    // A log rounds the share, but at least the longest sequence has reached the cap.
     if (longest >= cap)
-      cut_off += weight * std::max(figure("clip_ratio").value_or(0), 1.0 / static_cast<double>(sequences));
+      cut_off += weight * std::max(logged.share_at_longest, 1.0 / static_cast<double>(sequences));
     lengths.max = std::max(lengths.max, static_cast<int>(longest));
   }
   lengths.mean = std::min<double>(rounded_to(mean, 0.1), lengths.max);
@@ -79,39 +78,37 @@ Observation observe_step(const Scenario& scenario, const LoggedStep& step) {
   for (Rpc& rpc : observation.scenario.rpcs) {
     Workload& workload = rpc.workload;
     if (!workload.complete()) continue;
-    const auto adopt = [&](std::optional<Lengths>& lengths, std::string_view prefix, std::int64_t count) {
-      if (const auto logged = logged_lengths({&step, 1}, prefix, lengths->max, count)) lengths = logged;
+    const auto adopt = [&](std::optional<Lengths>& lengths, LoggedLengths LoggedStep::*which,
+                           std::int64_t count) {
+      if (const auto logged = logged_lengths({&step, 1}, which, lengths->max, count)) lengths = logged;
     };
-    adopt(workload.prompt_length, "prompt_length", workload.prompts);
-    adopt(workload.response_length, "response_length", workload.sequences());
+    adopt(workload.prompt_length, &LoggedStep::prompts, workload.prompts);
+    adopt(workload.response_length, &LoggedStep::responses, workload.sequences());
   }
   const Roles roles(scenario);
-  const auto add = [&](const Rpc* rpc, std::optional<double> seconds, Phase::Kind kind = Phase::Kind::rpc) {
-    if (rpc == nullptr || seconds.value_or(0) <= 0) return;
+  const auto add = [&](const Rpc* rpc, const Timer& timer, Phase::Kind kind = Phase::Kind::rpc) {
+    if (rpc == nullptr || timer.seconds.value_or(0) <= 0) return;
     const std::string name = kind == Phase::Kind::sync
                                  ? "sync " + rpc->name
                                  : rpc->name + (kind == Phase::Kind::rpc ? "" : " with its sync");
-    observation.phases.push_back({name, kind, static_cast<int>(rpc - scenario.rpcs.data()), *seconds});
+    observation.phases.push_back({name, kind, static_cast<int>(rpc - scenario.rpcs.data()), *timer.seconds});
   };
-  // Off-policy, `gen` is only how long the trainer waited. Before the sync had a timer, it was inside `gen`.
-  const std::optional<double> sync =
-      step.timer("update_weights") ? step.timer("update_weights") : step.timer("sync_rollout_weights");
   if (roles.generate != nullptr && roles.generate->staleness > 0) {
-    add(roles.generate, step.timer("generate_async"));
+    add(roles.generate, step.generate_in_background);
   } else {
-    add(roles.generate, step.timer("gen"), sync ? Phase::Kind::rpc : Phase::Kind::rpc_with_sync);
+    add(roles.generate, step.wait_for_batch,
+        step.sync.seconds ? Phase::Kind::rpc : Phase::Kind::rpc_with_sync);
   }
-  add(roles.generate, sync, Phase::Kind::sync);
-  for (const auto& [rpc, timer] : {std::pair(roles.generate_baseline, "gen_max"),
-                                   {roles.reward, "reward"},
-                                   {roles.old_log_prob, "old_log_prob"},
-                                   {roles.ref_log_prob, "ref"},
-                                   {roles.values, "values"},
-                                   {roles.train_critic, "update_critic"},
-                                   {roles.train, "update_actor"}})
-    add(rpc, step.timer(timer));
-  if (step.timer("step").value_or(0) > 0)
-    observation.phases.push_back({"step", Phase::Kind::step, 0, *step.timer("step")});
+  add(roles.generate, step.sync, Phase::Kind::sync);
+  add(roles.generate_baseline, step.generate_baseline);
+  add(roles.reward, step.reward);
+  add(roles.old_log_prob, step.old_log_prob);
+  add(roles.ref_log_prob, step.ref_log_prob);
+  add(roles.values, step.values);
+  add(roles.train_critic, step.train_critic);
+  add(roles.train, step.train);
+  if (step.whole_step.seconds.value_or(0) > 0)
+    observation.phases.push_back({"step", Phase::Kind::step, 0, *step.whole_step.seconds});
   return observation;
 }
 

@@ -87,7 +87,7 @@ Calibration calibrate_on_flags(const ScenarioFile& file, const Node& document, c
                                const Console& console) {
   if (const std::optional<std::string> cases = arguments.text("cases"))
     return calibrate_on_cases(file, document, read_measured_cases(parse_yaml(read_input(*cases))));
-  const VerlLog log = read_verl_log(read_console_text(arguments.text("log").value()));
+  const RunLog log = read_log(*file.scenario.framework, read_console_text(arguments.text("log").value()));
   const std::int64_t last =
       arguments.count("until", 1, 1'000'000'000).value_or(std::numeric_limits<int>::max());
   const std::size_t fitted = std::find_if(log.steps.begin(), log.steps.end(),
@@ -96,7 +96,7 @@ Calibration calibrate_on_flags(const ScenarioFile& file, const Node& document, c
   if (fitted == 0) throw BadValue("--until: the first ordinary step is {}", log.steps.front().number);
   console.note(fmt::format("Fitting {} steps; {} that warm up, validate or save a checkpoint are left out",
                            fitted, log.left_out));
-  return calibrate_on_log(file, document, log.steps, fitted);
+  return calibrate_on_log(file, document, log, fitted);
 }
 
 ExitCode calibrate(const Arguments& arguments, const Console& console) {
@@ -126,13 +126,14 @@ ExitCode calibrate(const Arguments& arguments, const Console& console) {
 }  // namespace
 
 Command calibrate_command() {
+  static const std::string log_help = one_of(frameworks_with(&Framework::log_reader)) + "'s console output";
   return {"calibrate",
           "FILE",
           "fit lengths and efficiencies to your own run",
           "sim calibrate job.yaml --log train.log --output calibrated.yaml",
           {kSetFlag,
            kJsonFlag,
-           {"log", "LOG", "verl's console output"},
+           {"log", "LOG", log_help},
            {"cases", "FILE", "instead, measured runs as `sim validate` reads them"},
            {"until", "STEP", "fit the log up to this step, and check the fit on the rest"},
            {"output", "FILE", "write the calibrated scenario"}},

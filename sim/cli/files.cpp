@@ -4,7 +4,7 @@
 #include <iostream>
 
 #include "analysis/trace/trace_file.h"
-#include "scenarios/frameworks/console_text.h"
+#include "scenarios/frameworks/common/console_text.h"
 #include "sim/base/output_file.h"
 
 namespace sim::cli {

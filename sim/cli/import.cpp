@@ -1,5 +1,6 @@
-#include "scenarios/frameworks/console_text.h"
-#include "scenarios/frameworks/importers.h"
+#include "scenarios/frameworks/common/console_text.h"
+#include "scenarios/frameworks/common/draft.h"
+#include "scenarios/frameworks/framework.h"
 #include "scenarios/writer.h"
 #include "sim/base/document/source.h"
 #include "sim/cli/files.h"
@@ -7,12 +8,23 @@
 namespace sim::cli {
 namespace {
 
-enum class Origin : std::uint8_t { verl, areal };
-constexpr auto names_of(Origin /*tag*/) { return std::to_array<std::string_view>({"verl", "areal"}); }
+/// The value of the framework's release flag. Throws BadValue if another framework's is given.
+std::optional<Release> chosen_release(const Framework& origin, const Arguments& arguments) {
+  std::optional<Release> release;
+  for (const Framework* framework : frameworks()) {
+    if (!framework->importer || !framework->importer->release_flag) continue;
+    const ReleaseFlag& flag = *framework->importer->release_flag;
+    if (!arguments.has(flag.name)) continue;
+    release = parse_flag(arguments, flag.name, flag.parse);
+    if (framework != &origin) throw BadValue("--{} goes only with {}", flag.name, framework->name);
+  }
+  return release;
+}
 
-ImportOptions import_options(const Arguments& arguments) {
+ImportOptions import_options(const Framework& origin, const Arguments& arguments) {
   ImportOptions options{.overrides = arguments.all("set"),
-                        .arguments = std::span(arguments.operands).subspan(2)};
+                        .arguments = std::span(arguments.operands).subspan(2),
+                        .release = chosen_release(origin, arguments)};
   for (const std::string& argument : options.arguments) decode_source("an argument", argument);
   for (const std::string& written : arguments.all("env")) {
     const std::string assignment = decode_source("--env", written)->text;
@@ -40,15 +52,13 @@ void check_imported(const std::string& text, const std::string& name, const Cons
 }
 
 ExitCode import(const Arguments& arguments, const Console& console) {
-  const auto origin = parse_enum<Origin>(arguments.operands.front());
+  const Framework& origin = find_framework(arguments.operands.front(), frameworks_with(&Framework::importer));
+  const Importer& importer = importer_of(origin);
   const std::string& path = arguments.operands[1];
   const std::optional<std::string> output = output_path(arguments);
-  const std::optional<VerlVersion> version = parse_flag(arguments, "verl-version", parse_verl_version);
-  if (version && origin != Origin::verl) throw BadValue("--verl-version goes only with verl");
-  const ImportOptions options = import_options(arguments);
+  const ImportOptions options = import_options(origin, arguments);
   const auto source = read_console_text(path);
-  const Imported imported =
-      origin == Origin::verl ? import_verl(source, options, version) : import_areal(source, options);
+  const Imported imported = importer.import_job(source, options);
 
   std::string text = fmt::format("# Imported from {}.\n",
                                  printable(std::filesystem::path(source->name).filename().string()));
@@ -66,15 +76,23 @@ ExitCode import(const Arguments& arguments, const Console& console) {
 }  // namespace
 
 Command import_command() {
+  static const std::string operands =
+      fmt::format("{} FILE [ARG]...", fmt::join(frameworks_with(&Framework::importer), "|"));
+  std::vector<Flag> flags{
+      kSetFlag,
+      {"output", "FILE", "standard output by default"},
+      {"env", "NAME=VALUE",
+       "a variable of the script, or with dots in NAME one of the framework's keys; repeatable", true}};
+  for (const Framework* framework : frameworks()) {
+    if (framework->importer && framework->importer->release_flag)
+      flags.push_back(
+          {framework->importer->release_flag->name, "X.Y", "whose defaults apply; the newest by default"});
+  }
   return {"import",
-          "verl|areal FILE [ARG]...",
+          operands,
           "a scenario from a launch script, overrides, a config or a log; nothing is executed",
           "sim import verl run.sh --set cluster.device=h200 --output job.yaml",
-          {kSetFlag,
-           {"output", "FILE", "standard output by default"},
-           {"env", "NAME=VALUE",
-            "a variable of the script, or with dots in NAME one of the framework's keys; repeatable", true},
-           {"verl-version", "X.Y", "whose defaults apply; the newest by default"}},
+          std::move(flags),
           import};
 }
 

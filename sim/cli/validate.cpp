@@ -82,7 +82,7 @@ ExitCode validate_cases(const Arguments& arguments, const Console& console) {
   const std::int64_t worst = arguments.count("worst", 0, 1'000'000).value_or(kUsualWorst);
   const std::optional<std::string> table = arguments.text("constants");
   const ConstantValues constants = table ? read_constant_values(read_input(*table)->text) : ConstantValues();
-  check_owners(constants, all_names<Framework>());
+  check_owners(constants, framework_names());
   std::vector<MeasuredCase> cases;
   for (const std::string& path : arguments.operands) {
     for (MeasuredCase& run : read_measured_cases(parse_yaml(read_input(path))))

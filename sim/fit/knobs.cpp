@@ -1,6 +1,7 @@
 #include "sim/fit/knobs.h"
 
 #include "models/memory/chunking.h"
+#include "scenarios/launchable.h"
 
 namespace sim {
 namespace {
@@ -103,8 +104,10 @@ void add_layout_knobs(const Scenario& scenario, const std::vector<int>& rpcs, co
                   [&](int rpc) { return scenario.rpcs[rpc].type == RpcType::generate; }) ||
       engine)
     return;
+  // FSDP's first split of the context is by Ulysses, unless the framework allows only another way.
   const bool ulysses =
-      now.backend == Backend::fsdp && now.cp == 1 && scenario.framework != Framework::nemo_rl;
+      now.backend == Backend::fsdp && now.cp == 1 &&
+      only_context_mode(scenario, now.backend).value_or(ContextMode::ulysses) == ContextMode::ulysses;
   knobs.push_back(
       knob("cp", rpcs, false, doublings(now.cp, std::int64_t{now.cp} * now.dp), [ulysses](E& e, int cp) {
         if (ulysses) e.cp_mode = ContextMode::ulysses;

@@ -73,7 +73,7 @@ Costing::Costing(const Scenario& scenario)
     std::vector<Constants>& by_backend = constants_.emplace_back();
     for (std::size_t backend = 0; backend < names_of(Backend{}).size(); ++backend) {
       by_backend.push_back(resolve_constants(pool.device, static_cast<Backend>(backend),
-                                             name_of(scenario.framework), scenario.calibration));
+                                             scenario.framework->name, scenario.calibration));
     }
   }
 }

@@ -150,7 +150,7 @@ Answer find_best(const Scenario& scenario, const Strategy& strategy, const Searc
     answer.lower_bound = kNever;
     answer.notes.push_back(
         fmt::format("{} has no legal execution that {} can launch", space.rpcs()[*stranded].name,
-                    scenario.framework == Framework::none ? "its backend" : name_of(scenario.framework)));
+                    scenario.framework->is_bare() ? "its backend" : scenario.framework->name));
   } else {
     run_strategy(space, strategy, settings, answer);
   }

@@ -81,3 +81,13 @@ def test_one_measured_run_does_not_spoil_its_neighbours(sim):
 def test_a_log_with_nothing_to_fit_is_refused(sim, log, cause):
     (sim.folder / "run.log").write_text(log)
     assert cause in sim("calibrate", "-", "--log", "run.log", scenario=JOB, code=2).stderr
+
+
+@pytest.mark.parametrize("framework", ["none", "areal"])
+def test_a_framework_with_no_log_reader_takes_only_a_log_that_another_reads(sim, framework):
+    job = JOB | {"framework": framework}
+    (sim.folder / "run.log").write_text("\n".join(line(sim, number, 300) for number in (1, 2)))
+    assert sim.json("calibrate", "-", "--log", "run.log", scenario=job)["observations"] == 1
+    (sim.folder / "run.log").write_text("hello\n")
+    refusal = sim("calibrate", "-", "--log", "run.log", scenario=job, code=2).stderr
+    assert f"no log reader for the scenario's framework, '{framework}'" in refusal

@@ -76,3 +76,8 @@ def test_a_name_stays_one_word_for_the_shell(sim):
     assert "actor_rollout_ref.model.path='/my models/$(touch x); y'" in overrides(script)
     again = sim.resolved(sim("import", "verl", "-", scenario=script, sets=["models.actor=qwen2.5-7b"]).stdout)
     assert again["placement"]["train"] == job["placement"]["train"]
+
+
+def test_a_framework_that_lacks_an_importer_or_an_exporter_is_refused_by_name(sim):
+    assert "no importer for 'realhf'; use verl" in sim("import", "realhf", "absent.sh", code=2).stderr
+    assert "no exporter for 'none'; use verl" in sim("export", "absent.yaml", "--to", "none", code=2).stderr

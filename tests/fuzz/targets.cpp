@@ -3,9 +3,10 @@
 #include "models/architecture/module_tree.h"
 #include "scenarios/format/sections.h"
 #include "scenarios/frameworks/areal/allocation.h"
-#include "scenarios/frameworks/console_text.h"
-#include "scenarios/frameworks/importers.h"
-#include "scenarios/frameworks/verl/log.h"
+#include "scenarios/frameworks/areal/areal.h"
+#include "scenarios/frameworks/common/console_text.h"
+#include "scenarios/frameworks/common/draft.h"
+#include "scenarios/frameworks/verl/verl.h"
 #include "scenarios/hugging_face.h"
 #include "scenarios/lengths_file.h"
 #include "scenarios/writer.h"
@@ -79,7 +80,7 @@ void meshes(const std::string& bytes) {
     return read_cluster(Field(pools, unheard));
   }();
   const auto accepted = {is_accepted([&] { expand_hostlist(bytes); }),
-                         is_accepted([&] { parse_allocation(bytes); })};
+                         is_accepted([&] { areal::parse_allocation(bytes); })};
   const bool is_mesh = is_accepted([&] {
     const Mesh mesh = MeshParser(cluster).parse(bytes);
     require("a mesh reads back as it is",
@@ -100,7 +101,7 @@ void config(const std::string& bytes) {
 void shell(const std::string& bytes) {
   const auto source = decode_console_text("input", bytes);
   const Imported imported =
-      bytes.starts_with("# The parts") ? import_areal(source, {}) : import_verl(source, {});
+      bytes.starts_with("# The parts") ? areal::import_job(source, {}) : verl::import_job(source, {});
   read_scenario(yaml_of(to_yaml(as_written(imported.document))));
 }
 
@@ -108,7 +109,7 @@ void logs(const std::string& bytes) {
   const auto source = decode_console_text("input", bytes);
   if (const std::size_t start = source->text.find_first_of("{["); start != std::string::npos)
     is_accepted([&] { parse_printed_value(source, start); });
-  logged_lengths(read_verl_log(source).steps, "response_length", 1024, 512);
+  logged_lengths(read_log(verl::kDescription, source).steps, &LoggedStep::responses, 1024, 512);
 }
 
 }  // namespace

@@ -166,7 +166,7 @@ TEST(Time, ASmallCacheCausesPreemptionsAndEagerStepsAreSlower) {
 TEST(Constants, EveryOwnerResolvesAndAnOverrideWins) {
   for (const DevicePreset& preset : device_presets()) {
     for (const std::string& backend : all_names<Backend>()) {
-      for (const std::string& framework : all_names<Framework>()) {
+      for (const std::string& framework : framework_names()) {
         const Constants constants = resolve_constants(preset.device, parse_enum<Backend>(backend), framework,
                                                       {{"device", {{"matmul_efficiency", 0.25}}}});
         EXPECT_EQ(constants.matmul_efficiency, 0.25);
@@ -177,7 +177,7 @@ TEST(Constants, EveryOwnerResolvesAndAnOverrideWins) {
 }
 
 TEST(Constants, BuiltInValuesHaveRealOwners) {
-  EXPECT_NO_THROW(check_owners(built_in_constant_values(), all_names<Framework>()));
+  EXPECT_NO_THROW(check_owners(built_in_constant_values(), framework_names()));
   EXPECT_THROW(check_owners({{"vllm", {{"backward_slowdown", 1}}}}, {}), BadValue);
 }
 

@@ -6,7 +6,7 @@
 #include "sim/base/text.h"
 #include "topology/cluster.h"
 
-namespace sim {
+namespace sim::areal {
 namespace {
 
 using Sizes = std::map<char, int>;
@@ -20,8 +20,8 @@ class AllocationParser {
     rest_ = text_;
   }
 
-  std::vector<ArealEngine> parse() {
-    std::vector<ArealEngine> engines;
+  std::vector<Engine> parse() {
+    std::vector<Engine> engines;
     int first = 0;
     do {
       const std::size_t group = engines.size();
@@ -60,8 +60,8 @@ class AllocationParser {
     return found;
   }
 
-  ArealEngine engine(int first) {
-    ArealEngine engine;
+  Engine engine(int first) {
+    Engine engine;
     std::optional<Backend> backend;
     if (take("archon")) throw BadValue("the archon backend is not supported");
     for (const Backend known : {Backend::sglang, Backend::vllm, Backend::fsdp, Backend::megatron}) {
@@ -103,7 +103,7 @@ class AllocationParser {
 
 }  // namespace
 
-std::vector<ArealEngine> parse_allocation(std::string_view text) { return AllocationParser(text).parse(); }
+std::vector<Engine> parse_allocation(std::string_view text) { return AllocationParser(text).parse(); }
 
 std::string allocation_text(const Execution& e) {
   const std::string dense =
@@ -113,4 +113,4 @@ std::string allocation_text(const Execution& e) {
                      e.devices_per_stage() / e.etp / e.ep, e.pp, e.etp, e.ep);
 }
 
-}  // namespace sim
+}  // namespace sim::areal

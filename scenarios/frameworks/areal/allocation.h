@@ -3,17 +3,17 @@
 
 #include "models/execution.h"
 
-namespace sim {
+namespace sim::areal {
 
-struct ArealEngine {
+struct Engine {
   std::string name;     ///< In brackets after the backend, if there is one.
   Execution execution;  ///< Its backend, its grid, and the mesh that its place in the string gives it.
 };
 
 /// Groups joined by + get separate devices, in order, and engines joined by | share theirs. The older forms
 /// with a dot or with no backend for the trainer are read too. Throws BadValue.
-std::vector<ArealEngine> parse_allocation(std::string_view text);
+std::vector<Engine> parse_allocation(std::string_view text);
 /// One engine's string.
 std::string allocation_text(const Execution& execution);
 
-}  // namespace sim
+}  // namespace sim::areal

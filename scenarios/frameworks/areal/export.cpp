@@ -1,8 +1,12 @@
-#include "scenarios/frameworks/areal/allocation.h"
-#include "scenarios/frameworks/launch.h"
-#include "scenarios/frameworks/megatron.h"
+#include "scenarios/frameworks/common/export.h"
 
-namespace sim {
+#include "scenarios/frameworks/areal/allocation.h"
+#include "scenarios/frameworks/areal/areal.h"
+#include "scenarios/frameworks/common/draft.h"
+#include "scenarios/frameworks/common/megatron.h"
+#include "sim/base/document/source.h"
+
+namespace sim::areal {
 namespace {
 
 void add_generation(const Rpc& rpc, Overrides& out) {
@@ -63,7 +67,7 @@ void add_worker(const std::string& prefix, const Rpc& rpc, Overrides& out) {
 
 }  // namespace
 
-std::string add_areal_overrides(const Scenario& scenario, const Roles& roles, Overrides& out) {
+std::string add_overrides(const Scenario& scenario, const Roles& roles, Overrides& out) {
   for (const Rpc* rpc : {roles.reward, roles.generate_baseline}) {
     if (rpc != nullptr) throw BadValue("it has no engine for the RPC {}", in_quotes(rpc->name));
   }
@@ -100,4 +104,11 @@ std::string add_areal_overrides(const Scenario& scenario, const Roles& roles, Ov
   return R"(python3 "${TRAINING_SCRIPT:?}" --config "${CONFIG:?}")";
 }
 
-}  // namespace sim
+Imported read_back(const Overrides& written, const ImportOptions& options) {
+  ImportOptions with_keys = options;
+  for (const std::string& word : written.words)
+    with_keys.environment[word.substr(0, word.find('='))] = word.substr(word.find('=') + 1);
+  return import_job(decode_source("the export", "{}"), with_keys);
+}
+
+}  // namespace sim::areal

@@ -1,11 +1,12 @@
 // Keys and defaults are those of AReaL at cbff54d.
 #include "scenarios/frameworks/areal/allocation.h"
-#include "scenarios/frameworks/importers.h"
-#include "scenarios/frameworks/megatron.h"
+#include "scenarios/frameworks/areal/areal.h"
+#include "scenarios/frameworks/common/draft.h"
+#include "scenarios/frameworks/common/megatron.h"
 #include "sim/base/document/source.h"
 #include "topology/cluster.h"
 
-namespace sim {
+namespace sim::areal {
 namespace {
 
 /// SGLang sizes its batch by its cache, up to this.
@@ -33,9 +34,9 @@ Settings read_settings(const std::shared_ptr<const Source>& source, const Import
   return settings;
 }
 
-class ArealImporter {
+class JobImporter {
  public:
-  ArealImporter(const std::shared_ptr<const Source>& source, const ImportOptions& options)
+  JobImporter(const std::shared_ptr<const Source>& source, const ImportOptions& options)
       : s_(read_settings(source, options)), draft_("areal", s_, options) {}
 
   Imported import() {
@@ -85,7 +86,7 @@ class ArealImporter {
   }
 
  private:
-  std::vector<ArealEngine> engines_at(const std::string& key) {
+  std::vector<Engine> engines_at(const std::string& key) {
     try {
       return parse_allocation(s_.text(key));
     } catch (const BadValue& error) {
@@ -99,8 +100,7 @@ class ArealImporter {
     int devices = 0;
     if (!is_per_engine && s_.text("allocation_mode").empty())
       throw s_.error_at("actor.backend", "expected this key, or allocation_mode, as in fsdp:d4");
-    for (const ArealEngine& engine :
-         is_per_engine ? std::vector<ArealEngine>() : engines_at("allocation_mode")) {
+    for (const Engine& engine : is_per_engine ? std::vector<Engine>() : engines_at("allocation_mode")) {
       engines_.emplace(
           is_engine(engine.execution.backend) ? "rollout" : (engine.name.empty() ? "actor" : engine.name),
           engine.execution);
@@ -114,8 +114,8 @@ class ArealImporter {
       const bool has_own = !s_.text(key).empty();
       if (!has_own && (role == "rollout" || role == "actor"))
         throw s_.error_at(key, "an RL job needs this engine; a job without generation is not imported");
-      const std::vector<ArealEngine> parsed =
-          has_own ? engines_at(key) : std::vector<ArealEngine>{{"", engines_.at("actor")}};
+      const std::vector<Engine> parsed =
+          has_own ? engines_at(key) : std::vector<Engine>{{"", engines_.at("actor")}};
       if (parsed.size() > 1) throw s_.error_at(key, "this key holds one engine, with no + or |");
       Execution execution = parsed.front().execution;
       // The old launchers keep every trainer on the actor's devices.
@@ -286,8 +286,8 @@ class ArealImporter {
 
 }  // namespace
 
-Imported import_areal(const std::shared_ptr<const Source>& source, const ImportOptions& options) {
-  return ArealImporter(source, options).import();
+Imported import_job(const std::shared_ptr<const Source>& source, const ImportOptions& options) {
+  return JobImporter(source, options).import();
 }
 
-}  // namespace sim
+}  // namespace sim::areal

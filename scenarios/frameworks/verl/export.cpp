@@ -1,8 +1,11 @@
-#include "scenarios/frameworks/launch.h"
-#include "scenarios/frameworks/megatron.h"
-#include "scenarios/frameworks/verl/passes.h"
+#include "scenarios/frameworks/common/export.h"
 
-namespace sim {
+#include "scenarios/frameworks/common/megatron.h"
+#include "scenarios/frameworks/verl/passes.h"
+#include "scenarios/frameworks/verl/verl.h"
+#include "sim/base/document/source.h"
+
+namespace sim::verl {
 namespace {
 
 constexpr std::string_view kActor = "actor_rollout_ref.actor.";
@@ -10,15 +13,15 @@ constexpr std::string_view kModel = "actor_rollout_ref.model.";
 constexpr std::string_view kReference = "actor_rollout_ref.ref.";
 constexpr std::string_view kRollout = "actor_rollout_ref.rollout.";
 
-class VerlExporter {
+class PlanExporter {
  public:
-  VerlExporter(const Scenario& scenario, const Roles& roles, Overrides& out)
+  PlanExporter(const Scenario& scenario, const Roles& roles, Overrides& out)
       : scenario_(scenario),
         roles_(roles),
         out_(out),
         actor_(*roles.train->placement),
         constants_(resolve_constants(scenario.cluster.pool_of(actor_.mesh.first_device()).device,
-                                     actor_.backend, "verl", scenario.calibration)),
+                                     actor_.backend, kDescription.name, scenario.calibration)),
         is_megatron_(actor_.backend == Backend::megatron),
         is_split_(roles.generate->placement->mesh != actor_.mesh) {}
 
@@ -106,7 +109,7 @@ class VerlExporter {
     if (e.kv_precision == Precision::fp8) out_.add(engine, "kv_cache_dtype", "fp8_e4m3");
     if (e.attention_dp && schedulers == 1 && e.backend == Backend::sglang)
       out_.add(engine, "enable_dp_attention", true);
-    if (const auto bucket = std::llround(constants_.sync_bucket / (1 << 20)); bucket != kVerlBucket)
+    if (const auto bucket = std::llround(constants_.sync_bucket / (1 << 20)); bucket != kUsualBucket)
       out_.add(kRollout, "checkpoint_engine.update_weights_bucket_megabytes", bucket);
   }
 
@@ -261,8 +264,14 @@ class VerlExporter {
 
 }  // namespace
 
-std::string add_verl_overrides(const Scenario& scenario, const Roles& roles, Overrides& out) {
-  return VerlExporter(scenario, roles, out).write();
+std::string add_overrides(const Scenario& scenario, const Roles& roles, Overrides& out) {
+  return PlanExporter(scenario, roles, out).write();
 }
 
-}  // namespace sim
+Imported read_back(const Overrides& written, const ImportOptions& options) {
+  std::string command = "verl.trainer.main_ppo";
+  for (const std::string& word : written.words) command += ' ' + shell_word(word);
+  return import_job(decode_source("the export", command), options);
+}
+
+}  // namespace sim::verl

@@ -1,15 +1,18 @@
 // Keys and defaults are those of verl at 1dda039, and of its release tags where they moved.
 #include <numeric>
 
-#include "scenarios/frameworks/importers.h"
+#include "scenarios/frameworks/common/draft.h"
 #include "scenarios/frameworks/verl/passes.h"
 #include "scenarios/frameworks/verl/supervised.h"
 #include "scenarios/frameworks/verl/unmodelled.h"
+#include "scenarios/frameworks/verl/verl.h"
 #include "topology/cluster.h"
 
-namespace sim {
+namespace sim::verl {
 namespace {
 
+/// The newest release whose defaults are known.
+constexpr Release kNewestRelease{0, 10, 0};
 constexpr int kUsualLoraRank = 32;
 constexpr std::string_view kTeacher = "distillation.teacher_models.teacher_model.";
 
@@ -17,23 +20,23 @@ std::string actor_key(std::string_view name) { return fmt::format("actor_rollout
 std::string model_key(std::string_view name) { return fmt::format("actor_rollout_ref.model.{}", name); }
 std::string rollout_key(std::string_view name) { return fmt::format("actor_rollout_ref.rollout.{}", name); }
 
-class VerlImporter {
+class JobImporter {
  public:
-  VerlImporter(VerlInput input, const ImportOptions& options, std::optional<VerlVersion> version)
+  JobImporter(Input input, const ImportOptions& options)
       : input_(std::move(input)),
         s_(input_.settings),
         draft_("verl", s_, options),
-        version_(version.value_or(kNewestVerl)) {
-    if (!version && !input_.has_every_default)
+        release_(options.release.value_or(kNewestRelease)) {
+    if (!options.release && !input_.has_every_default)
       draft_.note(fmt::format("defaults are those of verl {}.{}; --verl-version chooses another",
-                              kNewestVerl[0], kNewestVerl[1]));
+                              kNewestRelease[0], kNewestRelease[1]));
     for (std::string& note : input_.notes) draft_.note(std::move(note));
   }
 
   Imported import() {
-    refuse_unsupported_verl(input_);
+    refuse_unsupported(input_);
     if (input_.is_supervised()) {
-      add_verl_fine_tuning(input_, draft_, version_);
+      add_fine_tuning(input_, draft_, release_);
       return {draft_.document(), draft_.comments()};
     }
     find_roles();
@@ -47,7 +50,7 @@ class VerlImporter {
     if (!has_reward_model_) idle.emplace_back("reward_model.");
     if (!has_teacher_) idle.emplace_back("^distillation.");
     if (lora_rank_ == 0) idle.emplace_back("_modules$");
-    list_unmodelled_verl(s_, idle, draft_);
+    list_unmodelled(s_, idle, draft_);
     return {draft_.document(), draft_.comments()};
   }
 
@@ -94,7 +97,7 @@ class VerlImporter {
         {{"generate", "actor"}}, {}, {{"train", "actor"}}};
     if (estimator_ == "remax") stages[0].emplace_back("generate_baseline", "actor");
     recomputes_log_probs_ = !s_.flag("algorithm.rollout_correction.bypass_mode",
-                                     is_one_step_off_ && version_ >= VerlVersion{0, 7, 0});
+                                     is_one_step_off_ && release_ >= Release{0, 7, 0});
     if (recomputes_log_probs_) stages[1].emplace_back("old_log_prob", "actor");
     // Under LoRA the reference is the actor with its adapters off.
     if (has_reference_) stages[1].emplace_back("ref_log_prob", lora_rank_ > 0 ? "actor" : "ref");
@@ -231,17 +234,17 @@ class VerlImporter {
     entry.set("memory_fraction", Node::real(s_.number(rollout_key("gpu_memory_utilization"), 0.5)));
     const std::int64_t sequences =
         std::int64_t{schedulers} *
-        s_.count(rollout_key("max_num_seqs"), version_ < VerlVersion{0, 9, 0} ? 1024 : 256);
+        s_.count(rollout_key("max_num_seqs"), release_ < Release{0, 9, 0} ? 1024 : 256);
     set_unless(entry, "max_sequences", sequences, 256);
     set_unless(entry, "max_batched_tokens",
                std::int64_t{schedulers} * s_.count(rollout_key("max_num_batched_tokens"), 8192),
                std::max<std::int64_t>(8192, sequences));
     if (context_ > longest_) entry.set("max_model_len", Node::integer(context_));
-    if (context_ == 0 && version_ >= VerlVersion{0, 7, 0})
+    if (context_ == 0 && release_ >= Release{0, 7, 0})
       draft_.assume("placement.generate.max_model_len",
                     "prompt + response, though verl uses the model's max_position_embeddings, which the "
                     "cache must hold");
-    if (s_.flag(rollout_key("enforce_eager"), version_ < VerlVersion{0, 6, 0}))
+    if (s_.flag(rollout_key("enforce_eager"), release_ < Release{0, 6, 0}))
       entry.set("cuda_graph", Node::boolean(false));
     if (!s_.flag(rollout_key("enable_prefix_caching"), true)) entry.set("prefix_cache", Node::boolean(false));
     if (s_.text(rollout_key("dtype")) == "float16") entry.set("precision", Node::text("fp16"));
@@ -254,8 +257,8 @@ class VerlImporter {
     if (s_.flag(rollout_key("free_cache_engine"), true) && !is_one_step_off_)
       entry.set("offload", Node::boolean(true));
     const int bucket =
-        s_.count(rollout_key("checkpoint_engine.update_weights_bucket_megabytes"), kVerlBucket);
-    if (bucket != kVerlBucket)
+        s_.count(rollout_key("checkpoint_engine.update_weights_bucket_megabytes"), kUsualBucket);
+    if (bucket != kUsualBucket)
       set_at(draft_.section("calibration"), {"verl", "sync_bucket"},
              Node::text(fmt::format("{}MiB", std::clamp(bucket, 16, 16384))));
     place("generate", entry);
@@ -273,18 +276,17 @@ class VerlImporter {
     // A whole config that lacks this key is older than the key.
     const bool is_old = is_megatron_ && input_.has_every_default &&
                         !s_.has(actor_key("megatron.override_transformer_config.attention_backend"));
-    VerlPasses passes(s_, draft_, is_megatron_, is_old ? VerlVersion{0, 5, 0} : version_, trainers_);
+    Passes passes(s_, draft_, is_megatron_, is_old ? Release{0, 5, 0} : release_, trainers_);
     const std::string section = is_megatron_ ? "megatron." : "fsdp_config.";
-    const VerlPasses::Sizing training{s_.flag(actor_key("use_dynamic_bsz"), false),
-                                      s_.count(actor_key("ppo_max_token_len_per_gpu"), 16384),
-                                      actor_key("ppo_micro_batch_size")};
+    const Passes::Sizing training{s_.flag(actor_key("use_dynamic_bsz"), false),
+                                  s_.count(actor_key("ppo_max_token_len_per_gpu"), 16384),
+                                  actor_key("ppo_micro_batch_size")};
     const auto scoring = [&](const std::string& prefix) {
-      return VerlPasses::Sizing{s_.flag(prefix + "log_prob_use_dynamic_bsz", training.is_dynamic),
-                                s_.count(prefix + "log_prob_max_token_len_per_gpu", training.tokens_a_device),
-                                prefix + "log_prob_micro_batch_size"};
+      return Passes::Sizing{s_.flag(prefix + "log_prob_use_dynamic_bsz", training.is_dynamic),
+                            s_.count(prefix + "log_prob_max_token_len_per_gpu", training.tokens_a_device),
+                            prefix + "log_prob_micro_batch_size"};
     };
-    const auto add = [&](std::string_view rpc, Node entry, const Node& layout,
-                         const VerlPasses::Sizing& sizing) {
+    const auto add = [&](std::string_view rpc, Node entry, const Node& layout, const Passes::Sizing& sizing) {
       passes.size_micro_batch(entry, layout, sizing);
       place(rpc, entry);
     };
@@ -299,7 +301,7 @@ class VerlImporter {
                 Node::integer(divide_rounding_up(tokens, s_.count(model_key("tiled_mlp.num_shards"), 4))));
     }
     add("train", on(trainer_mesh_, actor), actor, training);
-    const VerlPasses::Sizing own_scoring = scoring(rollout_key(""));
+    const Passes::Sizing own_scoring = scoring(rollout_key(""));
     if (recomputes_log_probs_) add("old_log_prob", like("train"), actor, own_scoring);
     for (const std::string_view unused : {"log_prob_micro_batch_size", "log_prob_micro_batch_size_per_gpu"})
       s_.raw(rollout_key(unused));
@@ -310,7 +312,7 @@ class VerlImporter {
               ? scoring(ref)
               : own_scoring);
     if (has_reference_ && lora_rank_ == 0) {
-      VerlWorker worker{ref, model_key(""), {ref + section}, false};
+      Worker worker{ref, model_key(""), {ref + section}, false};
       if (is_megatron_) worker.engine.push_back(actor_key(section));
       const Node layout = passes.layout(worker, reference_);
       add("ref_log_prob", on(trainer_mesh_, layout), layout, scoring(ref));
@@ -321,9 +323,9 @@ class VerlImporter {
            is_megatron_ ? std::vector<std::string>{"critic.megatron."}
                         : std::vector<std::string>{"critic.fsdp.", "critic.model.fsdp_config."}},
           critic_);
-      const VerlPasses::Sizing sizing{s_.flag("critic.use_dynamic_bsz", training.is_dynamic),
-                                      s_.count("critic.ppo_max_token_len_per_gpu", 32768),
-                                      "critic.ppo_micro_batch_size"};
+      const Passes::Sizing sizing{s_.flag("critic.use_dynamic_bsz", training.is_dynamic),
+                                  s_.count("critic.ppo_max_token_len_per_gpu", 32768),
+                                  "critic.ppo_micro_batch_size"};
       const bool has_own_size =
           s_.has("critic.forward_micro_batch_size_per_gpu") || s_.has("critic.forward_micro_batch_size");
       add("train_critic", on(trainer_mesh_, layout), layout, sizing);
@@ -351,7 +353,7 @@ class VerlImporter {
   }
 
   /// On an inference engine, or in older versions on the trainer's backend.
-  void add_reward_model(VerlPasses& passes, bool is_dynamic) {
+  void add_reward_model(Passes& passes, bool is_dynamic) {
     Node entry;
     if (s_.has(reward_ + "rollout.name") || reward_.starts_with("reward.")) {
       entry = served(reward_mesh_, reward_ + "rollout.", reward_model_);
@@ -370,10 +372,10 @@ class VerlImporter {
     place("reward", entry);
   }
 
-  VerlInput input_;
+  Input input_;
   Settings& s_;
   Draft draft_;
-  VerlVersion version_;
+  Release release_;
   bool is_megatron_ = false;
   bool is_one_step_off_ = false;
   bool has_critic_ = false;
@@ -394,24 +396,17 @@ class VerlImporter {
 
 }  // namespace
 
-VerlVersion parse_verl_version(std::string_view text) {
-  const std::vector<std::string_view> parts = split(text.substr(text.starts_with('v') ? 1 : 0), '.');
-  VerlVersion version{};
-  for (std::size_t i = 0; i < std::max<std::size_t>(2, std::min(parts.size(), version.size())); ++i) {
-    if (i >= parts.size() || !all_digits(parts[i]) || parts[i].size() > 3)
-      throw BadValue("expected a version such as 0.6.1, not {}", in_quotes(text));
-    version[i] = std::stoi(std::string(parts[i]));
-  }
-  if (version < VerlVersion{0, 3, 0} || version[0] > kNewestVerl[0] || version[1] > kNewestVerl[1])
+Release parse_known_release(std::string_view text) {
+  const Release release = parse_release(text);
+  if (release < Release{0, 3, 0} || release[0] > kNewestRelease[0] || release[1] > kNewestRelease[1])
     throw BadValue(
         "the defaults of 0.3 to {}.{} are known; for another, import the config that verl prints at start-up",
-        kNewestVerl[0], kNewestVerl[1]);
-  return version;
+        kNewestRelease[0], kNewestRelease[1]);
+  return release;
 }
 
-Imported import_verl(const std::shared_ptr<const Source>& source, const ImportOptions& options,
-                     std::optional<VerlVersion> version) {
-  return VerlImporter(read_verl_input(source, options), options, version).import();
+Imported import_job(const std::shared_ptr<const Source>& source, const ImportOptions& options) {
+  return JobImporter(read_any_form(source, options), options).import();
 }
 
-}  // namespace sim
+}  // namespace sim::verl

@@ -1,10 +1,10 @@
 #include "scenarios/frameworks/verl/input.h"
 
-#include "scenarios/frameworks/console_text.h"
-#include "scenarios/frameworks/shell/interpreter.h"
+#include "scenarios/frameworks/common/console_text.h"
+#include "scenarios/frameworks/common/shell/interpreter.h"
 #include "sim/base/document/source.h"
 
-namespace sim {
+namespace sim::verl {
 namespace {
 
 constexpr std::size_t kLongestScript = 1 << 20;
@@ -35,7 +35,7 @@ class InputReader {
       (name.find('.') == std::string::npos ? environment_ : keys_)[name] = value;
   }
 
-  VerlInput read() {
+  Input read() {
     constexpr std::string_view kCrash = "Error executing job with overrides:";
     const std::string_view first = first_line();
     const std::size_t printed = text_.find("{'actor_rollout_ref': {");
@@ -235,13 +235,13 @@ class InputReader {
   std::span<const std::string> arguments_;          ///< Empty once a script has taken them.
   std::map<std::string, std::string> environment_;  ///< What is left of it has had no effect.
   std::map<std::string, std::string> keys_;
-  VerlInput input_;
+  Input input_;
 };
 
 }  // namespace
 
-VerlInput read_verl_input(const std::shared_ptr<const Source>& source, const ImportOptions& options) {
+Input read_any_form(const std::shared_ptr<const Source>& source, const ImportOptions& options) {
   return InputReader(source, options).read();
 }
 
-}  // namespace sim
+}  // namespace sim::verl

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "scenarios/frameworks/draft.h"
+#include "scenarios/frameworks/common/draft.h"
 
-namespace sim {
+namespace sim::verl {
 
-struct VerlInput {
+struct Input {
   Settings settings;
   /// The module that is launched and the names of its configs, which say which trainer it is.
   std::string entry;
@@ -15,6 +15,6 @@ struct VerlInput {
 };
 
 /// Tells the forms apart by their content. Throws InvalidInput.
-VerlInput read_verl_input(const std::shared_ptr<const Source>& source, const ImportOptions& options);
+Input read_any_form(const std::shared_ptr<const Source>& source, const ImportOptions& options);
 
-}  // namespace sim
+}  // namespace sim::verl

@@ -1,8 +1,8 @@
 #include "scenarios/frameworks/verl/passes.h"
 
-#include "scenarios/frameworks/megatron.h"
+#include "scenarios/frameworks/common/megatron.h"
 
-namespace sim {
+namespace sim::verl {
 namespace {
 
 std::int64_t count_in(const Node& entry, std::string_view key) {
@@ -11,14 +11,14 @@ std::int64_t count_in(const Node& entry, std::string_view key) {
 
 }  // namespace
 
-std::string VerlPasses::engine_key(const VerlWorker& worker, const std::string& name) {
+std::string Passes::engine_key(const Worker& worker, const std::string& name) {
   const auto given = std::find_if(worker.engine.begin(), worker.engine.end(),
                                   [&](const std::string& prefix) { return s_.has(prefix + name); });
   return (given != worker.engine.end() ? *given : worker.engine.front()) + name;
 }
 
 /// Gradients follow the weights.
-void VerlPasses::add_offload(Node& entry, const VerlWorker& worker, bool everything) {
+void Passes::add_offload(Node& entry, const Worker& worker, bool everything) {
   const bool weights = s_.flag(engine_key(worker, "param_offload"), false) || everything;
   const bool optimizer = s_.flag(worker.engine.front() + "optimizer_offload", false) || everything;
   s_.raw(worker.engine.front() + "grad_offload");
@@ -30,7 +30,7 @@ void VerlPasses::add_offload(Node& entry, const VerlWorker& worker, bool everyth
   }
 }
 
-void VerlPasses::add_fsdp(Node& entry, const VerlWorker& worker) {
+void Passes::add_fsdp(Node& entry, const Worker& worker) {
   const std::string ulysses = "ulysses_sequence_parallel_size";
   entry.set("backend", Node::text("fsdp"));
   // The older spelling wins when it is above 1, and the reference inherits only that one.
@@ -60,7 +60,7 @@ void VerlPasses::add_fsdp(Node& entry, const VerlWorker& worker) {
   }
 }
 
-void VerlPasses::add_megatron(Node& entry, const VerlWorker& worker, const ModelShape& shape) {
+void Passes::add_megatron(Node& entry, const Worker& worker, const ModelShape& shape) {
   const auto size = [&](const std::string& name, int fallback) {
     return s_.count(engine_key(worker, name), fallback);
   };
@@ -115,10 +115,10 @@ void VerlPasses::add_megatron(Node& entry, const VerlWorker& worker, const Model
 }
 
 /// A scenario has one kernel for each backend, so a worker that differs from the first is only listed.
-void VerlPasses::read_attention_kernel(const VerlWorker& worker) {
+void Passes::read_attention_kernel(const Worker& worker) {
   const std::string key = is_megatron_ ? engine_key(worker, "override_transformer_config.attention_backend")
                                        : worker.model + "override_config.attn_implementation";
-  const std::string_view megatron_default = version_ >= VerlVersion{0, 6, 0} ? "flash" : "auto";
+  const std::string_view megatron_default = release_ >= Release{0, 6, 0} ? "flash" : "auto";
   const std::string kernel = s_.text(key, is_megatron_ ? megatron_default : "flash_attention_2");
   const bool is_newer = mentions(kernel, {"^auto$", "^fused$", "^flash_attention_3$", "^flash_attention_4$"});
   const bool is_known = is_newer || mentions(kernel, {"^flash$", "^flash_attention_2$"});
@@ -130,22 +130,22 @@ void VerlPasses::read_attention_kernel(const VerlWorker& worker) {
   }
 }
 
-Node VerlPasses::layout(const VerlWorker& worker, const ModelShape& shape) {
+Node Passes::layout(const Worker& worker, const ModelShape& shape) {
   Node entry = Node::map();
   is_megatron_ ? add_megatron(entry, worker, shape) : add_fsdp(entry, worker);
   read_attention_kernel(worker);
   if (s_.text(worker.engine.front() + "dtype") == "float16") entry.set("precision", Node::text("fp16"));
   // Megatron has always packed.
-  const bool model_packs = s_.flag(worker.model + "use_remove_padding", version_ >= VerlVersion{0, 7, 0});
+  const bool model_packs = s_.flag(worker.model + "use_remove_padding", release_ >= Release{0, 7, 0});
   if (is_megatron_ ? !s_.flag(engine_key(worker, "use_remove_padding"), true) : !model_packs)
     entry.set("padded", Node::boolean(true));
   const bool is_fused =
       s_.flag(worker.own + "use_fused_kernels", s_.flag(worker.model + "use_fused_kernels", false));
-  if (is_fused && shape.head == Head::lm) entry.set("logits_chunk", Node::integer(kVerlFusedSlice));
+  if (is_fused && shape.head == Head::lm) entry.set("logits_chunk", Node::integer(kFusedSlice));
   return entry;
 }
 
-void VerlPasses::size_micro_batch(Node& entry, const Node& layout, const Sizing& sizing) {
+void Passes::size_micro_batch(Node& entry, const Node& layout, const Sizing& sizing) {
   const std::int64_t cp = count_in(layout, "cp");
   const int each = s_.count(sizing.sequences_key + "_per_gpu", 0);
   const int all = s_.count(sizing.sequences_key, 0);
@@ -162,4 +162,4 @@ void VerlPasses::size_micro_batch(Node& entry, const Node& layout, const Sizing&
         fmt::format("{}_per_gpu is not given, which verl refuses; it is taken as 1", sizing.sequences_key));
 }
 
-}  // namespace sim
+}  // namespace sim::verl

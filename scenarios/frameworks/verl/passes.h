@@ -1,25 +1,25 @@
 // The placement entries of verl's infer and train RPCs.
 #pragma once
 
-#include "scenarios/frameworks/importers.h"
+#include "scenarios/frameworks/common/draft.h"
 
-namespace sim {
+namespace sim::verl {
 
 /// Where one worker's settings are. Each list is of prefixes, of which the first with a key wins.
-struct VerlWorker {
+struct Worker {
   std::string own;                  ///< "actor_rollout_ref.actor."
   std::string model;                ///< "actor_rollout_ref.model."
   std::vector<std::string> engine;  ///< Its fsdp_config or megatron section, then those that it inherits.
   bool trains = true;
 };
 
-class VerlPasses {
+class Passes {
  public:
-  VerlPasses(Settings& settings, Draft& draft, bool is_megatron, VerlVersion version, int devices)
-      : s_(settings), draft_(draft), is_megatron_(is_megatron), version_(version), devices_(devices) {}
+  Passes(Settings& settings, Draft& draft, bool is_megatron, Release release, int devices)
+      : s_(settings), draft_(draft), is_megatron_(is_megatron), release_(release), devices_(devices) {}
 
   /// All but the mesh and the size of a micro-batch.
-  Node layout(const VerlWorker& worker, const ModelShape& shape);
+  Node layout(const Worker& worker, const ModelShape& shape);
 
   /// The keys that size a micro-batch.
   struct Sizing {
@@ -31,23 +31,23 @@ class VerlPasses {
   void size_micro_batch(Node& entry, const Node& layout, const Sizing& sizing);
 
  private:
-  std::string engine_key(const VerlWorker& worker, const std::string& name);
-  void add_fsdp(Node& entry, const VerlWorker& worker);
-  void add_megatron(Node& entry, const VerlWorker& worker, const ModelShape& shape);
-  void read_attention_kernel(const VerlWorker& worker);
-  void add_offload(Node& entry, const VerlWorker& worker, bool everything);
+  std::string engine_key(const Worker& worker, const std::string& name);
+  void add_fsdp(Node& entry, const Worker& worker);
+  void add_megatron(Node& entry, const Worker& worker, const ModelShape& shape);
+  void read_attention_kernel(const Worker& worker);
+  void add_offload(Node& entry, const Worker& worker, bool everything);
 
   Settings& s_;
   Draft& draft_;
   bool is_megatron_;
-  VerlVersion version_;  ///< Whose defaults hold.
+  Release release_;  ///< Whose defaults hold.
   int devices_;
   std::optional<bool> uses_flash2_;  ///< As the first worker does.
 };
 
 /// verl's fused output kernel runs the head over slices, taken to be of so many tokens.
-inline constexpr int kVerlFusedSlice = 2048;
+inline constexpr int kFusedSlice = 2048;
 /// The default size of a sync's bucket, in MiB.
-inline constexpr int kVerlBucket = 2048;
+inline constexpr int kUsualBucket = 2048;
 
-}  // namespace sim
+}  // namespace sim::verl

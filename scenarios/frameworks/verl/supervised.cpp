@@ -5,9 +5,9 @@
 #include "scenarios/frameworks/verl/unmodelled.h"
 #include "topology/cluster.h"
 
-namespace sim {
+namespace sim::verl {
 
-void add_verl_fine_tuning(VerlInput& input, Draft& draft, VerlVersion version) {
+void add_fine_tuning(Input& input, Draft& draft, Release release) {
   Settings& s = input.settings;
   const bool is_megatron = s.text("engine", "fsdp") == "megatron";
   const int nodes = s.count(s.first_of({"torchrun.nnodes", "trainer.nnodes"}), 1);
@@ -24,7 +24,7 @@ void add_verl_fine_tuning(VerlInput& input, Draft& draft, VerlVersion version) {
   draft.set_example_lengths(s.count("data.max_length", 1024));
 
   if (!s.has("model.use_remove_padding")) s.apply_override("model.use_remove_padding=True", {});
-  VerlPasses passes(s, draft, is_megatron, version, nodes * each);
+  Passes passes(s, draft, is_megatron, release, nodes * each);
   Node entry = passes.layout({"", "model.", {"engine."}}, shape);
   entry.entries.insert(entry.entries.begin(), {"mesh", Node::text("all")});
   if (!s.has("data.micro_batch_size_per_gpu")) s.apply_override("data.micro_batch_size_per_gpu=4", {});
@@ -34,7 +34,7 @@ void add_verl_fine_tuning(VerlInput& input, Draft& draft, VerlVersion version) {
   draft.section("placement").set("train", entry);
   std::vector<std::string_view> idle{"^optim$", "^model$", "^optim."};
   if (lora_rank == 0) idle.emplace_back("_modules$");
-  list_unmodelled_verl(s, idle, draft);
+  list_unmodelled(s, idle, draft);
 }
 
-}  // namespace sim
+}  // namespace sim::verl

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "scenarios/frameworks/importers.h"
+#include "scenarios/frameworks/common/draft.h"
 #include "scenarios/frameworks/verl/input.h"
 
-namespace sim {
+namespace sim::verl {
 
 /// Fills `draft` from the settings of verl.trainer.sft_trainer. Throws InvalidInput.
-void add_verl_fine_tuning(VerlInput& input, Draft& draft, VerlVersion version);
+void add_fine_tuning(Input& input, Draft& draft, Release release);
 
-}  // namespace sim
+}  // namespace sim::verl

@@ -1,6 +1,6 @@
 #include "scenarios/frameworks/verl/unmodelled.h"
 
-namespace sim {
+namespace sim::verl {
 namespace {
 
 /// The loss, the data, logging, checkpoints, validation and profiling.
@@ -108,7 +108,7 @@ bool is_at_default(std::string_view key, const std::string& value) {
 
 }  // namespace
 
-void refuse_unsupported_verl(VerlInput& input) {
+void refuse_unsupported(Input& input) {
   Settings& s = input.settings;
   const auto refuse_if = [&](bool holds, const std::string& key, std::string_view mode) {
     if (holds) throw s.error_at(key, fmt::format("{} is not supported", mode));
@@ -134,8 +134,7 @@ void refuse_unsupported_verl(VerlInput& input) {
   }
 }
 
-void list_unmodelled_verl(const Settings& settings, std::span<const std::string_view> idle_parts,
-                          Draft& draft) {
+void list_unmodelled(const Settings& settings, std::span<const std::string_view> idle_parts, Draft& draft) {
   for (const auto& [key, value] : settings.unread()) {
     const auto is_mentioned = [&key = key](std::string_view part) { return mentions(key, {part}); };
     if (!is_harmless(key) && !is_at_default(key, value) &&
@@ -144,4 +143,4 @@ void list_unmodelled_verl(const Settings& settings, std::span<const std::string_
   }
 }
 
-}  // namespace sim
+}  // namespace sim::verl

@@ -113,7 +113,7 @@ class LayoutLister {
       e.attention_dp = false;
       e.sequence_parallel = true;
     }
-    if (why_not_launchable(scenario_.framework, rpc_.type, e).empty() &&
+    if (why_not_launchable(scenario_, rpc_.type, e).empty() &&
         check_layout(shape_, pool_.device, e, rpc_.type, rpc_.workload).empty())
       layouts_.push_back(std::move(e));
   }
@@ -145,13 +145,14 @@ const Execution* entry_to_follow(const Scenario& scenario, const Rpc& rpc) {
 
 Execution template_for(const Scenario& scenario, int rpc) {
   const Rpc& call = scenario.rpcs[rpc];
-  const bool realhf = scenario.framework == Framework::realhf;
-  Execution base = default_execution(call.type, realhf ? std::optional(Backend::megatron) : std::nullopt);
+  const Habits& habits = scenario.framework->habits;
+  Execution base =
+      default_execution(call.type, call.type == RpcType::generate ? habits.generator : habits.trainer);
   if (call.placement) {
     base = *call.placement;
   } else {
     if (const Execution* other = entry_to_follow(scenario, call)) base = *other;
-    base.sync = {realhf && call.staleness == 0 ? SyncMode::round_trip : SyncMode::push};
+    base.sync = {call.staleness == 0 ? habits.on_policy_sync : SyncMode::push};
     base.max_model_len = 0;
     if (scenario.shape_of(call).head == Head::value) base.fused_loss = false;
   }
@@ -166,11 +167,7 @@ Execution template_for(const Scenario& scenario, int rpc) {
   base.memory_fraction = plain.memory_fraction;
   base.offload = plain.offload;
   base.recompute = plain.recompute;
-  // Where a framework has only one way to split the context, that is the way.
-  if (scenario.framework != Framework::none) {
-    const bool ulysses = base.backend == Backend::fsdp && scenario.framework != Framework::nemo_rl;
-    base.cp_mode = ulysses ? ContextMode::ulysses : ContextMode::ring;
-  }
+  base.cp_mode = only_context_mode(scenario, base.backend).value_or(base.cp_mode);
   return base;
 }
 

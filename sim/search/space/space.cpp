@@ -56,8 +56,7 @@ Space::Space(const Scenario& scenario, const Costing& costing, const SpaceSettin
     const Rpc& rpc = scenario.rpcs[space.index];
     add_listed_shapes(space);
     if (!space.is_listed && space.shapes.empty()) add_last_resort(index);
-    if (!space.is_listed && rpc.placement &&
-        why_not_launchable(scenario.framework, rpc.type, *rpc.placement).empty()) {
+    if (!space.is_listed && rpc.placement && why_not_launchable(scenario, rpc.type, *rpc.placement).empty()) {
       Execution own = *rpc.placement;
       if (copies.size() > 0) own.offload = copies[copies.copy_of(space.index)].offload;
       add_single_execution(space, own, true);
@@ -87,9 +86,8 @@ void Space::choose_rpcs(std::span<const int> kept) {
     if (stays) {
       space.listed = {*rpc.placement};
     } else {
-      std::copy_if(
-          rpc.candidates.begin(), rpc.candidates.end(), std::back_inserter(space.listed),
-          [&](const Execution& e) { return why_not_launchable(scenario_.framework, rpc.type, e).empty(); });
+      std::copy_if(rpc.candidates.begin(), rpc.candidates.end(), std::back_inserter(space.listed),
+                   [&](const Execution& e) { return why_not_launchable(scenario_, rpc.type, e).empty(); });
     }
   }
   const auto rank = [&](const RpcSpace& space) {
@@ -140,20 +138,8 @@ void Space::add_aligned_shapes(const SpaceSettings& settings) {
 void Space::add_layout(int rpc, ShapeSpace& shape, RankedLayout layout) const {
   Entry& entry = *shape.entries.emplace_back(std::make_unique<Entry>());
   entry.layout = std::move(layout);
-  entry.offloads = {Offload(), kOffloadAll};
-  const Rpc& call = scenario_.rpcs[rpcs_[rpc].index];
-  const bool is_verl = scenario_.framework == Framework::verl;
-  // In verl, gradients leave only with the weights, and FSDP streams in any model that is not trained.
-  if (call.type == RpcType::train)
-    entry.offloads.insert(
-        entry.offloads.begin() + 1,
-        is_verl ? Offload{ModelState::optimizer} : Offload{ModelState::gradients, ModelState::optimizer});
-  const auto trains_it = [&](const Rpc& other) {
-    return other.type == RpcType::train && other.model == call.model;
-  };
-  if (is_verl && entry.layout.execution.backend == Backend::fsdp &&
-      std::none_of(scenario_.rpcs.begin(), scenario_.rpcs.end(), trains_it))
-    entry.offloads = {kOffloadAll};
+  entry.offloads =
+      offload_levels(scenario_, scenario_.rpcs[rpcs_[rpc].index], entry.layout.execution.backend);
 }
 
 std::unique_ptr<Space::Entry> Space::costed_entry(int index, const Execution& execution) const {
@@ -254,10 +240,10 @@ void Space::publish(int rpc) {
 
 /// Two RPCs that the user has fixed are taken as they are.
 void Space::find_ties() {
-  for (int later = 0; later < size() && scenario_.framework != Framework::none; ++later) {
+  for (int later = 0; later < size(); ++later) {
     for (int earlier = 0; earlier < later && rpcs_[later].listed.size() != 1; ++earlier) {
-      const Tie tie = tie_between(scenario_.framework, scenario_.rpcs[rpcs_[earlier].index],
-                                  scenario_.rpcs[rpcs_[later].index]);
+      const Tie tie =
+          tie_between(scenario_, scenario_.rpcs[rpcs_[earlier].index], scenario_.rpcs[rpcs_[later].index]);
       Candidates& follower = candidates_[later];
       if (tie != Tie::none) ties_.push_back({earlier, later, tie});
       if (tie >= Tie::same_mesh && follower.mesh_leader < 0) follower.mesh_leader = earlier;

@@ -59,7 +59,7 @@ class Space {
  private:
   struct Entry {
     RankedLayout layout;
-    boost::container::static_vector<Offload, 3> offloads;
+    OffloadLevels offloads;
     bool is_own = false;
     // Filled on first use, unless the entry is the user's.
     std::mutex costing;
@@ -79,7 +79,7 @@ class Space {
     std::atomic<const Option*> options = nullptr;  ///< Set last, once they are costed.
     int variants = 0;
     int offload_count = 0;
-    std::array<Offload, 3> offloads;
+    std::array<Offload, OffloadLevels::static_capacity> offloads;
   };
   struct ShapeIndex {
     int first_entry = 0;

@@ -1,0 +1,14 @@
+// The parts of AReaL's description that have files of their own. framework.h says what each must do.
+#pragma once
+
+#include "scenarios/frameworks/framework.h"
+
+namespace sim::areal {
+
+/// The source is a whole YAML config.
+Imported import_job(const std::shared_ptr<const Source>& source, const ImportOptions& options);
+
+std::string add_overrides(const Scenario& scenario, const Roles& roles, Overrides& out);
+Imported read_back(const Overrides& written, const ImportOptions& options);
+
+}  // namespace sim::areal

@@ -1,0 +1,227 @@
+#include "scenarios/frameworks/common/draft.h"
+
+#include <filesystem>
+
+#include "models/architecture/presets.h"
+#include "scenarios/format/algorithms.h"
+#include "scenarios/format/sections.h"
+#include "sim/base/document/overrides.h"
+
+namespace sim {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kAssumedDevice = "h100-80gb";
+// Of the caps. Logs differ widely, which is why these are listed as assumed.
+constexpr int kPromptsToCap = 4;
+constexpr int kResponsesToCap = 3;
+
+/// Names whose shape is that of a preset with another name.
+std::string preset_name_for(std::string name) {
+  name = lower_case(name);
+  const auto replace = [&](std::string_view old, std::string_view with) {
+    if (const std::size_t at = name.find(old); at != std::string::npos) name.replace(at, old.size(), with);
+  };
+  for (const std::string_view suffix : {"-bf16", "-fp16", "-v0.2", "-0528"}) replace(suffix, "");
+  for (const auto& [old, with] : std::initializer_list<std::pair<std::string_view, std::string_view>>{
+           {"qwen2.5-math-", "qwen2.5-"},
+           {"qwen2.5-coder-", "qwen2.5-"},
+           {"qwen2-", "qwen2.5-"},
+           {"qwq-32b", "qwen2.5-32b"},
+           {"deepseek-r1-distill-qwen-", "qwen2.5-"},
+           {"deepseek-r1-distill-llama-", "llama-3.1-"},
+           {"deepseek-r1", "deepseek-v3"},
+           {"deepseek-v3.1", "deepseek-v3"},
+           {"llama-3-", "llama-3.1-"},
+           {"llama-3.3-", "llama-3.1-"},
+           {"skywork-reward-", ""}})
+    replace(old, with);
+  return name;
+}
+
+/// The last part, or in the Hub's cache the name in models--ORG--NAME.
+std::string name_in(std::string_view path) {
+  while (path.ends_with('/')) path.remove_suffix(1);
+  if (const std::size_t snapshots = path.rfind("/snapshots/"); snapshots != std::string_view::npos)
+    path = path.substr(0, snapshots);
+  path.remove_prefix(path.rfind('/') + 1);
+  return std::string(path.starts_with("models--") ? path.substr(path.rfind("--") + 2) : path);
+}
+
+const ModelShape* preset_named(const std::string& name) {
+  try {
+    return &find_model_preset(name);
+  } catch (const BadValue&) {
+    return nullptr;
+  }
+}
+
+}  // namespace
+
+Node range_node(int first, int count) { return Node::text(Mesh::range(first, count).to_string()); }
+
+void set_unless(Node& entry, std::string_view key, std::int64_t value, std::int64_t usual) {
+  if (value != usual) entry.set(key, Node::integer(value));
+}
+
+bool mentions(std::string_view key, std::initializer_list<std::string_view> parts) {
+  const std::string anchored = fmt::format("^{}$", key);
+  return std::any_of(parts.begin(), parts.end(),
+                     [&](std::string_view part) { return anchored.find(part) != std::string::npos; });
+}
+
+Draft::Draft(std::string_view framework, Settings& settings, const ImportOptions& options)
+    : settings_(settings),
+      options_(options),
+      given_(Node::map()),
+      document_(Node::map({{"framework", Node::text(framework)},
+                           {"cluster", Node::map({{"device", Node::text(kAssumedDevice)}})}})) {
+  for (const std::string_view key : {"models", "algorithm", "rpcs", "workload", "placement", "calibration"})
+    document_.set(key, Node::map());
+  for (const std::string& assignment : options.overrides) {
+    if (!assignment.ends_with("=null")) apply_override(given_, assignment);
+  }
+  assume("cluster.device", std::string(kAssumedDevice));
+}
+
+void Draft::assume(std::string_view path, const std::string& what) {
+  const Node* node = &given_;
+  for (const std::string_view key : split(path, '.')) {
+    if (node != nullptr && node->is_map()) node = node->find(key);
+  }
+  if (node == nullptr) assumed_.push_back(fmt::format("{}: {}", path, what));
+}
+
+void Draft::list_as_not_modelled(const std::string& key, const std::string& value) {
+  not_modelled_.push_back(fmt::format("{}={}", key, value));
+}
+
+Node Draft::model_at(const std::string& role, const std::string& path_key) {
+  const std::string path = settings_.raw(path_key).value_or("");
+  const Node* given = given_.find("models") != nullptr ? given_.find("models")->find(role) : nullptr;
+  if (given != nullptr && (!given->is_map() || given->find("preset") != nullptr ||
+                           given->find("config") != nullptr || given->find("layers") != nullptr)) {
+    model_of_path_.try_emplace(path, *given);
+    return *given;
+  }
+  if (model_of_path_.contains(path)) return model_of_path_.at(path);
+  if (path.empty())
+    throw settings_.error_at(path_key,
+                             fmt::format("the model is not named; add --set models.{}=PRESET", role));
+  for (const fs::path& folder : {fs::path(settings_.source().folder) / path, fs::path(path)}) {
+    if (std::error_code missing;
+        !shell::Unknowns::any_in(path) && fs::is_regular_file(folder / "config.json", missing)) {
+      const Node whole = Node::text(fs::absolute(folder).lexically_normal().string());
+      return Node::map({{"config", whole}, {"name", whole}});
+    }
+  }
+  const std::string name = name_in(path);
+  if (shell::Unknowns::any_in(name)) throw settings_.unresolved(path_key, name);
+  const std::string known_path = shell::Unknowns::any_in(path) ? name : path;
+  const auto shaped_as = [&](const ModelShape& preset) {
+    if (preset_named(known_path) == &preset && known_path.find('/') != std::string::npos)
+      return Node::text(known_path);
+    return Node::map({{"preset", Node::text(preset.name)}, {"name", Node::text(known_path)}});
+  };
+  if (const ModelShape* preset = preset_named(name)) return shaped_as(*preset);
+  const ModelShape* alike = preset_named(preset_name_for(name));
+  if (alike == nullptr) {
+    throw settings_.error_at(path_key,
+                             fmt::format("{0} is no preset, and there is no config.json at that path; add "
+                                         "--set models.{1}.config=PATH or --set models.{1}=PRESET",
+                                         in_quotes(name), role));
+  }
+  assume("models." + role, fmt::format("{} has the shape of {}", name, alike->name));
+  return model_of_path_[path] = shaped_as(*alike);
+}
+
+ModelShape Draft::add_model(const std::string& role, const std::string& path_key, Head head, int lora_rank) {
+  Node model = model_at(role, path_key);
+  if (!model.is_map() && (head == Head::value || lora_rank > 0)) model = Node::map({{"preset", model}});
+  if (head == Head::value) model.set("head", Node::text("value"));
+  set_unless(model, "lora_rank", lora_rank, 0);
+  section("models").set(role, model);
+  Diagnostics diagnostics;
+  ModelShape shape;
+  const Field field = Field(document_, diagnostics).at({"models", role});
+  field.attempt([&] { shape = read_model(field); });
+  diagnostics.throw_errors();
+  return shape;
+}
+
+void Draft::assume_lengths(const std::string& key, int longest, int cap_over_mean) {
+  const int mean = std::max(1, longest / cap_over_mean);
+  section("workload").set(key, Node::map({{"mean", Node::integer(mean)}, {"max", Node::integer(longest)}}));
+  assume(fmt::format("workload.{}.mean", key), fmt::format("{}, 1/{} of the cap", mean, cap_over_mean));
+}
+
+void Draft::set_lengths(int longest_prompt, int longest_response, bool responses_are_fixed) {
+  assume_lengths("prompt_length", longest_prompt, kPromptsToCap);
+  if (responses_are_fixed) {
+    section("workload").set("response_length", Node::integer(longest_response));
+  } else {
+    assume_lengths("response_length", longest_response, kResponsesToCap);
+  }
+}
+
+void Draft::set_example_lengths(int longest) {
+  section("workload").set("prompt_length", Node::integer(0));
+  assume_lengths("response_length", longest, kResponsesToCap);
+}
+
+void Draft::set_rpcs(std::string_view algorithm,
+                     const std::vector<std::vector<std::pair<std::string, std::string>>>& stages) {
+  Node rpcs = Node::map();
+  Node after = Node::list();
+  for (const auto& stage : stages) {
+    Node names = Node::list();
+    for (const auto& [name, role] : stage) {
+      const std::string_view type =
+          name.starts_with("generate") ? "generate" : (name.starts_with("train") ? "train" : "infer");
+      Node& rpc = rpcs.set(name, Node::map({{"type", Node::text(type)}, {"model", Node::text(role)}}));
+      if (!after.items.empty()) rpc.set("after", after);
+      if (name == "generate_baseline")
+        rpc.set("workload", Node::map({{"samples_per_prompt", Node::integer(1)}}));
+      names.items.push_back(Node::text(name));
+    }
+    if (!stage.empty()) after = names;
+  }
+  document_.set("algorithm", Node::text(algorithm));
+  Diagnostics unheard;
+  const Node usual = expand_algorithm(Field(document_, unheard).at({"algorithm"}), document_).first;
+  const auto is_usual = [&](const Entry& rpc) { return usual.find(rpc.key) != nullptr; };
+  if (usual.entries.size() == rpcs.entries.size() &&
+      std::all_of(rpcs.entries.begin(), rpcs.entries.end(), is_usual))
+    return;
+  document_.erase("algorithm");
+  section("rpcs") = std::move(rpcs);
+}
+
+Node Draft::document() const {
+  Node document = document_;
+  std::erase_if(document.entries,
+                [](const Entry& entry) { return entry.value.is_map() && entry.value.entries.empty(); });
+  for (const std::string& assignment : options_.overrides) {
+    // A whole model is there already, with its head and its adapters.
+    const std::vector<std::string_view> path =
+        split(std::string_view(assignment).substr(0, assignment.find('=')), '.');
+    if (path.size() != 2 || path.front() != "models" || document.find("models")->find(path.back()) == nullptr)
+      apply_override(document, assignment);
+  }
+  return document;
+}
+
+std::vector<std::string> Draft::comments() const {
+  std::vector<std::string> lines;
+  const auto add = [&](std::string_view heading, const std::vector<std::string>& items) {
+    if (!items.empty()) lines.emplace_back(heading);
+    for (const std::string& item : items) lines.push_back("  " + printable(item));
+  };
+  add("Assumed; give the real values with --set, or with `sim calibrate`:", assumed_);
+  add("Approximated:", notes_);
+  add("Not modelled, though it may affect time or memory:", not_modelled_);
+  return lines;
+}
+
+}  // namespace sim

@@ -1,0 +1,76 @@
+// A scenario as an importer writes it: short, and open about what it could not know.
+#pragma once
+
+#include <span>
+
+#include "models/architecture/shape.h"
+#include "scenarios/frameworks/common/release.h"
+#include "scenarios/frameworks/common/settings.h"
+
+namespace sim {
+
+struct ImportOptions {
+  /// The values of --env. A name with a dot is one of the framework's own keys.
+  std::map<std::string, std::string> environment;
+  std::span<const std::string> overrides;  ///< The values of --set.
+  /// The arguments of a script. For any other input, they are more overrides.
+  std::span<const std::string> arguments;
+  std::optional<Release> release;  ///< The value of the importer's release flag.
+};
+
+struct Imported {
+  Node document;
+  std::vector<std::string> comments;
+};
+
+class Draft {
+ public:
+  /// It refers to its arguments.
+  Draft(std::string_view framework, Settings& settings, const ImportOptions& options);
+
+  /// The map at the top level with that key.
+  Node& section(std::string_view key) { return *document_.find(key); }
+  /// Unless --set gives `path`, lists it as assumed.
+  void assume(std::string_view path, const std::string& what);
+  void note(std::string what) { notes_.push_back(std::move(what)); }
+  void list_as_not_modelled(const std::string& key, const std::string& value);
+
+  /// From --set, from the config.json at the key's path, or from the last part of that path. Throws
+  /// InvalidInput.
+  ModelShape add_model(const std::string& role, const std::string& path_key, Head head, int lora_rank);
+  /// With means that are assumed, unless every response runs to its cap.
+  void set_lengths(int longest_prompt, int longest_response, bool responses_are_fixed);
+  /// Of supervised examples, which count as responses to an empty prompt.
+  void set_example_lengths(int longest);
+  /// Writes `algorithm` if it gives just these stages of RPCs, and else `rpcs`. Each entry is a name and its
+  /// role.
+  void set_rpcs(std::string_view algorithm,
+                const std::vector<std::vector<std::pair<std::string, std::string>>>& stages);
+
+  /// With --set applied. Throws InvalidInput.
+  Node document() const;
+  /// The lines that go above it.
+  std::vector<std::string> comments() const;
+
+ private:
+  void assume_lengths(const std::string& key, int longest, int cap_over_mean);
+  Node model_at(const std::string& role, const std::string& path_key);
+
+  Settings& settings_;
+  const ImportOptions& options_;
+  Node given_;  ///< What --set gives.
+  Node document_;
+  std::map<std::string, Node> model_of_path_;
+  std::vector<std::string> assumed_;
+  std::vector<std::string> notes_;
+  std::vector<std::string> not_modelled_;
+};
+
+/// "0-7".
+Node range_node(int first, int count);
+/// Sets the key unless `value` is the format's default for it.
+void set_unless(Node& entry, std::string_view key, std::int64_t value, std::int64_t usual);
+/// Whether `key` has any of `parts`, each of which may begin with ^ or end with $.
+bool mentions(std::string_view key, std::initializer_list<std::string_view> parts);
+
+}  // namespace sim

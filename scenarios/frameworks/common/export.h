@@ -1,0 +1,40 @@
+// A plan as a framework's settings.
+#pragma once
+
+#include "scenarios/frameworks/common/roles.h"
+#include "scenarios/reader.h"
+#include "sim/base/text.h"
+
+namespace sim {
+
+struct Launch {
+  std::string script;                 ///< For a POSIX shell.
+  std::vector<std::string> warnings;  ///< How what it launches differs from the plan.
+};
+
+/// Throws BadValue, with the reason, if the framework has no exporter or cannot launch the plan.
+Launch export_launch(const ScenarioFile& file, const Framework& framework);
+
+/// Hydra overrides, as each framework's exporter collects them.
+class Overrides {
+ public:
+  explicit Overrides(const ScenarioFile& file) : file_(file) {}
+
+  template <class Value>
+  void add(std::string_view prefix, std::string_view key, const Value& value) {
+    if constexpr (std::is_same_v<Value, bool>) {
+      add(prefix, key, value ? "True" : "False");
+    } else {
+      words.push_back(fmt::format("{}{}={}", prefix, key, value));
+    }
+  }
+  /// The folder of its config.json, or its name on the Hub, quoted for Hydra.
+  std::string path_of(const Rpc& rpc) const;
+
+  std::vector<std::string> words;
+
+ private:
+  const ScenarioFile& file_;
+};
+
+}  // namespace sim

@@ -1,0 +1,184 @@
+#include "scenarios/frameworks/common/settings.h"
+
+#include "sim/base/document/source.h"
+#include "sim/base/quantity_text.h"
+
+namespace sim {
+namespace {
+
+constexpr int kMostInterpolations = 200;
+constexpr std::size_t kLongestValue = 1 << 16;
+
+bool is_null(std::string_view text) { return text == "null" || text == "None" || text == "???"; }
+
+std::string_view unquoted(std::string_view text) {
+  const bool is_quoted =
+      text.size() > 1 && text.front() == text.back() && (text.front() == '"' || text.front() == '\'');
+  return is_quoted ? text.substr(1, text.size() - 2) : text;
+}
+
+/// Hydra's {a:1,b:2} is YAML but for its spaces. Nothing if it is not a map that can be read.
+std::optional<Node> parse_dictionary(std::string_view text) {
+  if (!text.starts_with('{') || !text.ends_with('}')) return std::nullopt;
+  std::string spaced;
+  for (const char c : text) spaced += c == ':' ? ": " : std::string(1, c);
+  try {
+    return parse_yaml(decode_source("", spaced));
+  } catch (const InvalidInput&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+void Settings::erase_tree(const std::string& key) {
+  values_.erase(key);
+  values_.erase(values_.lower_bound(key + '.'), values_.lower_bound(key + static_cast<char>('.' + 1)));
+}
+
+void Settings::apply_override(std::string_view text, const Position& position) {
+  const std::size_t start = std::min(text.find_first_not_of("+~"), text.size());
+  const std::size_t equals = std::min(text.find('='), text.size());
+  const std::string key(text.substr(start, std::max(equals, start) - start));
+  const std::string_view value = trim(text.substr(std::min(equals + 1, text.size())));
+  if (text.starts_with('~')) {
+    erase_tree(key);
+  } else if (std::optional<Node> dictionary = parse_dictionary(value)) {
+    const auto place = [&](Node& node, const auto& self) -> void {
+      node.position = position;
+      for (Entry& entry : node.entries) self(entry.value, self);
+    };
+    place(*dictionary, place);
+    add_tree(*dictionary, key);
+  } else {
+    erase_tree(key);
+    values_[key] = {std::string(unquoted(value)), position};
+  }
+}
+
+void Settings::add_tree(const Node& tree, const std::string& prefix) {
+  if (!tree.is_map()) values_[prefix] = {tree.is_null() ? "null" : flow_text(tree), tree.position};
+  for (const Entry& entry : tree.entries)
+    add_tree(entry.value, prefix.empty() ? entry.key : prefix + '.' + entry.key);
+}
+
+bool Settings::has(std::string_view key) const {
+  const auto own = values_.find(key);
+  const std::string prefix = std::string(key) + '.';
+  const auto below = values_.lower_bound(prefix);
+  int steps_left = kMostInterpolations;
+  return (own != values_.end() && !is_null(interpolated(own->first, own->second.text, steps_left))) ||
+         (below != values_.end() && below->first.starts_with(prefix));
+}
+
+std::string Settings::first_of(std::initializer_list<std::string> keys) {
+  const auto* given =
+      std::find_if(keys.begin(), keys.end(), [&](const std::string& key) { return has(key); });
+  for (const std::string& key : keys) raw(key);
+  return given != keys.end() ? *given : *keys.begin();
+}
+
+/// OmegaConf's ${a.b}, ${.sibling} and ${oc.select:a.b,default}, the innermost first. What it cannot follow
+/// stays.
+std::string Settings::interpolated(const std::string& key, std::string text, int& steps_left) const {
+  for (std::size_t open = text.rfind("${"); open != std::string::npos;
+       open = open == 0 ? std::string::npos : text.rfind("${", open - 1)) {
+    const std::size_t close = text.find('}', open);
+    if (close == std::string::npos) continue;
+    if (--steps_left < 0 || text.size() > kLongestValue)
+      throw error_at(key, "its ${...} refers to itself, or expands without end");
+    std::string target = text.substr(open + 2, close - open - 2);
+    std::optional<std::string> value;
+    if (constexpr std::string_view kSelect = "oc.select:"; target.starts_with(kSelect)) {
+      const std::size_t comma = target.find(',');
+      value = comma == std::string::npos ? "null" : trim(target.substr(comma + 1));
+      target = target.substr(0, comma).substr(kSelect.size());
+    }
+    if (target.starts_with('.')) target.insert(0, key.substr(0, key.rfind('.')));
+    if (const auto found = values_.find(target); found != values_.end())
+      value = interpolated(target, found->second.text, steps_left);
+    if (value) text.replace(open, close + 1 - open, *value);
+  }
+  return text;
+}
+
+std::optional<std::string> Settings::raw(const std::string& key) {
+  const auto found = values_.find(key);
+  if (found == values_.end()) return std::nullopt;
+  found->second.is_read = true;
+  int steps_left = kMostInterpolations;
+  std::string text = interpolated(key, found->second.text, steps_left);
+  return is_null(text) ? std::nullopt : std::optional(std::move(text));
+}
+
+template <class Parse>
+auto Settings::parsed(const std::string& key, decltype(std::declval<Parse>()(std::string())) fallback,
+                      Parse parse) {
+  const std::optional<std::string> text = raw(key);
+  if (!text) return fallback;
+  if (shell::Unknowns::any_in(*text)) throw unresolved(key, *text);
+  try {
+    if (text->find("${") != std::string::npos)
+      throw BadValue("{} cannot be resolved; add --env {}=VALUE", in_quotes(*text), key);
+    return parse(*text);
+  } catch (const BadValue& error) {
+    throw error_at(key, error.what());
+  }
+}
+
+std::string Settings::text(const std::string& key, std::string_view fallback) {
+  return parsed(key, std::string(fallback), [](const std::string& text) { return text; });
+}
+
+int Settings::count(const std::string& key, int fallback, int least) {
+  constexpr int kMost = 1 << 24;
+  return parsed(key, fallback, [&](const std::string& text) {
+    const std::int64_t count = text == "-1" ? -1 : parse_count(text);
+    if (count < least || count > kMost)
+      throw BadValue("{} is out of range; use {} to {}", count, least, kMost);
+    return static_cast<int>(count);
+  });
+}
+
+double Settings::number(const std::string& key, double fallback) {
+  return parsed(key, fallback, [](const std::string& text) { return parse_number(text); });
+}
+
+bool Settings::flag(const std::string& key, bool fallback) {
+  return parsed(key, fallback, [](const std::string& text) {
+    const std::string word = lower_case(text);
+    if (word != "true" && word != "false" && word != "1" && word != "0")
+      throw BadValue("expected True or False, not {}", in_quotes(text));
+    return word == "true" || word == "1";
+  });
+}
+
+InvalidInput Settings::error_at(const std::string& key, std::string message) const {
+  const auto found = values_.find(key);
+  return {found != values_.end() ? found->second.position : Position{source_}, key, std::move(message)};
+}
+
+InvalidInput Settings::unresolved(const std::string& what, std::string_view text) const {
+  const shell::Unknown unknown =
+      unknowns_.first_in(text) != nullptr ? *unknowns_.first_in(text) : shell::Unknown{};
+  const bool is_key = what.find(' ') == std::string::npos;
+  const std::string name = !unknown.variable.empty() ? unknown.variable : (is_key ? what : "");
+  return {{source_, unknown.line, 1},
+          "",
+          fmt::format(
+              "{} depends on {}, which {}; {}", what, in_quotes(unknown.what),
+              unknown.is_unset ? "nothing sets" : "is known only when the script runs",
+              name.empty() ? "write its value into the script" : fmt::format("add --env {}=VALUE", name))};
+}
+
+std::vector<std::pair<std::string, std::string>> Settings::unread() const {
+  std::vector<std::pair<std::string, std::string>> all;
+  for (const auto& [key, value] : values_) {
+    int steps_left = kMostInterpolations;
+    const std::string text = value.is_read ? "null" : interpolated(key, value.text, steps_left);
+    if (!is_null(text)) all.emplace_back(key, unknowns_.as_written(text));
+  }
+  return all;
+}
+
+}  // namespace sim

@@ -1,0 +1,61 @@
+// A framework's configuration as flat, dotted keys. It remembers which were read, so that the rest can be
+// listed.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "scenarios/frameworks/common/shell/unknowns.h"
+#include "sim/base/document/node.h"
+#include "sim/base/text.h"
+
+namespace sim {
+
+/// Every getter throws InvalidInput, at the key's line, for a value that is unknown or of the wrong kind. A
+/// null value counts as absent.
+class Settings {
+ public:
+  explicit Settings(std::shared_ptr<const Source> source) : source_(std::move(source)) {}
+
+  /// One of Hydra's: key=value, +key=value, ++key=value or ~key. The last for a key wins.
+  void apply_override(std::string_view text, const Position& position);
+  /// Every value in a tree, below `prefix`.
+  void add_tree(const Node& tree, const std::string& prefix = "");
+  shell::Unknowns& unknowns() { return unknowns_; }
+  const Source& source() const { return *source_; }
+
+  /// Whether it, or a key below it, is given.
+  bool has(std::string_view key) const;
+  /// The first of `keys` that is given, or else the first. The others count as read.
+  std::string first_of(std::initializer_list<std::string> keys);
+  /// It may hold marks of unknowns.
+  std::optional<std::string> raw(const std::string& key);
+  std::string text(const std::string& key, std::string_view fallback = "");
+  int count(const std::string& key, int fallback, int least = 1);
+  double number(const std::string& key, double fallback);
+  bool flag(const std::string& key, bool fallback);
+
+  InvalidInput error_at(const std::string& key, std::string message) const;
+  /// That `what` depends on the first unknown in `text`, and what would settle it.
+  InvalidInput unresolved(const std::string& what, std::string_view text) const;
+  /// Keys and their values, as they were written.
+  std::vector<std::pair<std::string, std::string>> unread() const;
+
+ private:
+  struct Value {
+    std::string text;
+    Position position;
+    bool is_read = false;
+  };
+
+  void erase_tree(const std::string& key);
+  std::string interpolated(const std::string& key, std::string text, int& steps_left) const;
+  template <class Parse>
+  auto parsed(const std::string& key, decltype(std::declval<Parse>()(std::string())) fallback, Parse parse);
+
+  std::shared_ptr<const Source> source_;
+  std::map<std::string, Value, std::less<>> values_;
+  shell::Unknowns unknowns_;
+};
+
+}  // namespace sim

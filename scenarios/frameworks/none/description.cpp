@@ -1,0 +1,18 @@
+// No framework: each RPC runs directly on its backend, so every legal layout can be launched.
+#include "scenarios/frameworks/common/rules.h"
+
+namespace sim::none {
+namespace {
+
+std::string_view why_not(RpcType /*type*/, const Execution& /*execution*/) { return {}; }
+
+}  // namespace
+
+constexpr Framework kDescription{
+    .name = "none",
+    .title = "no framework",
+    .habits = {.offload_levels = usual_offload_levels},
+    .rules = {.why_not = why_not, .tie = no_tie},
+};
+
+}  // namespace sim::none

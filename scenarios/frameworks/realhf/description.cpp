@@ -1,0 +1,30 @@
+// What ReaLHF's settings can express, from its source at be75fce.
+#include "scenarios/frameworks/common/rules.h"
+#include "scenarios/frameworks/realhf/realhf.h"
+
+namespace sim::realhf {
+namespace {
+
+std::string_view why_not(RpcType type, const Execution& e) {
+  return first_broken({
+      {e.backend != Backend::megatron, "it runs every RPC on its own Megatron-style backend"},
+      {e.cp > 1 || e.ep > 1 || e.vpp > 1, "it has only dp, tp and pp"},
+      {e.zero > 1 || e.cpu_optimizer, "it shards only the optimizer, on the devices"},
+      {e.logits_chunk > 0 || e.mlp_chunk > 0, "it has no chunking"},
+      {recomputes_in_part(type, e), "it recomputes every layer or none"},
+  });
+}
+
+}  // namespace
+
+constexpr Framework kDescription{
+    .name = "realhf",
+    .title = "ReaLHF",
+    .habits = {.generator = Backend::megatron,
+               .on_policy_sync = SyncMode::round_trip,
+               .offload_levels = usual_offload_levels},
+    .rules = {.why_not = why_not, .tie = no_tie},
+    .exporter = Exporter{add_overrides},
+};
+
+}  // namespace sim::realhf

@@ -1,0 +1,10 @@
+// The part of ReaLHF's description that has a file of its own. framework.h says what it must do.
+#pragma once
+
+#include "scenarios/frameworks/framework.h"
+
+namespace sim::realhf {
+
+std::string add_overrides(const Scenario& scenario, const Roles& roles, Overrides& out);
+
+}  // namespace sim::realhf

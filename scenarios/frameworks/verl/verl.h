@@ -1,0 +1,17 @@
+// The parts of verl's description that have files of their own. framework.h says what each must do.
+#pragma once
+
+#include "scenarios/frameworks/framework.h"
+
+namespace sim::verl {
+
+/// The source is a launch script, a list of overrides, a YAML config, or a log that holds one of them.
+Imported import_job(const std::shared_ptr<const Source>& source, const ImportOptions& options);
+Release parse_known_release(std::string_view text);
+
+std::string add_overrides(const Scenario& scenario, const Roles& roles, Overrides& out);
+Imported read_back(const Overrides& written, const ImportOptions& options);
+
+RunLog read_steps(const Source& source);
+
+}  // namespace sim::verl
