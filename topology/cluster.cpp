@@ -8,7 +8,9 @@
 namespace sim {
 namespace {
 
-/// For consecutive devices of one pool, where the pattern of domain borders soon repeats.
+/// The devices are consecutive and in one pool, so the pattern of domain borders soon repeats, and only the
+/// first few blocks need a look. A group that starts at device `first` touches
+///   domains = floor((first + (ranks - 1) x stride) / domain) - floor(first / domain) + 1
 int most_domains_in_run(int offset, int domain, int devices, int stride, int ranks) {
   if (stride >= domain) return ranks;
   const int block = stride * ranks;

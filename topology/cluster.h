@@ -11,21 +11,23 @@ namespace sim {
 
 inline constexpr int kMostDevices = 1 << 20;
 
-/// Nodes of one kind.
+/// A pool is a number of nodes of one kind.
 struct Pool {
   Device device;
   int nodes = 1;
   int devices_per_node = 8;
-  Bandwidth network;        ///< Scale-out, per device, one way.
-  int scale_up_domain = 8;  ///< Consecutive devices that share the fast link.
+  Bandwidth network;        ///< Each device has this scale-out bandwidth, one way.
+  int scale_up_domain = 8;  ///< So many consecutive devices share the fast link.
   std::optional<Bytes> host_memory;
-  std::string hosts;  ///< A Slurm hostlist; empty for node0, node1, ... counted over the whole cluster.
+  /// This is a Slurm hostlist. If it is empty, the cluster's nodes are node0, node1, ...
+  std::string hosts;
 
   int devices() const { return nodes * devices_per_node; }
   bool operator==(const Pool&) const = default;
 };
 
-/// Where a device sits. Nodes and scale-up domains are numbered from 0 over the whole cluster.
+/// A location says where a device sits. Nodes and scale-up domains are numbered from 0 over the whole
+/// cluster.
 struct Location {
   int pool = 0;
   int node = 0;
@@ -34,7 +36,7 @@ struct Location {
   int index_in_domain = 0;
 };
 
-/// Pools whose devices are numbered from 0, node by node, in list order.
+/// A cluster is a list of pools. Its devices are numbered from 0, node by node, in list order.
 struct Cluster {
   std::vector<Pool> pools;
 
@@ -43,15 +45,16 @@ struct Cluster {
   Mesh devices_of(int pool) const;
   Location locate(int device) const;
   const Pool& pool_of(int device) const { return pools[locate(device).pool]; }
-  /// The name of every node, in order.
+  /// Returns the name of every node, in order.
   std::vector<std::string> host_names() const;
-  /// The lowest scale-out bandwidth among the pools that `mesh` touches.
+  /// Returns the lowest scale-out bandwidth among the pools that `mesh` touches.
   Bandwidth slowest_network(const Mesh& mesh) const;
 
   bool operator==(const Cluster&) const = default;
 };
 
-/// How a group of ranks lies on the cluster, which decides the links that its collectives cross.
+/// A span counts a group's ranks and the scale-up domains that they lie in, which decides the links that its
+/// collectives cross.
 struct GroupSpan {
   int ranks = 1;
   int domains = 1;
@@ -60,8 +63,8 @@ struct GroupSpan {
   bool operator==(const GroupSpan&) const = default;
 };
 
-/// The most scattered of the groups that cut `mesh` into `ranks` members each, `stride` ranks apart.
-/// Groups run in step, so that one sets the pace.
+/// Cuts `mesh` into groups of `ranks` members, `stride` ranks apart, and returns the span of the group that
+/// touches most domains. The groups wait for each other, so that one sets the pace.
 GroupSpan widest_group(const Cluster& cluster, const Mesh& mesh, int stride, int ranks);
 
 }  // namespace sim

@@ -1,11 +1,11 @@
-// The time of a collective over the links that its group crosses. Sizes are in bytes.
+// These estimate the time of a collective over the links that its group crosses. Sizes are in bytes.
 #pragma once
 
 #include "topology/cluster.h"
 
 namespace sim {
 
-/// What one device achieves over a link, one way.
+/// A link holds what one device achieves over it, one way.
 struct Link {
   Bandwidth bandwidth;
   Seconds latency{};
@@ -14,7 +14,7 @@ struct Link {
 struct Fabric {
   Link scale_up;
   Link network;
-  /// All-gathers that one all-reduce costs inside a domain: 2 on a ring, less where the switch reduces.
+  /// Inside a domain, an all-reduce costs so many all-gathers: 2 on a ring, fewer where the switch reduces.
   double all_reduce_passes = 2;
 };
 

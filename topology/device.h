@@ -9,9 +9,9 @@
 
 namespace sim {
 
-/// One accelerator's peak figures. A figure of zero is unknown or absent.
+/// A device holds one accelerator's peak figures. A figure of zero is unknown or absent.
 struct Device {
-  std::string preset;  ///< Empty for a device given by its figures alone.
+  std::string preset;  ///< It is empty for a device given by its figures alone.
   std::string family;  ///< Devices of one family share their efficiencies.
   Bytes memory;
   FlopRate bf16_flops;
@@ -27,7 +27,7 @@ struct Device {
 struct DevicePreset {
   Device device;
   Bandwidth usual_network;
-  std::optional<int> scale_up_domain;  ///< Absent where the fast link ends at the node.
+  std::optional<int> scale_up_domain;  ///< It is absent where the fast link ends at the node.
 };
 
 const std::vector<DevicePreset>& device_presets();

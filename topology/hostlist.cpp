@@ -12,7 +12,7 @@ void check_host_count(std::size_t count) {
   if (count > kMostDevices) throw BadValue("the list names more than {} hosts", kMostDevices);
 }
 
-/// The numbers of "01-04,07", each as wide as its range's first is written.
+/// Lists the numbers of "01-04,07", padding each to the width of its range's first.
 std::vector<std::string> expand_brackets(std::string_view ranges) {
   std::vector<std::string> numbers;
   for (const std::string_view range : split(ranges, ',')) {

@@ -6,7 +6,7 @@
 
 namespace sim {
 
-/// The devices from `first` up to, but not including, `end`.
+/// A run is the devices from `first` up to, but not including, `end`.
 struct DeviceRun {
   int first = 0;
   int end = 0;
@@ -15,12 +15,12 @@ struct DeviceRun {
   auto operator<=>(const DeviceRun&) const = default;
 };
 
-/// Any set of devices, kept as sorted runs so that its cost does not grow with the number of devices.
-/// Ranks fill a mesh in rising device order.
+/// A mesh is any set of devices. It is kept as sorted runs, so that its cost does not grow with the number of
+/// devices. Ranks fill a mesh in rising device order.
 class Mesh {
  public:
   Mesh() = default;
-  /// The union of `runs`, which may overlap and come in any order.
+  /// Makes the union of `runs`, which may overlap and come in any order.
   explicit Mesh(std::vector<DeviceRun> runs);
   static Mesh range(int first, int count) { return Mesh({{first, first + count}}); }
 
@@ -29,20 +29,20 @@ class Mesh {
   bool empty() const { return runs_.empty(); }
   int first_device() const { return runs_.front().first; }
   int last_device() const { return runs_.back().end - 1; }
-  /// Every device, in rank order.
+  /// Lists every device, in rank order.
   std::vector<int> devices() const;
 
-  /// The devices of `count` consecutive ranks.
+  /// Returns the devices of `count` consecutive ranks.
   Mesh slice(int first_rank, int count) const;
-  /// The same pattern of devices, starting at `first_device`.
+  /// Returns the same pattern of devices, starting at `first_device`.
   Mesh moved_to(int first_device) const;
   Mesh united(const Mesh& other) const;
   int devices_shared_with(const Mesh& other) const;
-  /// With `other` moved up by `shift` devices.
+  /// Tells whether this shares a device with `other`, once `other` is moved up by `shift` devices.
   bool overlaps(const Mesh& other, int shift = 0) const;
   bool contains(const Mesh& other) const { return devices_shared_with(other) == other.size(); }
 
-  /// "0-3,8".
+  /// Writes the mesh as in "0-3,8".
   std::string to_string() const;
   auto operator<=>(const Mesh&) const = default;
 

@@ -6,7 +6,7 @@
 namespace sim {
 namespace {
 
-/// The devices that `range` picks from `within`, counted from its first.
+/// Returns the devices of `within` that `range` names, counting from the first of them.
 DeviceRun pick_devices(std::string_view range, DeviceRun within, std::string_view place) {
   const auto [first, last] = parse_index_range(range);
   if (last >= within.size()) {

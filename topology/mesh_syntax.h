@@ -21,7 +21,8 @@ class MeshParser {
   void require_one_device_type(const Mesh& mesh) const;
 
   const Cluster* cluster_;
-  std::map<std::string, DeviceRun> hosts_;  ///< Filled on first use: most scenarios name no host.
+  /// It is filled on first use, since most scenarios name no host.
+  std::map<std::string, DeviceRun> hosts_;
 };
 
 }  // namespace sim

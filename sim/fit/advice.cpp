@@ -8,15 +8,15 @@
 namespace sim {
 namespace {
 
-// In the units of Trials::work().
+// These budgets are in the units of Trials::work().
 constexpr double kFullWork = 300'000;
 constexpr double kHintWork = 30'000;
 /// A smaller gain is not worth a relaunch.
 constexpr double kLeastGain = 0.005;
-/// Each takes a reading of the whole scenario.
+/// Trying to drop an assignment means reading the whole scenario again, so a longer list is left as it is.
 constexpr int kMostAssignmentsToThin = 64;
 
-/// Advice should not be too close to call. Given costs are exact.
+/// Advice leaves a margin for the error of estimates. Given costs are exact, and need none.
 double margin_for(const Scenario& scenario) {
   const auto estimated = [](const Rpc& rpc) { return rpc.placement && !rpc.placement->cost; };
   return std::any_of(scenario.rpcs.begin(), scenario.rpcs.end(), estimated) ? kTooCloseShare : 0;
@@ -56,7 +56,7 @@ Change change_to(const ScenarioFile& file, const Variant& wanted, Trials& trials
   return {assignments, kept.placement, kept.outcome.step, kept.outcome.peak, kept.outcome.headroom};
 }
 
-/// The fastest value of each spending knob that comes no closer to the limit than the margin, or than now.
+/// Finds the fastest value of each spending knob that leaves the margin free, or as much as is free now.
 std::vector<Variant> find_speed_ups(Trials& trials) {
   const Scenario& scenario = trials.scenario();
   const Placement base = placement_of(scenario);
@@ -104,7 +104,8 @@ std::vector<FewestStages> find_fewest_stages(const ScenarioFile& file, Trials& t
   return all;
 }
 
-/// The scenario on `halves` / 2 times the nodes, each mesh keeping its share. Nothing if that is not whole.
+/// Puts the scenario on `halves` / 2 times the nodes, each mesh keeping its share. Returns nothing if that
+/// splits a node or a device.
 std::optional<Scenario> scaled(Scenario scenario, int halves) {
   if (std::int64_t{scenario.cluster.devices()} * halves / 2 > kMostDevices) return std::nullopt;
   bool whole = true;
@@ -140,7 +141,7 @@ std::optional<Scenario> scaled(Scenario scenario, int halves) {
   return whole ? std::optional(std::move(scenario)) : std::nullopt;
 }
 
-/// The assignments that give each pool of `file` the nodes that it has in `larger`.
+/// Returns the assignments that give each pool of `file` the nodes that it has in `larger`.
 std::vector<std::string> cluster_assignments(const ScenarioFile& file, const Cluster& larger) {
   const bool listed = file.document.find("cluster")->find("pools") != nullptr;
   std::vector<std::string> assignments;

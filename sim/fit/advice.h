@@ -1,5 +1,5 @@
-// What to change in a plan: to make it fit, or to spend the room that it has. The cluster, the models and the
-// workload stay as they are.
+// Advice says what to change in a placement, to make it fit or to spend the room that it has. The cluster,
+// the models and the workload stay as they are.
 #pragma once
 
 #include "scenarios/reader.h"
@@ -8,39 +8,40 @@
 namespace sim {
 
 struct Change {
-  std::vector<std::string> assignments;  ///< For --set.
+  std::vector<std::string> assignments;  ///< Each is an argument for --set.
   Placement placement;
   Seconds step{};
   Bytes peak;
   Bytes headroom;
 
-  /// "--set a=1 --set b=2", quoted for a shell.
+  /// Returns "--set a=1 --set b=2", quoted for a shell.
   std::string flags() const;
 };
 
 struct FewestStages {
-  int rpc = 0;  ///< The train RPC of a copy, or else its first.
+  int rpc = 0;  ///< A copy goes by its train RPC, or else by its first.
   int pp = 1;
   Change change;
 };
 
-/// A larger cluster on which the job fits, each mesh keeping its share.
+/// A growth is a larger cluster on which the job fits, each mesh keeping its share.
 struct Growth {
   int nodes = 0;
   Change change;
 };
 
 struct Advice {
-  bool fits = false;  ///< As it stands.
-  /// Fastest first: those that make it fit, or if it does, those that make it faster.
+  bool fits = false;  ///< The placement fits with no change.
+  /// These make the placement fit, or make it faster if it fits already. The fastest comes first.
   std::vector<Change> changes;
-  std::optional<Growth> growth;             ///< If no change helps.
-  std::vector<FewestStages> fewest_stages;  ///< If it fits, for each copy with an estimated cost.
+  std::optional<Growth> growth;  ///< It is sought only if no change helps.
+  /// If the placement fits, each copy with an estimated cost has an entry.
+  std::vector<FewestStages> fewest_stages;
 };
 
 /// The file's placement must have no flaw.
 Advice advise(const ScenarioFile& file, const Costing& costing);
-/// The best that a short search finds for a plan that does not fit.
+/// Returns the best change that a short search finds for a placement that does not fit.
 std::optional<Change> quickest_fix(const ScenarioFile& file, const Costing& costing);
 
 Scenario with_placement(Scenario scenario, const Placement& placement);

@@ -13,7 +13,7 @@ constexpr std::size_t kCheapestKept = 4;
 constexpr std::size_t kFurthestKept = 2;
 constexpr std::size_t kMostCombinations = 3;
 
-/// The value of each knob that is turned, by knob.
+/// This maps each knob that is turned to its value.
 using Turns = std::map<int, int>;
 
 struct State {
@@ -21,7 +21,7 @@ struct State {
   Outcome outcome;
 };
 
-/// A beam search that turns one more knob in each round.
+/// This is a beam search that turns one more knob in each round.
 class FixSearch {
  public:
   FixSearch(Trials& trials, std::vector<Knob> knobs, double margin)
@@ -64,7 +64,7 @@ class FixSearch {
     return attempt(std::move(turns));
   }
 
-  /// `state` with an ordered knob eased as far as leaves the excess where it is.
+  /// Turns an ordered knob of `state` back as far as it goes without raising the excess.
   State eased(const State& state, int knob) {
     const int strongest = state.turns.at(knob);
     State mildest = state;
@@ -157,7 +157,9 @@ class FixSearch {
     };
     keep_least(only_furthest ? 1 : kFurthestKept,
                [](const Outcome& outcome) { return std::pair(outcome.excess, outcome.step); });
-    // The small constant makes a free change count by what it saves.
+    // The price of a state is the time that it adds for each byte that it saves:
+    //   price = (step / first step - 1 + 0.01) / (first excess - excess)
+    // The 0.01 ranks changes that cost no time by what they save.
     keep_least(only_furthest ? 0 : kCheapestKept, [&](const Outcome& outcome) {
       return (outcome.step / start.step - 0.99) / (start.excess - outcome.excess);
     });
@@ -169,7 +171,7 @@ class FixSearch {
   std::vector<Knob> knobs_;
   double margin_;
   std::set<Turns> seen_;
-  std::map<std::vector<int>, State> fixes_;  ///< The fastest for each set of knobs.
+  std::map<std::vector<int>, State> fixes_;  ///< Each set of knobs keeps its fastest fix.
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Combines knobs until a placement fits.
+// This search combines knobs until a placement fits.
 #pragma once
 
 #include "sim/fit/knobs.h"
@@ -10,11 +10,12 @@ struct Variant {
   Outcome outcome;
 };
 
-/// Whether the scenario's framework can launch each RPC that it could launch before.
+/// Tells whether the scenario's framework can still launch each RPC that it could launch before.
 bool stays_launchable(const Scenario& scenario, const Placement& placement);
 
-/// Changes to the scenario's placement that fit, fastest first. None has a part that it could do without, or
-/// a value stronger than it needs. They leave `margin` free, unless none can. `work` bounds Trials::work().
+/// Finds changes to the scenario's placement that fit, fastest first. None has a part that it could do
+/// without, or a value stronger than it needs. They leave `margin` free, unless none can. `work` bounds
+/// Trials::work().
 std::vector<Variant> find_fixes(Trials& trials, double margin, double work);
 
 }  // namespace sim

@@ -1,4 +1,4 @@
-// The settings that trade memory for time, each with the values worth trying.
+// A knob is a setting that trades memory for time, with the values that are worth trying.
 #pragma once
 
 #include "sim/fit/trials.h"
@@ -7,9 +7,10 @@ namespace sim {
 
 struct Knob {
   std::string_view key;
-  std::vector<int> rpcs;  ///< Changed together. A layout or offload goes for all the RPCs of a copy.
+  /// These change together, as all the RPCs of a copy must for a layout or an offload.
+  std::vector<int> rpcs;
   int values = 1;
-  /// Whether each value needs no less memory than the one before, so that the best can be found by halving.
+  /// In an ordered knob each value needs no less memory than the one before, so halving finds the best.
   bool ordered = false;
   std::function<void(Execution&, int value)> set;
 
@@ -18,14 +19,14 @@ struct Knob {
   }
 };
 
-/// Those that may lower what the scenario's own placement needs of a device.
+/// Returns the knobs that may lower what the scenario's own placement needs of a device.
 std::vector<Knob> saving_knobs(Trials& trials);
-/// Those that give a saving back, or give the KV cache more.
+/// Returns the knobs that undo a saving, or that give the KV cache more memory.
 std::vector<Knob> spending_knobs(const Scenario& scenario);
 
 /// Changes pp, and what must follow: dp, and the split of the layers.
 void set_stages(Execution& execution, int pp, const ModelShape& shape);
-/// The RPCs of each copy.
+/// Lists the RPCs of each copy.
 std::vector<std::vector<int>> rpcs_by_copy(const Scenario& scenario);
 
 }  // namespace sim

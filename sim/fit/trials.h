@@ -6,34 +6,35 @@
 
 namespace sim {
 
-/// An execution for each RPC. A host RPC's is not used.
+/// A placement holds an execution for each RPC. That of a host RPC is not used.
 using Placement = std::vector<Execution>;
 
 Placement placement_of(const Scenario& scenario);
 
 struct Outcome {
-  /// Bytes beyond what is allowed, summed over the tasks, so that it falls with every change that helps any.
+  /// The excess is the bytes beyond what is allowed. It is summed over the tasks, so that it falls whenever a
+  /// change helps any of them.
   double excess = 0;
   Seconds step{};
   Bytes peak;
   Bytes headroom;
-  std::vector<bool> crowded;  ///< By RPC: whether it is on a device with an excess.
+  std::vector<bool> crowded;  ///< An RPC is crowded if it is on a device with an excess.
 
   bool fits() const { return excess == 0; }
 };
 
-/// Tries variants of a scenario's placement, costing each execution once. It refers to its arguments.
+/// Tries changed placements of a scenario, and costs each execution only once. Its arguments must outlive it.
 class Trials {
  public:
   Trials(const Scenario& scenario, const Costing& costing);
 
-  /// `margin` is the share of a device that must stay free. Nothing if the placement is illegal.
+  /// `margin` is the share of a device that must stay free. Returns nothing if the placement is illegal.
   std::optional<Outcome> run(const Placement& placement, double margin);
-  /// Null if it is illegal.
+  /// Returns null if the execution is illegal.
   const Option* option(int rpc, const Execution& execution);
 
   const Scenario& scenario() const { return scenario_; }
-  /// Grows about as running time does, in microseconds, but is the same on every machine.
+  /// The work grows about as the running time in microseconds does, but is the same on every machine.
   double work() const { return work_; }
 
  private:

@@ -10,7 +10,7 @@
 namespace sim::search {
 namespace {
 
-/// Without the nodes that the placement does not pay for.
+/// Drops the nodes that the placement does not pay for from the cluster.
 Scenario on_fewest_nodes(Scenario scenario) {
   const Cluster whole = scenario.cluster;
   Bill bill(whole);
@@ -43,7 +43,7 @@ Scenario on_fewest_nodes(Scenario scenario) {
   return scenario;
 }
 
-/// Nothing if the placement cannot be replayed.
+/// Returns nothing if the placement cannot be replayed.
 std::optional<Proposal> replayed(const Scenario& scenario, Objective objective) {
   const Costing costing(scenario);
   const PlacedPlan placed(scenario, costing);

@@ -1,4 +1,4 @@
-// A whole search: the space, the plans to beat, the strategy, and what it found.
+// A whole search builds the space, finds the plans to beat, runs the strategy and reports what it found.
 #pragma once
 
 #include "sim/plan/result.h"
@@ -11,35 +11,36 @@ constexpr auto names_of(Status /*tag*/) {
   return std::to_array<std::string_view>({"optimal", "feasible", "infeasible", "not_found"});
 }
 
-/// A placed scenario, replayed afresh as `sim run` would.
+/// A proposal is a placed scenario, replayed afresh as `sim run` would.
 struct Proposal {
   Scenario scenario;
   Result result;
-  std::string tightest_task;  ///< The instance during which a device has the least room.
-  double cost = 0;            ///< As Score::cost.
+  std::string tightest_task;  ///< A device has the least room during this task.
+  double cost = 0;            ///< It has the units of Score::cost.
 };
 
 struct Answer {
   Status status = Status::not_found;
-  std::vector<Proposal> plans;      ///< That fit, the best first.
-  std::optional<Proposal> nearest;  ///< If none fits.
+  std::vector<Proposal> plans;      ///< These all fit, and the best comes first.
+  std::optional<Proposal> nearest;  ///< If no plan fits, this one overflows least.
   std::optional<Proposal> own;
   std::optional<Proposal> baseline;
-  double lower_bound = 0;  ///< As Score::cost.
+  double lower_bound = 0;  ///< It has the units of Score::cost.
   std::int64_t layouts = 0;
   std::int64_t evaluations = 0;
-  Seconds costing_time{};  ///< With the baseline and the bound.
+  Seconds costing_time{};  ///< It includes finding the baseline and the bound.
   Seconds search_time{};
   std::vector<std::string> notes;
 
-  /// How far the best plan may be above the optimum, as a share of the bound. There must be a plan.
+  /// The best plan is at most this share above the optimum. There must be a plan.
+  ///   gap = cost / lower_bound - 1
   double gap() const { return lower_bound > 0 ? plans.front().cost / lower_bound - 1 : kNever; }
 };
 
 struct SearchSettings {
   RunSettings run;
-  std::vector<int> kept;  ///< RPCs that stay as they are placed.
-  double margin = 0;      ///< The share of each device that must stay free.
+  std::vector<int> kept;  ///< These RPCs stay as they are placed.
+  double margin = 0;      ///< This share of each device must stay free.
 };
 
 Answer find_best(const Scenario& scenario, const Strategy& strategy, const SearchSettings& settings);

@@ -5,8 +5,8 @@
 namespace sim::search {
 namespace {
 
-/// An RPC that joins a copy can become the one that the copy takes its sync from, and a listed one can keep
-/// it from being offloaded.
+/// A later RPC can still change a model's costs. By joining a copy it may become the RPC whose sync setting
+/// the copy takes, and a listed one may keep the copy from being offloaded.
 std::vector<int> find_settled_at(const Space& space) {
   const Scenario& scenario = space.scenario();
   std::vector<int> rpcs_to_last(scenario.models.size());
@@ -114,7 +114,7 @@ Demand Judge::demand_of(const Picks& partial, int rpc) const {
   const int leader = candidates.mesh_leader;
   const Mesh* mesh = nullptr;
   if (pick.shape == Pick::kOpen && leader >= 0 && partial[leader].shape != Pick::kOpen) {
-    // It will be on its leader's mesh.
+    // The RPC will be on its leader's mesh.
     mesh = &space_.mesh(leader, partial[leader].shape);
     double least = kNever;
     auto shape = std::partition_point(candidates.shapes.begin(), candidates.shapes.end(),
@@ -140,8 +140,8 @@ void Judge::load_settled_models(const Picks& partial, int decided) {
   }
 }
 
-/// First from the RPCs' own times alone, which needs no sync estimated. Then with the syncs, the loading and
-/// the memory of what is decided.
+/// The first bound uses only the RPCs' own times, which needs no sync estimated. If that is not enough, a
+/// second adds the syncs, the loading and the memory of the RPCs that are decided.
 double Judge::bound(const Picks& partial, double enough) {
   check(partial);
   if (breaks_a_tie(partial)) return kNever;

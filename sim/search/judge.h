@@ -7,7 +7,8 @@
 
 namespace sim::search {
 
-/// Scores plans and bounds partial ones, without allocating. It refers to the space, and serves one thread.
+/// A judge scores plans and bounds partial ones, without allocating. It serves one thread, and the space must
+/// outlive it.
 class Judge {
  public:
   Judge(const Space& space, Objective objective);
@@ -16,12 +17,12 @@ class Judge {
   ~Judge() = default;
 
   Score evaluate(const Picks& picks);
-  /// As Worker::bound.
+  /// Implements Worker::bound.
   double bound(const Picks& partial, double enough);
   /// Throws std::out_of_range.
   void check(const Picks& picks) const;
 
-  /// Whether a plan was passed over because the time of one of its syncs is neither given nor can be
+  /// Tells whether a plan was passed over because the time of a sync was not given and could not be
   /// estimated.
   bool met_unknown_sync() const { return met_unknown_sync_; }
 
@@ -41,9 +42,10 @@ class Judge {
   Bill bill_;
   ScheduleBound schedule_bound_;
   StepGraph without_syncs_;
-  std::vector<Demand> least_demands_;  ///< By RPC of the space, over all its shapes.
-  std::vector<Demand> demands_;        ///< By task.
-  /// By model: once so many RPCs are decided, no later one can change the syncs or the offload of those.
+  std::vector<Demand> least_demands_;  ///< Each RPC of the space demands this much on any shape.
+  std::vector<Demand> demands_;        ///< Each task has an entry.
+  /// Each model has a count of RPCs. Once so many are decided, no later one can change the model's syncs or
+  /// offload.
   std::vector<int> settled_at_;
   bool met_unknown_sync_ = false;
 };

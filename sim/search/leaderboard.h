@@ -9,7 +9,8 @@ struct ScoredPicks {
   Score score;
 };
 
-/// The cheapest plans that fit and really differ. Of equals, the first stays. It refers to the space.
+/// A leaderboard keeps the cheapest plans that fit and really differ. Of two that cost the same, the first
+/// stays. The space must outlive it.
 class Leaderboard {
  public:
   Leaderboard(const Space& space, int places) : space_(&space), places_(places) {}
@@ -21,9 +22,9 @@ class Leaderboard {
   void merge(const Leaderboard& other);
 
   double cost_to_beat() const { return std::ssize(leaders_) < places_ ? kNever : leaders_.back().score.cost; }
-  /// Cheapest first.
+  /// The cheapest comes first.
   std::span<const ScoredPicks> leaders() const { return leaders_; }
-  /// The first leader, else the plan that overflows least, else empty.
+  /// Returns the first leader, or else the plan that overflows least, or else no picks.
   const ScoredPicks& best() const { return leaders_.empty() ? nearest_ : leaders_.front(); }
 
  private:

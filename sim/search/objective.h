@@ -11,13 +11,13 @@ namespace sim::search {
 enum class Objective : std::uint8_t { time, gpu_hours };
 constexpr auto names_of(Objective /*tag*/) { return std::to_array<std::string_view>({"time", "gpu-hours"}); }
 
-/// The nodes that a plan pays for: those of each pool, up to the last that it uses.
+/// A bill counts the nodes that a plan pays for: in each pool, all up to the last that the plan uses.
 class Bill {
  public:
   explicit Bill(const Cluster& cluster) : cluster_(cluster), nodes_(cluster.pools.size()) {}
 
   void clear() { std::fill(nodes_.begin(), nodes_.end(), 0); }
-  /// `mesh`, moved up by `shift` devices.
+  /// Pays for `mesh`, moved up by `shift` devices.
   void add(const Mesh& mesh, int shift) {
     int start = 0;
     for (std::size_t index = 0; index < nodes_.size(); start += cluster_.pools[index++].devices()) {
@@ -31,7 +31,7 @@ class Bill {
     }
   }
 
-  /// By pool.
+  /// Returns the count for each pool.
   std::span<const int> nodes() const { return nodes_; }
   int devices() const {
     int devices = 0;

@@ -7,7 +7,7 @@
 
 namespace sim::search {
 
-/// The built-in strategies, and those of the plug-ins that it keeps loaded.
+/// This holds the built-in strategies and those of plug-ins, and keeps the plug-ins loaded.
 class Strategies {
  public:
   Strategies();

@@ -14,7 +14,7 @@ namespace {
 constexpr int kHalvings = 14;
 constexpr double kWidestGap = 8;
 
-/// The least time on each number of devices.
+/// This maps a number of devices to an RPC's least time on so many.
 using Sizes = std::map<int, double>;
 
 class SizeShaver {
@@ -37,7 +37,7 @@ class SizeShaver {
     }
   }
 
-  /// What holds for every plan that costs less than `target`: kNever if there is none.
+  /// Returns a lower bound on the plans that cost less than `target`, or kNever if there are none.
   double bound_below(double target) {
     sizes_ = all_sizes_;
     for (int rpc = 0; rpc < space_.size(); ++rpc) summarise(rpc);
@@ -59,7 +59,7 @@ class SizeShaver {
  private:
   static constexpr std::size_t kMostWork = 20'000;
 
-  /// The leader, and the RPCs on its mesh.
+  /// Lists the leader, and the RPCs that must share its mesh.
   std::vector<int> pool_of(int leader) const {
     std::vector<int> members{leader};
     for (int rpc = leader + 1; rpc < space_.size(); ++rpc) {
@@ -76,7 +76,8 @@ class SizeShaver {
     }
   }
 
-  /// Nothing else has a place, so one device can stand for the pool, unless its node would be billed.
+  /// Bounds the plans that give the leader's mesh so many devices. No other RPC is placed, so a single device
+  /// can stand for that mesh, unless nodes are billed.
   double bound_at(int leader, int devices) {
     trial_ = demands_;
     for (const int member : pool_of(leader)) {

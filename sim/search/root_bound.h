@@ -5,7 +5,7 @@
 
 namespace sim::search {
 
-/// No plan of `space` that fits costs less. kNever if it is plain that none fits.
+/// Returns a cost that no fitting plan of `space` can beat, or kNever if it is plain that none fits.
 double root_bound(const Space& space, Objective objective);
 
 }  // namespace sim::search

@@ -15,7 +15,7 @@ constexpr Seconds kWatchInterval(0.1);
 
 }  // namespace
 
-/// The Worker of whichever job its thread is running.
+/// Each thread has one of these, which is the Worker of whichever job the thread is running.
 class Runner::Thread final : public Worker {
  public:
   explicit Thread(const Runner& runner)
@@ -75,7 +75,7 @@ class Runner::Thread final : public Worker {
   }
 
  private:
-  /// A follower that has nothing on its leader's mesh or copy draws freely, and the plan cannot run.
+  /// If an RPC has no candidate on its leader's mesh or copy, it draws freely, and the plan cannot run.
   void draw(Picks& plan, int rpc) {
     const Candidates& candidates = space_.rpcs()[rpc];
     const auto decided = [&](int leader) {
@@ -177,7 +177,7 @@ bool Runner::run_round(int jobs, std::int64_t evaluations, const std::function<v
     evaluations_ += allowed - worker.evaluations_left();
     found[index] = worker.found();
   });
-  // In the order of the jobs, so that ties do not depend on the threads.
+  // The boards are merged in the order of the jobs, so that ties do not depend on the threads.
   for (const Leaderboard& board : found) leaderboard_.merge(board);
   if (best_score().fits()) best_cost_ = best_score().cost;
   ++rounds_;

@@ -1,4 +1,4 @@
-// Runs a strategy: the threads, the budget, and the plans that it reports.
+// A runner runs a strategy. It owns the threads, the budget and the best plans so far.
 #pragma once
 
 #include <stop_token>
@@ -18,18 +18,18 @@ struct Progress {
 
 struct RunSettings {
   Objective objective = Objective::time;
-  // It stops at whichever comes first.
+  // The search stops at whichever of these two limits comes first.
   std::optional<Seconds> budget;
   std::optional<std::int64_t> evaluations;
   int threads = 1;
   std::uint64_t seed = 0;
   int top = 1;
   const std::atomic<bool>* interrupted = nullptr;  ///< Once it is true, the search stops.
-  std::function<void(const Progress&)>
-      on_progress;  ///< Called from another thread, about ten times a second.
+  /// Another thread calls this about ten times a second.
+  std::function<void(const Progress&)> on_progress;
 };
 
-/// It refers to the space, which has no stranded RPC.
+/// The space must outlive the runner, and have no stranded RPC.
 class Runner final : public Search {
  public:
   /// No plan costs less than `lower_bound`.
@@ -38,7 +38,7 @@ class Runner final : public Search {
   Runner& operator=(const Runner&) = delete;
   ~Runner();
 
-  /// A plan to beat, which counts as no evaluation.
+  /// Gives the search a plan to beat. This counts as no evaluation.
   Score offer(const Picks& picks);
   void run(const Strategy& strategy);
 

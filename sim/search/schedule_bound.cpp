@@ -38,7 +38,8 @@ ScheduleBound::ScheduleBound(const Scenario& scenario, Objective objective)
   }
 }
 
-/// They share the cluster, and those on one device take turns.
+/// The members share the cluster, and those on one device take turns:
+///   t = max(sum of areas / devices, most time that they need of one device)
 double ScheduleBound::time_to_run(std::span<const int> members) const {
   double area = 0;
   double longest = 0;
@@ -53,7 +54,8 @@ double ScheduleBound::time_to_run(std::span<const int> members) const {
   return std::max(longest, std::floor(area / devices_));
 }
 
-/// The longest paths from the start of task `from`, or of the iteration.
+/// Finds each task's earliest end, counted from the start of task `from` or of the iteration:
+///   end = time + max(end of each task waited for, end before each stage + the stage's time)
 void ScheduleBound::find_ends(int from, std::vector<double>& ends) const {
   ends.resize(demands_.size());
   for (const int task : step_->graph.order()) {
@@ -69,6 +71,8 @@ void ScheduleBound::find_ends(int from, std::vector<double>& ends) const {
   }
 }
 
+/// Works backward through one iteration:
+///   tail = max(time + tail of each task that waits for this one, after any stage between them)
 void ScheduleBound::find_tails() {
   tails_.assign(demands_.size(), 0);
   const std::span<const int> order = step_->graph.order();
@@ -83,8 +87,9 @@ void ScheduleBound::find_tails() {
   }
 }
 
-/// A path that reaches a task, goes round one loop back to it as often as the iterations allow, and then
-/// leaves.
+/// A path can reach a task, go round one loop of waits back to it as often as the N iterations allow, and
+/// then leave. A loop spans `lag` iterations:
+///   t = end + floor((N - 1) / lag) x loop + tail
 double ScheduleBound::longest_cycle() {
   double longest = 0;
   for (int task = 0; task < std::ssize(demands_); ++task) {
@@ -102,8 +107,9 @@ double ScheduleBound::longest_cycle() {
   return longest;
 }
 
-/// All that one device must run, after the earliest that any of it can start, and before the shortest
-/// remainder.
+/// A device must run all its tasks N times. It cannot start before the earliest of them, and the shortest
+/// tail still follows:
+///   t = least start + N x sum of times + least tail
 double ScheduleBound::busiest_devices() const {
   double longest = 0;
   int last_device = -1;
@@ -127,6 +133,9 @@ double ScheduleBound::busiest_devices() const {
   return longest;
 }
 
+/// With `area` summed over all tasks and iterations:
+///   makespan  >= max(longest cycle, busiest device, area / devices)
+///   GPU time  >= max(area, makespan x devices paid for)
 double ScheduleBound::cost(const StepGraph& step, std::span<const Demand> demands) {
   step_ = &step;
   demands_ = demands;

@@ -1,5 +1,6 @@
-// A lower bound on the cost of any schedule that honours the waits and keeps devices exclusive. It assumes
-// nothing about the order of dispatch, so it holds where shortening one instance lengthens the makespan.
+// This bounds from below the cost of any schedule that honours the waits and keeps devices exclusive. It
+// assumes nothing about the order of dispatch, so it holds where shortening one instance lengthens the
+// makespan.
 #pragma once
 
 #include "sim/plan/step_graph.h"
@@ -7,18 +8,19 @@
 
 namespace sim::search {
 
-/// What is known of one task. Times are in nanoseconds, and none is above the truth.
+/// A demand is the least that one task can take, given what is decided. Times are in nanoseconds.
 struct Demand {
   double time = 0;
-  double area = 0;  ///< Time, times devices.
+  double area = 0;  ///< area = time x devices
   int devices = 0;
-  const Mesh* mesh = nullptr;  ///< At device 0; null if its place is open. A sync takes its two RPCs'.
+  /// The mesh starts at device 0, and is null while undecided. A sync uses those of its two RPCs.
+  const Mesh* mesh = nullptr;
   int first_device = 0;
 
   bool covers(int device) const;
 };
 
-/// It refers to the scenario, and serves one thread.
+/// It serves one thread, and the scenario must outlive it.
 class ScheduleBound {
  public:
   ScheduleBound(const Scenario& scenario, Objective objective);
@@ -27,7 +29,7 @@ class ScheduleBound {
   double cost(const StepGraph& step, std::span<const Demand> demands);
 
  private:
-  /// RPCs that all run after `before` and ahead of one other.
+  /// A stage is a set of RPCs that all wait for `before`, and that one later RPC waits for.
   struct Stage {
     int before = 0;
     std::vector<int> members;
@@ -44,13 +46,13 @@ class ScheduleBound {
   Objective objective_;
   double devices_;
   Bill bill_;
-  std::vector<std::vector<Stage>> stages_ahead_of_;  ///< By RPC.
+  std::vector<std::vector<Stage>> stages_ahead_of_;  ///< Each RPC has the stages that it waits for.
 
   const StepGraph* step_ = nullptr;
   std::span<const Demand> demands_;
-  // By task, within one iteration.
+  // These have an entry for each task, and look at one iteration alone.
   std::vector<double> ends_;
-  std::vector<double> tails_;  ///< From its end to the last.
+  std::vector<double> tails_;  ///< A tail runs from a task's end to the iteration's.
   std::vector<double> ends_in_cycle_;
 };
 

@@ -5,7 +5,7 @@
 namespace sim::search {
 namespace {
 
-/// Branch and bound does not finish on more, and checking a permutation takes time.
+/// Branch and bound does not finish on more devices than this, and checking a permutation takes time.
 constexpr int kMostDevicesPermuted = 64;
 
 }  // namespace
@@ -62,7 +62,7 @@ void Symmetry::add_if_symmetric(const std::function<int(int device)>& permute) {
   permutations_.push_back(std::move(images));
 }
 
-/// The mirror image, and swaps of two neighbouring blocks. Each keeps a node's devices together.
+/// Tries the mirror image, and swaps of two neighbouring blocks. Each keeps a node's devices together.
 void Symmetry::find_permutations() {
   const int devices = space_.scenario().cluster.devices();
   const int node = space_.scenario().cluster.pools.front().devices_per_node;

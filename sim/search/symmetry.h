@@ -6,18 +6,18 @@
 namespace sim::search {
 
 /// Finds partial plans that only rearrange another. It uses exact symmetries alone: a mirror image is not one
-/// once costs are estimated, since it reverses the pipeline stages. It refers to the space.
+/// once costs are estimated, since it reverses the pipeline stages. The space must outlive it.
 class Symmetry {
  public:
   Symmetry(const Space& space, Objective objective);
 
-  /// As Worker::is_redundant.
+  /// Implements Worker::is_redundant.
   bool is_redundant(const Picks& partial, int rpc) const;
 
  private:
-  /// A shape, and its first device.
+  /// A place is a shape and its first device.
   using Place = std::pair<int, int>;
-  /// A permutation of the devices, as what it makes of each place of each RPC.
+  /// A permutation of the devices is stored as where it takes each place of each RPC.
   using Images = std::vector<std::map<Place, Place>>;
 
   bool positions_matter_only_by_overlap() const;

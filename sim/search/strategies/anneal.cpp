@@ -18,7 +18,7 @@ constexpr double kLongestRun = 300'000;
 constexpr int kMostRepairs = 8;
 constexpr std::int64_t kEvaluationsARound = 2000;
 
-/// The energy of `next`, or kNever if it is certain to be above `acceptable`.
+/// Returns the energy of `next`, or kNever if it is certain to be above `acceptable`.
 double complete_and_evaluate(Moves& moves, const Picks& before, const Picks& next, double acceptable,
                              Worker& worker) {
   const double enough = std::exp(acceptable);
@@ -26,7 +26,7 @@ double complete_and_evaluate(Moves& moves, const Picks& before, const Picks& nex
     return a.shape != b.shape || a.first_device != b.first_device || a.layout != b.layout;
   };
   if (!std::equal(next.begin(), next.end(), before.begin(), std::not_fn(is_moved))) {
-    // With the first pick open, the bound costs neither variants nor syncs.
+    // With the first pick open, the bound does not have to estimate any variant or sync.
     Picks outline = next;
     outline.front().variant = Pick::kOpen;
     if (worker.bound(outline, enough) >= enough && enough < kNever) return kNever;
@@ -41,7 +41,10 @@ double complete_and_evaluate(Moves& moves, const Picks& before, const Picks& nex
 
 }  // namespace
 
-/// A mild start polishes the best plan so far, and a hot one leaves the chain's own for something new.
+/// A mild start polishes the best plan so far, and a hot one leaves the chain's own for something new. With u
+/// uniform between 0 and 1:
+///   temperature = mildest x (hottest / mildest)^u
+///   cooling     = (coldest / temperature)^(1 / steps)
 void Annealing::reheat(Chain& chain, Worker& worker) const {
   chain.steps = std::clamp(1.3 * chain.steps, kFewestSteps, kLongestRun);
   chain.temperature = kMildestStart * std::pow(kHottest / kMildestStart, worker.uniform());
@@ -77,7 +80,7 @@ void Annealing::anneal(Chain& chain, Worker& worker) const {
 bool Annealing::run_round() {
   return search_.run_round(static_cast<int>(chains_.size()), kEvaluationsARound,
                            [&](int job, Worker& worker) {
-                             // A copy, so that threads do not write beside each other.
+                             // The job works on a copy, so that threads do not write to one cache line.
                              Chain chain = chains_[job];
                              anneal(chain, worker);
                              chains_[job] = std::move(chain);

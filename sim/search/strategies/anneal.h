@@ -4,13 +4,13 @@
 
 namespace sim::search {
 
-/// Chains that cool again and again, each time for longer, so that no budget need be known. It refers to the
-/// search.
+/// Annealing runs chains that cool again and again, each time for longer, so that it need not know the
+/// budget. The search must outlive it.
 class Annealing {
  public:
   explicit Annealing(Search& search) : search_(search), chains_(search.width()) {}
 
-  /// False once the search is over.
+  /// Returns false once the search is over.
   bool run_round();
 
  private:
@@ -18,8 +18,8 @@ class Annealing {
     Picks plan;
     double energy = kNever;
     double temperature = 0;
-    double cooling = 0;  ///< The factor of each step.
-    double steps = 0;    ///< Of this cooling.
+    double cooling = 0;  ///< Each move multiplies the temperature by this.
+    double steps = 0;    ///< The present cooling lasts so many moves.
   };
 
   void reheat(Chain& chain, Worker& worker) const;

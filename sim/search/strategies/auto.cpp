@@ -6,8 +6,8 @@
 
 namespace sim::search {
 
-/// Annealing finds a good plan early, which lets the bounds cut. The larger the space, the less hope of a
-/// proof, and the smaller its share.
+/// Annealing finds a good plan early, which lets branch and bound cut more. A proof is less likely in a
+/// larger space, so there branch and bound gets a smaller share of the evaluations.
 void search_auto(Search& search) {
   std::int64_t layouts = 0;
   for (const Candidates& rpc : search.rpcs()) {

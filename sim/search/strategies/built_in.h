@@ -1,4 +1,4 @@
-// The built-in strategies. They see no more than a plug-in does.
+// The built-in strategies see no more than a plug-in does.
 #pragma once
 
 #include "sim/search/strategy.h"

@@ -8,7 +8,8 @@
 namespace sim::search {
 namespace {
 
-/// The RPC at whose layouts the tree is dealt to the walkers: deep enough that each gets many branches.
+/// The tree is dealt to the walkers at the layouts of one RPC. This finds an RPC deep enough that each walker
+/// gets many branches.
 int find_shared_rpc(std::span<const Candidates> rpcs, int walkers) {
   constexpr double kBranchesEach = 200;
   double branches = 1;
@@ -33,7 +34,7 @@ BranchAndBound::Walker::Walker(const Search& search, int shared_rpc, int share, 
       shares_(shares),
       plan_(rpcs_.size()) {}
 
-/// The largest first, since it is most often the best.
+/// The largest shape comes first, since it is most often the best.
 bool BranchAndBound::Walker::next_shape() {
   const Candidates& rpc = rpcs_[rpc_];
   const int leader = rpc.mesh_leader;
@@ -65,7 +66,7 @@ bool BranchAndBound::Walker::next_layout() {
   return false;
 }
 
-/// Every variant at one offload, then at the next.
+/// Goes through every variant at one level of offload, and then at the next.
 bool BranchAndBound::Walker::next_variant() {
   Pick& pick = plan_[rpc_];
   if (!too_slow_ && ++pick.variant < std::ssize(search_.variants(rpc_, pick))) return true;

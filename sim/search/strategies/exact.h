@@ -4,16 +4,16 @@
 
 namespace sim::search {
 
-/// Depth-first branch and bound that can pause after any evaluation. It refers to the search.
+/// This is a depth-first branch and bound that can pause after any evaluation. The search must outlive it.
 class BranchAndBound {
  public:
   explicit BranchAndBound(Search& search);
 
-  /// False once there is no more to do.
+  /// Returns false once there is no more to do.
   bool run_round(std::int64_t evaluations);
 
  private:
-  /// Visits its share of the tree. Each RPC is four levels of it.
+  /// A walker visits its share of the tree, in which each RPC takes four levels.
   class Walker {
    public:
     Walker(const Search& search, int shared_rpc, int share, int shares);
@@ -42,7 +42,7 @@ class BranchAndBound {
     Picks plan_;
     int rpc_ = 0;
     Level level_ = Level::shape;
-    bool too_slow_ = false;  ///< The last sibling was, so the slower ones are too.
+    bool too_slow_ = false;  ///< The last sibling was too slow, so the slower ones after it are too.
     bool awaits_replay_ = false;
   };
 

@@ -1,5 +1,6 @@
-// What a careful user does by hand: every RPC on the whole cluster, a model's passes on the trainer's layout,
-// and every saving on until it fits. Then one change at a time while it gets faster.
+// This does what a careful user does by hand. It puts every RPC on the whole cluster and a model's passes on
+// the trainer's layout, and turns savings on until the plan fits. It then makes one change at a time, for as
+// long as the plan gets faster.
 #include <set>
 
 #include "sim/search/strategies/built_in.h"
@@ -18,7 +19,7 @@ class Tuner {
   Tuner(const Search& search, Worker& worker)
       : search_(search), rpcs_(search.rpcs()), worker_(worker), plan_(rpcs_.size()) {}
 
-  /// Whether it found a plan that fits.
+  /// Returns whether it found a plan that fits.
   bool tune_on(int first_device, int devices) {
     for (int rpc = 0; rpc < std::ssize(rpcs_); ++rpc) {
       const int largest = std::max(first_shape_above(rpcs_[rpc], devices) - 1, 0);
@@ -119,7 +120,8 @@ class Tuner {
   Score score_;
 };
 
-/// First device and size, the largest first: those that every RPC has, or else the largest of any.
+/// Lists the meshes that every RPC can use, or else the largest that any can. Each is a first device and a
+/// size, and the largest comes first.
 std::vector<std::pair<int, int>> common_meshes(std::span<const Candidates> rpcs) {
   std::set<std::pair<int, int>> common;
   std::pair largest(0, 0);

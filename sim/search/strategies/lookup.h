@@ -1,4 +1,4 @@
-// Finding one's way in the candidates.
+// These look up shapes and layouts among an RPC's candidates.
 #pragma once
 
 #include <algorithm>
@@ -12,7 +12,7 @@ inline bool can_start_at(const Shape& shape, int device) {
   return std::binary_search(shape.first_devices.begin(), shape.first_devices.end(), device);
 }
 
-/// The index of the first shape with more than so many devices.
+/// Returns the index of the first shape with more than so many devices.
 inline int first_shape_above(const Candidates& rpc, int devices) {
   const auto is_no_larger = [&](const Shape& shape) { return shape.devices <= devices; };
   return static_cast<int>(std::partition_point(rpc.shapes.begin(), rpc.shapes.end(), is_no_larger) -
@@ -31,7 +31,8 @@ inline const Layout& layout_of(const Candidates& rpc, const Pick& pick) {
   return rpc.shapes[pick.shape].layouts[pick.layout];
 }
 
-/// The fastest layout with which `rpc` would share the copy that `other` has picked. Its variant is open.
+/// Picks the fastest layout with which `rpc` would share the copy that `other` has picked. The variant is
+/// left open.
 inline std::optional<Pick> pick_sharing(const Candidates& rpc, const Candidates& other, const Pick& theirs) {
   const int devices = other.shapes[theirs.shape].devices;
   const int copy = layout_of(other, theirs).copy;

@@ -23,7 +23,7 @@ Moves::Range Moves::range_of_all() const {
   return all;
 }
 
-/// Mostly the mesh of an RPC, or what lies to one side of it.
+/// Draws a range, which is mostly the mesh of an RPC or what lies to one side of it.
 Moves::Range Moves::any_range() {
   const int rpc = any_rpc();
   const Range theirs = range_of(rpc);
@@ -38,7 +38,7 @@ Moves::Range Moves::any_range() {
   return {first, first + shape.devices};
 }
 
-/// On the largest or the fastest shape that goes into `range`, against one of its ends.
+/// Puts the RPC on the largest or the fastest shape that goes into `range`, against one end of the range.
 bool Moves::place_within(int rpc, Range range) {
   constexpr int kShapesCompared = 24;
   const std::span<const Shape> shapes = rpcs_[rpc].shapes;
@@ -218,7 +218,7 @@ bool Moves::gather(int rpc) {
   return true;
 }
 
-/// Any pick at all, so that every plan can be reached.
+/// Draws any pick at all, so that every plan can be reached.
 bool Moves::redraw(int rpc) {
   const std::span<const Shape> shapes = rpcs_[rpc].shapes;
   const int shape = worker_.below(shapes.size());

@@ -1,25 +1,25 @@
-// The random changes that annealing makes to a plan.
+// Moves are the random changes that annealing makes to a plan.
 #pragma once
 
 #include "sim/search/strategy.h"
 
 namespace sim::search {
 
-/// It refers to its arguments. The plan is complete before a move.
+/// Its arguments must outlive it. The plan must be complete before a move.
 class Moves {
  public:
   Moves(const Search& search, Worker& worker, Picks& plan)
       : search_(search), rpcs_(search.rpcs()), worker_(worker), plan_(plan) {}
 
-  /// One move of a random kind, which may leave variants open. False if it leads nowhere.
+  /// Makes one move of a random kind, which may leave variants open. Returns false if the move is impossible.
   bool make_any();
   /// Gives each open pick a variant and an offload, guided by those that it had `before`.
   void close_picks(const Picks& before);
-  /// A random step toward less memory, more often on an RPC that has changed since `before`.
+  /// Makes a random change that saves memory, more often to an RPC that has changed since `before`.
   bool save_memory(const Picks& before);
 
  private:
-  /// A scattered mesh is taken for as many consecutive devices.
+  /// A scattered mesh is treated as the same number of consecutive devices.
   struct Range {
     int first = 0;
     int end = 0;
@@ -31,7 +31,7 @@ class Moves {
   bool chance(double probability) { return worker_.uniform() < probability; }
   int any_rpc() { return worker_.below(rpcs_.size()); }
   int mesh_owner(int rpc) const { return rpcs_[rpc].mesh_leader < 0 ? rpc : rpcs_[rpc].mesh_leader; }
-  /// From 0, small values most often.
+  /// Draws a number from 0 up, the small ones most often.
   int small_number();
   Range range_of(int rpc) const;
   Range range_of_all() const;
