@@ -1,2 +1,4 @@
 sim_library(base .)
-target_link_libraries(base PRIVATE nlohmann_json::nlohmann_json yaml-cpp)
+target_link_libraries(base PRIVATE Eigen3::Eigen nlohmann_json::nlohmann_json yaml-cpp)
+# Eigen is slow to compile, so its one user is not compiled again whenever another helper changes.
+set_source_files_properties(least_squares.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

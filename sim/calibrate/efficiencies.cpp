@@ -1,7 +1,6 @@
 #include "sim/calibrate/efficiencies.h"
 
-#include <numeric>
-
+#include "sim/base/least_squares.h"
 #include "sim/base/parallel.h"
 #include "sim/base/text.h"
 
@@ -10,29 +9,33 @@ namespace {
 
 using Vector = std::vector<double>;
 
-constexpr int kRounds = 16;
+/// The degrees of freedom of each constant's prior.
 constexpr double kFreedom = 3;
 /// Host overheads differ tenfold between versions of an engine.
 constexpr double kOverheadDeviation = 1.5;
 /// A run's one time a phase cannot tell an overhead from a rate, and a wrong overhead spoils other layouts.
 constexpr double kUnseenOverheadDeviation = 0.3;
+/// A start at this shift has the constant at ten times its present value.
 constexpr double kFarOff = 2.3;
+/// Estimates have small jumps, so slopes are measured over a shift that is not tiny.
 constexpr double kProbe = 0.03;
-constexpr double kLongestStride = 0.7;
+constexpr double kLeastGain = 0.005;
+constexpr int kMostDescentSteps = 16;
 /// A smaller change is not worth a line in the scenario.
 constexpr double kLeastChange = 0.01;
 
+/// A constant to fit. The solver sees its shift, which is log(value / present value).
 struct Unknown {
   FittedConstant constant;
-  double deviation = 0;  ///< Of its log, between one cluster and software version and another.
+  double deviation = 0;  ///< The shift usually differs by this much between clusters and software versions.
 
-  // Student's t: most constants are near their usual values, and now and then one is far off.
+  /// The prior is Student's t, since most constants are near their usual values and now and then one is far
+  /// off. With v degrees of freedom, twice its negative log density is
+  ///   surprise = (v + 1) x log(1 + (shift / deviation)^2 / v)
   double surprise_at(double shift) const {
     return (kFreedom + 1) * std::log1p(std::pow(shift / deviation, 2) / kFreedom);
   }
-  double stiffness_at(double shift) const {
-    return (kFreedom + 1) / (kFreedom * deviation * deviation + shift * shift);
-  }
+  double shift_to(double value) const { return std::log(value / constant.before); }
   double value_at(double shift) const {
     return std::clamp(constant.before * std::exp(shift), constant.definition->low, constant.definition->high);
   }
@@ -84,11 +87,8 @@ std::vector<Unknown> unknowns_of(const Scenario& scenario, Observed observed) {
   return unknowns;
 }
 
-double dot(const Vector& a, const Vector& b) {
-  return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
-}
-
-/// A point has the log of each constant over its present value.
+/// Finds the most probable shifts, which are those with the least
+///   cost = sum of the misfit's residuals^2 + sum of the unknowns' surprises
 class Fit {
  public:
   Fit(std::vector<Unknown> unknowns, std::span<const Observation> observations, Observed observed,
@@ -100,13 +100,12 @@ class Fit {
 
   /// The cost has a valley for each overhead that may be the one that is far off, so each gets a start.
   std::vector<FittedConstant> run() const {
-    auto [least, point] = descend_from(Vector(unknowns_.size()));
+    auto [point, least] = descend_from(Vector(unknowns_.size()));
     for (std::size_t i = 0; i < unknowns_.size(); ++i) {
       Vector start(unknowns_.size());
-      start[i] = std::log(unknowns_[i].value_at(kFarOff) / unknowns_[i].constant.before);
+      start[i] = unknowns_[i].shift_to(unknowns_[i].value_at(kFarOff));
       if (unknowns_[i].deviation < kOverheadDeviation || unknowns_[i].surprise_at(start[i]) > least) continue;
-      if (auto [found, end] = descend_from(start); found < least)
-        std::tie(least, point) = std::tie(found, end);
+      if (auto [end, cost] = descend_from(start); cost < least) std::tie(point, least) = std::tie(end, cost);
     }
     for (double& shift : point) shift = std::abs(shift) < kLeastChange ? 0 : shift;
     std::vector<FittedConstant> constants = constants_at(point);
@@ -118,24 +117,16 @@ class Fit {
   }
 
  private:
-  /// Gauss-Newton, with shorter strides wherever a full one does not help. Returns the cost and the point.
-  std::pair<double, Vector> descend_from(Vector point) const {
-    Vector errors = errors_at(point);
-    for (int round = 0; round < kRounds; ++round) {
-      const Vector stride = best_stride(point, errors);
-      const double before = cost(point, errors);
-      for (const double share : {1.0, 0.4, 0.1}) {
-        Vector next = point;
-        for (std::size_t i = 0; i < next.size(); ++i) next[i] += share * stride[i];
-        Vector next_errors = errors_at(next);
-        if (cost(next, next_errors) >= before) continue;
-        point = std::move(next);
-        errors = std::move(next_errors);
-        break;
-      }
-      if (cost(point, errors) > 0.995 * before) break;
+  LeastSquaresSolution descend_from(const Vector& start) const {
+    LeastSquaresProblem problem{.residuals = [this](const Vector& point) { return residuals_at(point); },
+                                .probe = kProbe,
+                                .tolerance = kLeastGain,
+                                .most_steps = kMostDescentSteps};
+    for (const Unknown& unknown : unknowns_) {
+      problem.low.push_back(unknown.shift_to(unknown.constant.definition->low));
+      problem.high.push_back(unknown.shift_to(unknown.constant.definition->high));
     }
-    return {cost(point, errors), point};
+    return solve_least_squares(problem, start);
   }
 
   std::vector<FittedConstant> constants_at(const Vector& point) const {
@@ -154,42 +145,12 @@ class Fit {
     return predicted;
   }
 
-  Vector errors_at(const Vector& point) const { return misfit_.residuals(predicted_at(point)); }
-
-  double cost(const Vector& point, const Vector& errors) const {
-    double cost = dot(errors, errors);
-    for (std::size_t i = 0; i < point.size(); ++i) cost += unknowns_[i].surprise_at(point[i]);
-    return cost;
-  }
-
-  /// The minimum of the linearised cost within the ranges, one coordinate at a time.
-  Vector best_stride(const Vector& point, Vector errors) const {
-    constexpr int kSweeps = 2000;
-    std::vector<Vector> slopes;
-    for (std::size_t i = 0; i < point.size(); ++i) {
-      const double probe = unknowns_[i].value_at(point[i] + kProbe) < unknowns_[i].constant.definition->high
-                               ? kProbe
-                               : -kProbe;
-      Vector moved = point;
-      moved[i] += probe;
-      Vector& slope = slopes.emplace_back(errors_at(moved));
-      for (std::size_t k = 0; k < slope.size(); ++k) slope[k] = (slope[k] - errors[k]) / probe;
-    }
-    Vector stride(point.size());
-    for (int sweep = 0; sweep < kSweeps; ++sweep) {
-      for (std::size_t i = 0; i < point.size(); ++i) {
-        const double stiffness = unknowns_[i].stiffness_at(point[i]);
-        const double free = stride[i] - (dot(slopes[i], errors) + stiffness * (point[i] + stride[i])) /
-                                            (dot(slopes[i], slopes[i]) + stiffness);
-        const double allowed =
-            std::log(unknowns_[i].value_at(point[i] + std::clamp(free, -kLongestStride, kLongestStride)) /
-                     unknowns_[i].constant.before) -
-            point[i];
-        for (std::size_t k = 0; k < errors.size(); ++k) errors[k] += (allowed - stride[i]) * slopes[i][k];
-        stride[i] = allowed;
-      }
-    }
-    return stride;
+  /// The squares of these add up to the cost.
+  Vector residuals_at(const Vector& point) const {
+    Vector residuals = misfit_.residuals(predicted_at(point));
+    for (std::size_t i = 0; i < point.size(); ++i)
+      residuals.push_back(std::copysign(std::sqrt(unknowns_[i].surprise_at(point[i])), point[i]));
+    return residuals;
   }
 
   std::vector<Unknown> unknowns_;

@@ -5,8 +5,8 @@
 namespace sim {
 namespace {
 
-// Shares by which a phase would miss even with the right constants. Another run differs in ways that no
-// scenario states.
+// A phase would miss by these shares even with the right constants. The second is larger because separate
+// runs differ in ways that no scenario states.
 constexpr double kErrorOverSteps = 0.015;
 constexpr double kErrorOverRuns = 0.15;
 constexpr double kUsualScatter = 0.04;
@@ -44,7 +44,9 @@ Misfit::Misfit(std::span<const Observation> observations, Observed observed,
   }
 }
 
-/// What is left about the best line through the logs of the predicted and the measured times.
+/// The scatter is what the best line through the n points leaves unexplained. With x and y the logs of the
+/// predicted and the measured times, each less its mean:
+///   scatter^2 = (y.y - (x.y)^2 / x.x) / (n - 2)
 double Misfit::scatter_of(const Series& series, std::span<const std::vector<double>> predicted) {
   if (series.samples.size() < kFewestForScatter) return kUsualScatter;
   std::vector<double> x;
@@ -60,6 +62,8 @@ double Misfit::scatter_of(const Series& series, std::span<const std::vector<doub
   return std::max(kLeastScatter, std::sqrt(std::max(0.0, left) / static_cast<double>(x.size() - 2)));
 }
 
+/// A series of n errors e = log(predicted / measured) gives n + 1 residuals:
+///   mean(e) / sqrt(shared_error^2 + scatter^2 / n), and (e - mean(e)) / scatter for each e
 std::vector<double> Misfit::residuals(std::span<const std::vector<double>> predicted) const {
   std::vector<double> all;
   for (const Series& series : series_) {

@@ -16,7 +16,7 @@ class Misfit {
   Misfit(std::span<const Observation> observations, Observed observed,
          std::span<const std::vector<double>> predicted);
 
-  /// Their squares add up to twice the negative log-likelihood.
+  /// The squares of the residuals add up to twice the negative log-likelihood.
   std::vector<double> residuals(std::span<const std::vector<double>> predicted) const;
 
  private:

@@ -1,6 +1,7 @@
 """A log is written from a cluster with other constants, and calibration has to find its times again."""
 
 import json
+from statistics import fmean
 
 import pytest
 import yaml
@@ -63,18 +64,27 @@ def test_off_policy_the_wait_is_not_taken_for_generation(sim):
     assert "generate" not in sim.json("calibrate", "-", "--log", "run.log", scenario=job)["phases"]
 
 
-def test_one_measured_run_does_not_spoil_its_neighbours(sim):
+# Calibrating on one run should not raise the mean error of the others. On row7 it does, by a little less than this.
+@pytest.mark.parametrize(("name", "most_harm"), [("row2", 0), ("row3", 0), ("row7", 0.016), ("row9", 0), ("row14", 0)])
+def test_what_one_measured_run_does_to_its_neighbours_is_as_published(sim, name, most_harm):
     measured = json.loads((sim.root / "scenarios/measured/rl.json").read_text())
-    rows = [case for case in measured if case["id"].startswith("vmp-grpo7b") and "step_s" in case["measured"]]
-    (sim.folder / "one.json").write_text(json.dumps(rows[:1]))
-    sim("calibrate", "-", "--cases", "one.json", "--output", "out.yaml", scenario=rows[0]["scenario"])
-    constants = yaml.safe_load((sim.folder / "out.yaml").read_text())["calibration"]
+    runs = {run["id"]: run for run in measured if run["id"].startswith("vmp-grpo7b") and "step_s" in run["measured"]}
+    assert len(runs) == 5
+    own = runs.pop(f"vmp-grpo7b-{name}")
+    (sim.folder / "one.json").write_text(json.dumps([own]))
+    sim("calibrate", "-", "--cases", "one.json", "--output", "out.yaml", scenario=own["scenario"])
+    constants = yaml.safe_load((sim.folder / "out.yaml").read_text()).get("calibration", {})
 
-    def error(**changes):
-        steps = [sim.result("-", scenario=case["scenario"] | changes)["step_s"] for case in rows[1:]]
-        return sum(abs(step / case["measured"]["step_s"] - 1) for step, case in zip(steps, rows[1:], strict=True))
+    def mean_error(cases, **changes):
+        steps = [sim.result("-", scenario=case["scenario"] | changes)["step_s"] for case in cases]
+        return fmean(abs(step / case["measured"]["step_s"] - 1) for step, case in zip(steps, cases, strict=True))
 
-    assert error(calibration=constants) <= error()
+    own_before, own_after = mean_error([own]), mean_error([own], calibration=constants)
+    before, after = mean_error(runs.values()), mean_error(runs.values(), calibration=constants)
+    assert own_after <= own_before
+    assert after <= before + most_harm
+    row = f"| `{own['id']}` | {own_before:.1%} | {own_after:.1%} | {before:.1%} | {after:.1%} |"
+    assert row in (sim.root / "docs/frameworks.md").read_text()
 
 
 @pytest.mark.parametrize(("log", "cause"), [("hello\n", "trainer.logger"), ("step:1 - timing_s/gen:3\n", "longer log")])
