@@ -1,17 +1,20 @@
 """Refits the constants to scenarios/measured, and rewrites their table and the figures of the accuracy page."""
 
 import argparse
+import csv
 import math
 import re
 import statistics
 from pathlib import Path
 
 import matplotlib
-from fit import Comparison, Constant, Fitter, Vector, fitted_constants, read_table
+from fit import Fitter
 from matplotlib.figure import Figure
+from program import Comparison, Program, Values
 
 ROOT = Path(__file__).resolve().parents[2]
-DATA = ROOT / "models/data"
+VALUES = ROOT / "models/data/constant_values.csv"
+LEFT_OUT_VALUES = ROOT / "tests/data/left_out_constants.csv"
 PAGE = ROOT / "docs/accuracy.md"
 DIGITS = 3
 SUITES = {
@@ -24,13 +27,20 @@ SUITES = {
 }
 
 
-def write_constants(constants: list[Constant], point: Vector) -> None:
-    path = DATA / "constant_values.csv"
-    table = path.read_text()
-    for constant, value in zip(constants, point, strict=True):
-        start = f"{constant.owner},{constant.name},"
-        table = re.sub(rf"(?m)^{start}[^,]*", start + constant.text(math.exp(value), DIGITS), table)
-    path.write_text(table)
+def write_constants(values: Values) -> None:
+    table = VALUES.read_text()
+    for (owner, name), value in values.items():
+        table = re.sub(rf"(?m)^{owner},{name},[^,]*", f"{owner},{name},{value}", table)
+    VALUES.write_text(table)
+
+
+def write_left_out_constants(fits: dict[str, Values]) -> None:
+    """A test predicts each source from its column, which checks the page without fitting again."""
+    with LEFT_OUT_VALUES.open("w") as file:
+        file.write("# `./dev refit` writes this. Each column holds the constants as fitted without that source's runs.\n")
+        table = csv.writer(file, lineterminator="\n")
+        table.writerow(["owner", "name", *fits])
+        table.writerows([*key, *(values[key] for values in fits.values())] for key in next(iter(fits.values())))
 
 
 def median_and_p90(comparisons: list[Comparison], suite: str) -> str:
@@ -77,20 +87,28 @@ def plot(fitted: list[Comparison], held_out: list[Comparison]) -> None:
         figure.savefig(PAGE.with_suffix(".svg"), metadata={"Date": None, "Creator": None})
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sim", type=Path, help="the built program")
-    sim = parser.parse_args().sim
-    constants = fitted_constants(DATA)
-    fixed = [row for row in read_table(DATA / "constant_values.csv") if not row["prior"]]
-    fitter = Fitter(sim, sorted((ROOT / "scenarios/measured").glob("*.json")), constants, fixed)
-    point, jacobian = fitter.fit(rounds=5)
-    write_constants(constants, point)
-    fitted, held_out = fitter.compare(point, DIGITS), fitter.leave_one_source_out(jacobian)
+def publish(program: Program, cases: list[Path], values: Values, left_out: dict[str, Values]) -> None:
+    fitted = program.compare(cases, values)
+    held_out = [
+        one for source, without in left_out.items() for one in program.compare(cases, without) if one.publisher == source
+    ]
+    write_constants(values)
+    write_left_out_constants(left_out)
     table = error_table(fitted, held_out)
     replace_section("errors", table)
     plot(fitted, held_out)
-    print(f"{len(constants)} constants were fitted.\n{table}")
+    print(f"{len(values)} constants were fitted.\n{table}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sim", type=Path, help="the built program")
+    program = Program(parser.parse_args().sim, VALUES)
+    cases = sorted((ROOT / "scenarios/measured").glob("*.json"))
+    fitter = Fitter(program, cases)
+    point, jacobian = fitter.fit()
+    left_out = {source: fitter.values(x, DIGITS) for source, x in fitter.fit_without_each_publisher(jacobian).items()}
+    publish(program, cases, fitter.values(point, DIGITS), left_out)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,7 @@
 import json
+import statistics
+from importlib import import_module
+from types import SimpleNamespace
 
 import pytest
 
@@ -14,6 +17,13 @@ WORST_ALLOWED = {
 MOST_WRONG = {"order_of_two_plans": 17, "ran_and_fits": 3, "failed_and_fails": 0, "refused_with_cause": 0}
 
 
+@pytest.fixture
+def fitting(sim, monkeypatch):
+    """The modules of `./dev refit`, which are scripts and no package."""
+    monkeypatch.syspath_prepend(sim.root / "models/fitting")
+    return SimpleNamespace(program=import_module("program"), fit=import_module("fit"))
+
+
 def test_accuracy_has_not_got_worse_and_is_as_published(sim):
     report = sim.json("validate", *sorted((sim.root / "scenarios/measured").glob("*.json")))
     page = (sim.root / "docs/accuracy.md").read_text()
@@ -25,6 +35,49 @@ def test_accuracy_has_not_got_worse_and_is_as_published(sim):
     for name, most in MOST_WRONG.items():
         assert report["questions"][name]["count"] > 0
         assert len(report["questions"][name]["wrong"]) <= most, name
+
+
+def test_the_left_out_columns_are_as_published(sim, fitting):
+    program = fitting.program.Program(sim.program, sim.root / "models/data/constant_values.csv")
+    fits = fitting.program.read_table(sim.root / "tests/data/left_out_constants.csv")
+    assert [(row["owner"], row["name"]) for row in fits] == [(one.owner, one.name) for one in program.constants]
+    cases_of = {}
+    for path in sorted((sim.root / "scenarios/measured").glob("*.json")):
+        for run in json.loads(path.read_text()):
+            cases_of.setdefault(fitting.program.publisher_of(run["source"]), []).append(run)
+    errors = {}
+    for source in fits[0].keys() - {"owner", "name"}:
+        (sim.folder / "cases.json").write_text(json.dumps(cases_of[source]))
+        values = {(row["owner"], row["name"]): row[source] for row in fits}
+        for one in program.compare([sim.folder / "cases.json"], values):
+            errors.setdefault(one.suite, []).append(abs(one.error))
+    rows = (sim.root / "docs/accuracy.md").read_text().split("<!-- errors -->\n")[1].splitlines()[2:]
+    for name, row in zip(WORST_ALLOWED, rows, strict=False):
+        sizes = sorted(errors[name], reverse=True)
+        _, figures, *_, median, p90 = row.strip("| ").split(" | ")
+        expected = (str(len(sizes)), f"{statistics.median(sizes):.1%}", f"{sizes[len(sizes) // 10]:.1%}")
+        assert (figures, median, p90) == expected, f"{name}: run ./dev refit"
+
+
+def test_a_refit_finds_a_constant_again_and_ignores_the_source_that_is_left_out(sim, fitting):
+    def measured_at(efficiency, source):
+        job = {
+            "cluster": {"device": "h100-80gb"},
+            "models": {"m": "qwen2.5-1.5b"},
+            "workload": {"iterations": 2, "prompts": 64, "prompt_length": 512, "response_length": 512},
+            "rpcs": {"t": {"type": "train", "model": "m"}},
+            "placement": {"t": {"mesh": "all", "micro_batch": 4}},
+        }
+        step = sim.result("-", scenario=job | {"calibration": {"hopper": {"matmul_efficiency": efficiency}}})["step_s"]
+        return [{"id": f"{source}{i}", "source": source, "measured": {"step_s": step}, "scenario": job} for i in range(12)]
+
+    (sim.folder / "cases.json").write_text(json.dumps(measured_at(0.4, "slow") + measured_at(0.8, "fast")))
+    (sim.folder / "values.csv").write_text("owner,name,value,prior\nhopper,matmul_efficiency,0.6,0.6\n")
+    program = fitting.program.Program(sim.program, sim.folder / "values.csv")
+    fitter = fitting.fit.Fitter(program, [sim.folder / "cases.json"])
+    without = fitter.fit_without_each_publisher(fitter.fit()[1])
+    found = {source: float(fitter.values(point)["hopper", "matmul_efficiency"]) for source, point in without.items()}
+    assert found == pytest.approx({"fast": 0.4, "slow": 0.8}, rel=0.03)
 
 
 def case(name, given_s, **measured):

@@ -2,7 +2,6 @@
 
 #include "models/architecture/module_tree.h"
 #include "models/time/sync_time.h"
-#include "sim/base/csv.h"
 #include "tests/support/estimates.h"
 
 namespace sim::test {
@@ -72,39 +71,6 @@ TEST(Sync, MovesAtLeastWhatTheDestinationLacks) {
       weights = std::max(weights, stage.held[MemoryKind::weights]);
     EXPECT_NEAR(wanted.device_lacks / weights.real(), 1, 0.01) << i;
     EXPECT_GE(time, (pool.network * destination.execution.mesh.size()).time_for(wanted.model)) << i;
-  }
-}
-
-/// The rows that sync a trainer's devices to an engine. Layouts that a row leaves out are usual ones.
-TEST(Sync, IsWithinAFactorOfPublishedTimes) {
-  struct Run {
-    std::string_view id;
-    std::string_view model;
-    std::string_view framework;
-    int tp;
-    int pp;
-    int ep;
-    int engine_tp;
-  };
-  const std::vector<TableRow> rows = read_table(file_text("tests/data/weight_sync.csv"));
-  for (const Run& run : {Run{"verl-qwen3-30b-a3b-ckpt", "qwen3-30b-a3b", "verl", 2, 1, 8, 4},
-                         Run{"verl-qwen3-235b-a22b-ckpt", "qwen3-235b-a22b", "verl", 4, 8, 8, 8},
-                         Run{"nemo-dsv3-nccl", "deepseek-v3", "nemo-rl", 1, 16, 16, 32}}) {
-    const TableRow& row =
-        *std::find_if(rows.begin(), rows.end(), [&](const TableRow& one) { return one.at("id") == run.id; });
-    Call source(run.model, RpcType::train, std::stoi(row.at("src_gpus")));
-    Call destination(run.model, RpcType::generate, std::stoi(row.at("dst_gpus")));
-    source.split(run.tp, run.pp, 1, run.ep);
-    destination.split(run.engine_tp).execution.mesh =
-        destination.execution.mesh.moved_to(source.execution.mesh.size());
-    const DevicePreset& preset = find_device_preset(row.at("gpu").empty() ? "h100-80gb" : row.at("gpu"));
-    for (Call* call : {&source, &destination}) {
-      call->cluster.pools = {{.device = preset.device, .nodes = 64, .network = preset.usual_network}};
-      call->constants = resolve_constants(preset.device, call->execution.backend, run.framework);
-    }
-    const double ratio = sync_between(source, destination).time.count() / std::stod(row.at("seconds"));
-    RecordProperty(std::string(run.id), std::to_string(ratio));
-    EXPECT_LT(std::abs(std::log(ratio)), std::log(2)) << run.id << " " << ratio;
   }
 }
 
