@@ -1,5 +1,6 @@
 """The manual says what the program does."""
 
+import csv
 import re
 import subprocess
 from pathlib import Path
@@ -48,6 +49,21 @@ def test_the_commands_of_a_page_work_and_print_what_it_shows(sim, page):
         printed += done.stdout
     for shown in re.findall(r"```text\n(.*?)```", text, re.DOTALL):
         assert shown in printed
+
+
+def test_the_walkthrough_shows_its_file_and_the_times_of_its_instances(sim):
+    page = (ROOT / "docs/walkthrough.md").read_text()
+    assert re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1] in sim.example("walkthrough").read_text()
+    for staleness in (0, 1):
+        sim("run", sim.example("walkthrough"), sets=[f"rpcs.generate.staleness={staleness}"])
+        sim("export", "walkthrough.h5", "--to", "csv", "--output", f"tables{staleness}")
+        rows = csv.DictReader((sim.folder / f"tables{staleness}/instances.csv").read_text().splitlines())
+        spans = sorted((int(row["iteration"]), int(row["start_ns"]) / 1e9, int(row["end_ns"]) / 1e9) for row in rows)
+        table = ""
+        for iteration in range(4):
+            cells = [f"{start:g}-{end:g}" for number, start, end in spans if number == iteration]
+            table += f"| {iteration} | {' | '.join(cells)} |\n"
+        assert table in page
 
 
 def test_the_readme_repeats_the_accuracy_page():
