@@ -37,7 +37,9 @@ def write_constants(values: Values) -> None:
 def write_left_out_constants(fits: dict[str, Values]) -> None:
     """A test predicts each source from its column, which checks the page without fitting again."""
     with LEFT_OUT_VALUES.open("w") as file:
-        file.write("# `./dev refit` writes this. Each column holds the constants as fitted without that source's runs.\n")
+        file.write(
+            "# `./dev refit` writes this. Each column holds the constants as fitted without that source's runs.\n"
+        )
         table = csv.writer(file, lineterminator="\n")
         table.writerow(["owner", "name", *fits])
         table.writerows([*key, *(values[key] for values in fits.values())] for key in next(iter(fits.values())))
@@ -90,7 +92,10 @@ def plot(fitted: list[Comparison], held_out: list[Comparison]) -> None:
 def publish(program: Program, cases: list[Path], values: Values, left_out: dict[str, Values]) -> None:
     fitted = program.compare(cases, values)
     held_out = [
-        one for source, without in left_out.items() for one in program.compare(cases, without) if one.publisher == source
+        one
+        for source, without in left_out.items()
+        for one in program.compare(cases, without)
+        if one.publisher == source
     ]
     write_constants(values)
     write_left_out_constants(left_out)

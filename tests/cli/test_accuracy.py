@@ -69,7 +69,9 @@ def test_a_refit_finds_a_constant_again_and_ignores_the_source_that_is_left_out(
             "placement": {"t": {"mesh": "all", "micro_batch": 4}},
         }
         step = sim.result("-", scenario=job | {"calibration": {"hopper": {"matmul_efficiency": efficiency}}})["step_s"]
-        return [{"id": f"{source}{i}", "source": source, "measured": {"step_s": step}, "scenario": job} for i in range(12)]
+        return [
+            {"id": f"{source}{i}", "source": source, "measured": {"step_s": step}, "scenario": job} for i in range(12)
+        ]
 
     (sim.folder / "cases.json").write_text(json.dumps(measured_at(0.4, "slow") + measured_at(0.8, "fast")))
     (sim.folder / "values.csv").write_text("owner,name,value,prior\nhopper,matmul_efficiency,0.6,0.6\n")
