@@ -1,7 +1,10 @@
 // The rows of a sweep, and its two file formats, as docs/studies.md describes them.
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 namespace sim {
@@ -11,11 +14,29 @@ inline constexpr std::string_view kSweepFormat = "sim-sweep";
 /// The first column after the varied paths.
 inline constexpr std::string_view kFirstResultColumn = "fits";
 
-/// Cells are text. That of a figure which a point does not have is empty.
+/// A cell has the text that a CSV file shows, and its number if it is one. The two are kept side by side
+/// because a varied value keeps the user's spelling, such as 0.50. A figure that a point lacks has neither.
+struct SweepCell {
+  std::string text;
+  std::variant<std::monostate, std::int64_t, double> number;
+
+  static SweepCell of(std::int64_t value);
+  /// A whole value becomes an integer, as it would if its text were read.
+  static SweepCell of(double value);
+  static SweepCell of(bool value) { return of(std::int64_t{value ? 1 : 0}); }
+  /// Reads what a user or a file has written.
+  static SweepCell spelt(std::string_view written);
+
+  std::optional<double> real() const;
+};
+
 struct SweepTable {
   std::vector<std::string> columns;
-  std::vector<std::vector<std::string>> rows;
+  std::vector<std::vector<SweepCell>> rows;
 };
+
+/// Returns the cells as a CSV file shows them.
+std::vector<std::string> cell_texts(const std::vector<SweepCell>& row);
 
 std::string sweep_csv(const SweepTable& table);
 std::string sweep_hdf5(const SweepTable& table);

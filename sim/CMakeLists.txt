@@ -1,9 +1,10 @@
-sim_library(simulator calibrate engine fit plan search study validate)
+sim_library(simulator api calibrate engine fit plan search study validate)
+target_sources(simulator PRIVATE simulate.cpp)
+target_compile_definitions(simulator PRIVATE SIM_VERSION="${PROJECT_VERSION}")
 target_link_libraries(simulator PUBLIC analysis scenarios PRIVATE ${CMAKE_DL_LIBS})
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_library(cli OBJECT ${cli_sources})
-target_compile_definitions(cli PRIVATE SIM_VERSION="${PROJECT_VERSION}")
 target_link_libraries(cli PUBLIC simulator Boost::program_options)
 sim_precompile(cli)
 

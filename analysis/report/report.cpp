@@ -171,9 +171,10 @@ std::string trace_report(std::string_view title, const Trace& trace, const Trace
 }
 
 std::string sweep_report(std::string_view title, const SweepTable& table) {
-  return page(fmt::format(R"({{"title":{},"columns":{},"rows":{}}})", json_string(title),
-                          json_strings(table.columns), json_list(table.rows, json_strings)),
-              kSweepScript);
+  return page(
+      fmt::format(R"({{"title":{},"columns":{},"rows":{}}})", json_string(title), json_strings(table.columns),
+                  json_list(table.rows, [](const auto& row) { return json_strings(cell_texts(row)); })),
+      kSweepScript);
 }
 
 }  // namespace sim

@@ -1,34 +1,20 @@
-#include "scenarios/writer.h"
-#include "sim/cli/files.h"
-#include "sim/plan/replay.h"
+#include "sim/api/check.h"
+
+#include "sim/cli/options.h"
 
 namespace sim::cli {
 namespace {
 
 ExitCode check(const Arguments& arguments, const Console& console) {
-  const ScenarioFile file = load_scenario(arguments, console, Placements::optional);
-  const Scenario& scenario = file.scenario;
-  const bool placed = scenario.is_placed();
-  if (placed) {
-    const Replay finds_cycles_among_instances(file);
-  } else {
-    check_instance_count(file, std::ssize(scenario.rpcs));
-  }
+  const api::CheckOptions options{.scenario = scenario_of(arguments)};
+  const api::CheckResult result = api::check(options, monitor_on(console));
   if (arguments.has("resolved")) {
-    const Node resolved = write_scenario(scenario);
-    console.write(arguments.has("json") ? to_json(resolved) : to_yaml(resolved));
+    console.write(arguments.has("json") ? to_json(result.resolved()) : to_yaml(result.resolved()));
   } else if (arguments.has("json")) {
-    Node warnings = Node::list();
-    for (const Diagnostic& warning : file.warnings) {
-      warnings.items.push_back(
-          Node::map({{"path", Node::text(warning.path)}, {"message", Node::text(warning.message)}}));
-    }
-    console.write(to_json(Node::map({{"valid", Node::boolean(true)},
-                                     {"placed", Node::boolean(placed)},
-                                     {"warnings", std::move(warnings)}})));
+    console.write(to_json(result.json()));
   } else {
-    console.line("{} is valid{}", printable(file.document.position.source->name),
-                 placed ? "" : ", but needs a placement for every RPC before it can run");
+    console.line("{} is valid{}", printable(options.scenario.input.name()),
+                 result.is_placed() ? "" : ", but needs a placement for every RPC before it can run");
   }
   return ExitCode::done;
 }

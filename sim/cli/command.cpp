@@ -40,22 +40,17 @@ std::vector<po::option> split_options(const Command& command, const std::vector<
 
 }  // namespace
 
-std::span<const std::string> Arguments::all(std::string_view flag) const {
+std::vector<std::string> Arguments::all(std::string_view flag) const {
   const auto found = flags.find(flag);
-  return found == flags.end() ? std::span<const std::string>() : found->second;
+  return found == flags.end() ? std::vector<std::string>() : found->second;
 }
 
 std::optional<std::string> Arguments::text(std::string_view flag) const {
   return all(flag).empty() ? std::nullopt : std::optional(all(flag).front());
 }
 
-std::optional<std::int64_t> Arguments::count(std::string_view flag, std::int64_t least,
-                                             std::int64_t most) const {
-  return parse_flag(*this, flag, [&](const std::string& written) {
-    const std::int64_t value = parse_count(written);
-    if (value < least || value > most) throw BadValue("{} is out of range; use {} to {}", value, least, most);
-    return value;
-  });
+std::optional<std::int64_t> Arguments::count(std::string_view flag) const {
+  return parse_flag(*this, flag, parse_count);
 }
 
 Arguments parse_arguments(const Command& command, const std::vector<std::string>& words) {

@@ -3,7 +3,6 @@
 
 #include <map>
 #include <optional>
-#include <span>
 #include <vector>
 
 #include "sim/base/text.h"
@@ -12,6 +11,8 @@
 namespace sim::cli {
 
 enum class ExitCode : std::uint8_t { done = 0, could_not_finish = 1, invalid_input = 2, does_not_fit = 3 };
+
+inline ExitCode verdict(bool fits) { return fits ? ExitCode::done : ExitCode::does_not_fit; }
 
 struct Flag {
   std::string_view name;
@@ -29,10 +30,10 @@ struct Arguments {
   std::map<std::string, std::vector<std::string>, std::less<>> flags;
 
   bool has(std::string_view flag) const { return flags.contains(flag); }
-  std::span<const std::string> all(std::string_view flag) const;
+  std::vector<std::string> all(std::string_view flag) const;
   std::optional<std::string> text(std::string_view flag) const;
   /// Throws BadValue.
-  std::optional<std::int64_t> count(std::string_view flag, std::int64_t least, std::int64_t most) const;
+  std::optional<std::int64_t> count(std::string_view flag) const;
 };
 
 /// What `parse` makes of the value of a flag, if it is given. Throws BadValue.

@@ -9,10 +9,10 @@ namespace sim::cli {
 
 enum class Tone : std::uint8_t { plain, strong, faint, good, warning, bad };
 
-/// Standard output for results, standard error for the rest. Colour goes only to a terminal.
 /// Standard output is a pipe that was closed, as by `head`. That needs no message.
 struct ReaderLeft : std::exception {};
 
+/// Writes results to standard output, and the rest to standard error. Colour goes only to a terminal.
 class Console {
  public:
   Console();

@@ -1,11 +1,9 @@
-#include "scenarios/frameworks/common/export.h"
+#include "sim/api/export.h"
 
 #include <variant>
 
-#include "analysis/exports.h"
-#include "sim/base/output_file.h"
-#include "sim/cli/files.h"
-#include "sim/cli/traces.h"
+#include "scenarios/frameworks/framework.h"
+#include "sim/cli/options.h"
 
 namespace sim::cli {
 namespace {
@@ -33,30 +31,24 @@ Target parse_target(std::string_view text) {
 void export_to(TraceForm form, const Arguments& arguments, const Console& console) {
   if (arguments.has("set"))
     throw BadValue("--set changes a scenario, and --to {} reads a trace", name_of(form));
-  const std::string& path = arguments.operands.front();
-  const std::optional<std::string> output = output_path(arguments);
-  const Trace trace = OpenTrace(path, read_bytes(path)).trace;
-  const TraceIndex index(trace);
-  const Findings findings = analyze_trace(trace, index);
+  const api::Input trace = input_at(arguments.operands.front());
+  const std::optional<std::string> output = arguments.text("output");
   if (form == TraceForm::perfetto) {
-    write_or_print(output, perfetto_json(trace, index, findings), console);
+    const std::string json = api::export_perfetto({.trace = trace, .output = output});
+    if (!output) console.write(json);
     return;
   }
-  const std::filesystem::path folder = output.value_or(stem_of(path) + "-csv");
-  std::error_code error;
-  if (std::filesystem::create_directory(folder, error); error) throw WriteError(folder, error.message());
-  for (const CsvFile& file : csv_tables(trace, index, findings)) {
-    refuse_overwriting_input(arguments, folder / file.name);
-    write_whole_file(folder / file.name, file.text);
-  }
+  const std::filesystem::path folder = output.value_or(trace.stem() + "-csv");
+  api::export_csv({.trace = trace, .output = folder});
   console.note("Tables: " + printable((folder / "").string()));
 }
 
 void export_to(const Framework* framework, const Arguments& arguments, const Console& console) {
-  const std::optional<std::string> output = output_path(arguments);
-  const Launch launch = export_launch(load_scenario(arguments, console), *framework);
-  for (const std::string& warning : launch.warnings) console.note("warning: " + printable(warning));
-  write_or_print(output, launch.script, console);
+  const std::optional<std::string> output = arguments.text("output");
+  const std::string script = api::export_plan(
+      {.scenario = scenario_of(arguments), .framework = std::string(framework->name), .output = output},
+      monitor_on(console));
+  if (!output) console.write(script);
 }
 
 ExitCode export_file(const Arguments& arguments, const Console& console) {

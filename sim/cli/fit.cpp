@@ -1,42 +1,12 @@
-#include "scenarios/writer.h"
-#include "sim/base/output_file.h"
+#include "sim/api/fit.h"
+
 #include "sim/base/quantity_text.h"
-#include "sim/cli/files.h"
+#include "sim/cli/options.h"
 #include "sim/cli/summary.h"
 #include "sim/cli/text_table.h"
-#include "sim/fit/advice.h"
-#include "sim/plan/replay.h"
-#include "sim/plan/result_json.h"
 
 namespace sim::cli {
 namespace {
-
-Node change_json(const Change& change) {
-  Node assignments = Node::list();
-  for (const std::string& assignment : change.assignments)
-    assignments.items.push_back(Node::text(assignment));
-  return Node::map({{"set", std::move(assignments)},
-                    {"step_s", seconds_node(change.step)},
-                    {"peak_bytes", bytes_node(change.peak)},
-                    {"headroom_bytes", bytes_node(change.headroom)}});
-}
-
-Node advice_json(const Scenario& scenario, const Result& result, const Advice& advice) {
-  Node changes = Node::list();
-  for (const Change& change : advice.changes) changes.items.push_back(change_json(change));
-  Node stages = Node::map();
-  for (const auto& [rpc, pp, change] : advice.fewest_stages)
-    stages.set(scenario.rpcs[rpc].name, change_json(change)).set("pp", Node::integer(pp));
-  return Node::map({{"version", Node::integer(kResultVersion)},
-                    {"fits", Node::boolean(advice.fits)},
-                    {"step_s", seconds_node(result.step)},
-                    {"peak_bytes", bytes_node(result.peak())},
-                    {"headroom_bytes", bytes_node(result.tightest().headroom())},
-                    {"changes", std::move(changes)},
-                    {"fewest_stages", std::move(stages)},
-                    {"nodes_needed", advice.growth ? Node::integer(advice.growth->nodes) : Node()},
-                    {"on_more_nodes", advice.growth ? change_json(advice.growth->change) : Node()}});
-}
 
 void print_changes(const Result& result, const Advice& advice, const Console& console) {
   console.line("\n{}", advice.fits ? "Each of these still fits, and is faster:"
@@ -76,26 +46,17 @@ void print_advice(const Evaluator& evaluator, const Result& result, const Advice
 }
 
 ExitCode fit(const Arguments& arguments, const Console& console) {
-  const std::optional<std::string> output = output_path(arguments);
-  const ScenarioFile file = load_scenario(arguments, console);
-  Replay replay(file);
-  const Result result = evaluate(replay.evaluator());
-  const Advice advice = advise(file, replay.costing());
-  const bool found = advice.fits || !advice.changes.empty();
-  if (output && found) {
-    write_whole_file(
-        *output,
-        to_yaml(write_scenario(advice.changes.empty()
-                                   ? file.scenario
-                                   : with_placement(file.scenario, advice.changes.front().placement))));
-  }
+  const std::optional<std::string> output = arguments.text("output");
+  const api::FitResult result =
+      api::fit({.scenario = scenario_of(arguments), .output = output}, monitor_on(console));
   if (arguments.has("json")) {
-    console.write(to_json(advice_json(file.scenario, result, advice)));
+    console.write(to_json(result.json()));
   } else {
-    print_advice(replay.evaluator(), result, advice, console);
+    print_advice(result.simulation.evaluator(), result.simulation.result(), result.advice, console);
   }
-  if (output && !found) console.note(fmt::format("{} was not written: nothing fits", printable(*output)));
-  return found ? ExitCode::done : ExitCode::does_not_fit;
+  if (output && !result.found())
+    console.note(fmt::format("{} was not written: nothing fits", printable(*output)));
+  return verdict(result.found());
 }
 
 }  // namespace

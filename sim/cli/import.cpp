@@ -1,9 +1,7 @@
-#include "scenarios/frameworks/common/console_text.h"
-#include "scenarios/frameworks/common/draft.h"
+#include "sim/api/import.h"
+
 #include "scenarios/frameworks/framework.h"
-#include "scenarios/writer.h"
-#include "sim/base/document/source.h"
-#include "sim/cli/files.h"
+#include "sim/cli/options.h"
 
 namespace sim::cli {
 namespace {
@@ -21,55 +19,35 @@ std::optional<Release> chosen_release(const Framework& origin, const Arguments& 
   return release;
 }
 
-ImportOptions import_options(const Framework& origin, const Arguments& arguments) {
-  ImportOptions options{.overrides = arguments.all("set"),
-                        .arguments = std::span(arguments.operands).subspan(2),
-                        .release = chosen_release(origin, arguments)};
-  for (const std::string& argument : options.arguments) decode_source("an argument", argument);
+std::map<std::string, std::string> environment_of(const Arguments& arguments) {
+  std::map<std::string, std::string> environment;
   for (const std::string& written : arguments.all("env")) {
     const std::string assignment = decode_source("--env", written)->text;
     const std::size_t equals = assignment.find('=');
     if (equals == 0 || equals == std::string::npos)
       throw BadValue("--env: expected NAME=VALUE, not {}", in_quotes(assignment));
-    options.environment[assignment.substr(0, equals)] = assignment.substr(equals + 1);
+    environment[assignment.substr(0, equals)] = assignment.substr(equals + 1);
   }
-  return options;
-}
-
-/// A layout that is illegal is still written, so that it can be mended or searched.
-void check_imported(const std::string& text, const std::string& name, const Console& console) {
-  try {
-    for (const Diagnostic& warning : read_scenario(parse_yaml(decode_source(name, text))).warnings)
-      console.note(warning.render());
-  } catch (const InvalidInput& error) {
-    const auto is_about_a_layout = [](const Diagnostic& one) {
-      return one.path.starts_with("placement.") && one.message.find("unknown key") == std::string::npos;
-    };
-    if (!std::all_of(error.errors().begin(), error.errors().end(), is_about_a_layout)) throw;
-    console.note(
-        fmt::format("warning: the job's layout is illegal, and `sim run` will refuse it:\n{}", error.what()));
-  }
+  return environment;
 }
 
 ExitCode import(const Arguments& arguments, const Console& console) {
   const Framework& origin = find_framework(arguments.operands.front(), frameworks_with(&Framework::importer));
-  const Importer& importer = importer_of(origin);
-  const std::string& path = arguments.operands[1];
-  const std::optional<std::string> output = output_path(arguments);
-  const ImportOptions options = import_options(origin, arguments);
-  const auto source = read_console_text(path);
-  const Imported imported = importer.import_job(source, options);
-
-  std::string text = fmt::format("# Imported from {}.\n",
-                                 printable(std::filesystem::path(source->name).filename().string()));
-  for (const std::string& line : imported.comments) text += fmt::format("# {}\n", line);
-  text += to_yaml(as_written(imported.document));
-  refuse_overwriting_files_of(imported.document, arguments);
-  check_imported(text, output.value_or("the imported scenario"), console);
-  write_or_print(output, text, console);
-  if (output)
-    console.note(fmt::format("{}", fmt::join(imported.comments, "\n")) +
-                 fmt::format("\nScenario: {}", printable(*output)));
+  const std::optional<std::string> output = arguments.text("output");
+  const api::ImportedJob job =
+      api::import_job({.framework = std::string(origin.name),
+                       .input = input_at(arguments.operands[1]),
+                       .arguments = {arguments.operands.begin() + 2, arguments.operands.end()},
+                       .environment = environment_of(arguments),
+                       .release = chosen_release(origin, arguments),
+                       .overrides = arguments.all("set"),
+                       .output = output},
+                      monitor_on(console));
+  if (output) {
+    console.note(fmt::format("{}\nScenario: {}", fmt::join(job.comments, "\n"), printable(*output)));
+  } else {
+    console.write(job.yaml);
+  }
   return ExitCode::done;
 }
 

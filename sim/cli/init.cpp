@@ -1,7 +1,7 @@
 // What helps to write a scenario: a starter, and a schema for the editor.
-#include "scenarios/format/schema.h"
-#include "scenarios/starter.h"
-#include "sim/cli/files.h"
+#include "sim/api/init.h"
+
+#include "sim/cli/command.h"
 
 namespace sim::cli {
 namespace {
@@ -9,15 +9,15 @@ namespace {
 constexpr Flag kPrintedOutputFlag{"output", "FILE", "standard output by default"};
 
 ExitCode print_starter(const Arguments& arguments, const Console& console) {
-  const std::optional<std::string> output = arguments.text("output");
-  if (std::error_code ignored; output && std::filesystem::is_regular_file(*output, ignored))
-    throw BadValue("{} exists already; choose another name", in_quotes(*output));
-  write_or_print(output, starter_scenario(arguments.operands.front()), console);
+  const std::string text =
+      api::init({.algorithm = arguments.operands.front(), .output = arguments.text("output")});
+  if (!arguments.has("output")) console.write(text);
   return ExitCode::done;
 }
 
 ExitCode print_schema(const Arguments& arguments, const Console& console) {
-  write_or_print(arguments.text("output"), to_json(scenario_schema()), console);
+  const Node schema = api::schema({.output = arguments.text("output")});
+  if (!arguments.has("output")) console.write(to_json(schema));
   return ExitCode::done;
 }
 

@@ -3,14 +3,22 @@
 #include <csignal>
 
 namespace sim::cli {
+namespace {
 
-const std::atomic<bool>& catch_interrupt() {
-  static std::atomic<bool> interrupted = false;
+std::atomic<bool>& signal_received() {
+  static std::atomic<bool> received = false;
+  return received;
+}
+
+}  // namespace
+
+void catch_interrupt() {
   struct sigaction action {};
-  action.sa_handler = [](int /*signal*/) { interrupted = true; };
+  action.sa_handler = [](int /*signal*/) { signal_received() = true; };
   action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
   for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
-  return interrupted;
 }
+
+const std::atomic<bool>& interrupt_flag() { return signal_received(); }
 
 }  // namespace sim::cli

@@ -1,168 +1,109 @@
-#include "models/architecture/module_tree.h"
-#include "models/architecture/presets.h"
-#include "scenarios/format/algorithms.h"
-#include "scenarios/format/sections.h"
+#include "sim/api/list.h"
+
+#include "sim/base/quantity_text.h"
 #include "sim/cli/search_flags.h"
 #include "sim/cli/text_table.h"
 
 namespace sim::cli {
 namespace {
 
-/// One value, as JSON has it and as the table shows it.
-struct Cell {
-  std::string_view key;
-  std::string_view heading;
-  Node value;
-  std::string text;
-};
-using Rows = std::vector<std::vector<Cell>>;
+/// A row of a listing has a heading and a text for each column.
+using ListRow = std::vector<std::pair<std::string_view, std::string>>;
 
-Cell text_cell(std::string_view key, std::string_view text) {
-  return {key, key, Node::text(text), std::string(text)};
-}
-Cell count_cell(std::string_view key, std::string_view heading, std::int64_t count) {
-  return {key, heading, Node::integer(count), count == 0 ? "" : std::to_string(count)};
-}
+std::string count_or_blank(std::int64_t count) { return count == 0 ? "" : std::to_string(count); }
+
 template <class Unit>
-Cell rate_cell(std::string_view key, std::string_view heading, Rate<Unit> rate, double unit) {
-  return {key, heading, Node::real(rate.per_second),
-          rate.per_second == 0 ? "" : fmt::format("{:g}", rate.per_second / unit)};
+std::string rate_or_blank(Rate<Unit> rate, double unit) {
+  return rate.per_second == 0 ? "" : fmt::format("{:g}", rate.per_second / unit);
 }
 
-Rows device_rows() {
-  Rows rows;
-  for (const auto& [device, network, domain] : device_presets()) {
-    rows.push_back(
-        {text_cell("name", device.preset),
-         text_cell("family", device.family),
-         {"memory_bytes", ">memory", Node::integer(device.memory.count()), rounded_text(device.memory)},
-         rate_cell("bf16_flops_per_s", ">bf16 TFLOP/s", device.bf16_flops, 1e12),
-         rate_cell("fp8_flops_per_s", ">fp8", device.fp8_flops, 1e12),
-         rate_cell("memory_bytes_per_s", ">memory GB/s", device.memory_bandwidth, 1e9),
-         rate_cell("scale_up_bytes_per_s", ">scale-up", device.scale_up_bandwidth, 1e9),
-         rate_cell("network_bytes_per_s", ">network", network, 1e9),
-         rate_cell("host_bytes_per_s", ">host", device.host_bandwidth, 1e9)});
+ListRow list_row(const DevicePreset& preset) {
+  const Device& device = preset.device;
+  return {{"name", device.preset},
+          {"family", device.family},
+          {">memory", rounded_text(device.memory)},
+          {">bf16 TFLOP/s", rate_or_blank(device.bf16_flops, 1e12)},
+          {">fp8", rate_or_blank(device.fp8_flops, 1e12)},
+          {">memory GB/s", rate_or_blank(device.memory_bandwidth, 1e9)},
+          {">scale-up", rate_or_blank(device.scale_up_bandwidth, 1e9)},
+          {">network", rate_or_blank(preset.usual_network, 1e9)},
+          {">host", rate_or_blank(device.host_bandwidth, 1e9)}};
+}
+
+ListRow list_row(const api::ListedModel& model) {
+  const ModelShape& shape = model.preset.shape;
+  return {{"name", shape.name},
+          {">parameters", rounded_count(static_cast<double>(model.parameters))},
+          {">layers", count_or_blank(shape.layers)},
+          {">hidden", count_or_blank(shape.hidden)},
+          {">heads", count_or_blank(shape.heads)},
+          {">KV heads", count_or_blank(shape.kv_heads)},
+          {">experts", count_or_blank(shape.experts)},
+          {"hub_name", model.preset.hub_name}};
+}
+
+ListRow list_row(const Algorithm& algorithm) {
+  std::vector<std::string> stages;
+  for (const std::vector<AlgorithmRpc>& stage : algorithm.stages) {
+    std::vector<std::string> names;
+    names.reserve(stage.size());
+    for (const AlgorithmRpc& rpc : stage)
+      names.push_back(rpc.optional ? fmt::format("[{}]", rpc.name) : std::string(rpc.name));
+    stages.push_back(fmt::format("{}", fmt::join(names, ", ")));
   }
-  return rows;
+  return {{"name", std::string(algorithm.name)},
+          {"RPCs; those in brackets only if `models` has their role",
+           fmt::format("{}", fmt::join(stages, " -> "))}};
 }
 
-Rows model_rows() {
-  Rows rows;
-  for (const auto& [shape, hub_name] : model_presets()) {
-    const std::int64_t parameters = count_parameters(shape);
-    rows.push_back({text_cell("name", shape.name),
-                    {"parameters", ">parameters", Node::integer(parameters),
-                     rounded_count(static_cast<double>(parameters))},
-                    count_cell("layers", ">layers", shape.layers),
-                    count_cell("hidden", ">hidden", shape.hidden),
-                    count_cell("heads", ">heads", shape.heads),
-                    count_cell("kv_heads", ">KV heads", shape.kv_heads),
-                    count_cell("experts", ">experts", shape.experts),
-                    text_cell("hub_name", hub_name)});
-  }
-  return rows;
+ListRow list_row(const api::ListedStrategy& strategy) {
+  return {{"name", strategy.name}, {"summary", strategy.summary}};
 }
 
-Rows algorithm_rows() {
-  Rows rows;
-  for (const Algorithm& algorithm : algorithms()) {
-    Node stages = Node::list();
-    std::vector<std::string> texts;
-    for (const std::vector<AlgorithmRpc>& stage : algorithm.stages) {
-      Node& names = stages.items.emplace_back(Node::list());
-      std::vector<std::string> words;
-      for (const AlgorithmRpc& rpc : stage) {
-        names.items.push_back(Node::text(rpc.name));
-        words.push_back(rpc.optional ? fmt::format("[{}]", rpc.name) : std::string(rpc.name));
-      }
-      texts.push_back(fmt::format("{}", fmt::join(words, ", ")));
-    }
-    rows.push_back({text_cell("name", algorithm.name),
-                    {"stages", "RPCs; those in brackets only if `models` has their role", std::move(stages),
-                     fmt::format("{}", fmt::join(texts, " -> "))}});
-  }
-  return rows;
+ListRow list_row(const api::ListedKey& key) {
+  return {{"section", std::string(key.section)},
+          {"name", std::string(key.name)},
+          {"default", std::string(key.fallback)},
+          {"meaning", std::string(key.meaning)}};
 }
 
-Rows strategy_rows(const Arguments& arguments) {
-  const search::Strategies strategies = load_strategies(arguments);
-  Rows rows;
-  for (const search::Strategy& strategy : strategies.all())
-    rows.push_back({text_cell("name", strategy.name), text_cell("summary", strategy.summary)});
-  return rows;
+ListRow list_row(const api::ListedConstant& constant) {
+  const ConstantDefinition& definition = *constant.definition;
+  return {{"name", std::string(definition.name)},       {"owner", constant.owner},
+          {"value", definition.format(constant.value)}, {"low", definition.format(definition.low)},
+          {"high", definition.format(definition.high)}, {"meaning", std::string(definition.meaning)}};
 }
 
-Rows key_rows() {
-  Rows rows;
-  for (const KeySection& section : all_key_sections()) {
-    for (const KeyInfo& key : section.keys) {
-      rows.push_back({text_cell("section", section.path), text_cell("name", key.name),
-                      text_cell("default", key.fallback), text_cell("meaning", key.help)});
-    }
-  }
-  return rows;
-}
-
-Rows constant_rows() {
-  Rows rows;
-  for (const ConstantDefinition& definition : constant_definitions()) {
-    for (const auto& [owner, values] : built_in_constant_values()) {
-      const auto value = values.find(definition.name);
-      if (value == values.end()) continue;
-      rows.push_back({text_cell("name", definition.name), text_cell("owner", owner),
-                      text_cell("value", definition.format(value->second)),
-                      text_cell("low", definition.format(definition.low)),
-                      text_cell("high", definition.format(definition.high)),
-                      text_cell("meaning", definition.meaning)});
-    }
-  }
-  return rows;
-}
-
-void print_rows(const Rows& rows, const Console& console) {
+template <class Item>
+void print_items(const std::vector<Item>& items, const Console& console) {
   std::vector<std::string> headings;
-  for (const Cell& cell : rows.front()) headings.emplace_back(cell.heading);
+  for (const auto& [heading, text] : list_row(items.front())) headings.emplace_back(heading);
   TextTable table(headings);
-  for (const std::vector<Cell>& row : rows) {
+  for (const Item& item : items) {
     std::vector<std::string> texts;
-    texts.reserve(row.size());
-    for (const Cell& cell : row) texts.push_back(cell.text);
+    for (const auto& [heading, text] : list_row(item)) texts.push_back(text);
     table.add(std::move(texts));
   }
   table.print(console);
 }
 
-Node rows_json(const Rows& rows) {
-  Node list = Node::list();
-  for (const std::vector<Cell>& row : rows) {
-    Node& item = list.items.emplace_back(Node::map());
-    for (const Cell& cell : row) item.set(cell.key, cell.value);
-  }
-  return list;
+api::Topic topic_named(const std::string& name) {
+  const std::vector<std::string> topics = all_names<api::Topic>();
+  if (std::count(topics.begin(), topics.end(), name) == 0)
+    throw BadValue("cannot list {}; {}", in_quotes(name), suggest(name, topics));
+  return parse_enum<api::Topic>(name);
 }
 
 ExitCode list(const Arguments& arguments, const Console& console) {
-  const std::vector<std::pair<std::string, std::function<Rows()>>> topics{
-      {"devices", device_rows},
-      {"models", model_rows},
-      {"algorithms", algorithm_rows},
-      {"strategies", [&] { return strategy_rows(arguments); }},
-      {"keys", key_rows},
-      {"constants", constant_rows}};
-  const std::string wanted = lower_case(arguments.operands.front());
-  if (arguments.has("plugin") && wanted != "strategies") throw BadValue("--plugin goes only with strategies");
-  std::vector<std::string> names;
-  for (const auto& [name, make_rows] : topics) {
-    names.push_back(name);
-    if (name != wanted) continue;
-    if (arguments.has("json")) {
-      console.write(to_json(rows_json(make_rows())));
-    } else {
-      print_rows(make_rows(), console);
-    }
-    return ExitCode::done;
+  const std::string topic = lower_case(arguments.operands.front());
+  if (arguments.has("plugin") && topic != "strategies") throw BadValue("--plugin goes only with strategies");
+  const api::ListResult result = api::list({.topic = topic_named(topic), .plugins = plugins_of(arguments)});
+  if (arguments.has("json")) {
+    console.write(to_json(result.json()));
+  } else {
+    std::visit([&](const auto& items) { print_items(items, console); }, result.items);
   }
-  throw BadValue("cannot list {}; {}", in_quotes(wanted), suggest(wanted, names));
+  return ExitCode::done;
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <csignal>
 
-#include "sim/base/document/diagnostics.h"
+#include "sim/api/call.h"
 #include "sim/cli/command.h"
 #include "sim/cli/text_table.h"
 
@@ -43,7 +43,7 @@ ExitCode dispatch(std::vector<std::string> words, const Console& console) {
   const std::string name = words.front();
   words.erase(words.begin());
   if (name == "--version") {
-    console.line("sim {}", SIM_VERSION);
+    console.line("sim {}", api::version());
     return ExitCode::done;
   }
   if (name == "help" || asks_for_help(name)) {
@@ -68,6 +68,10 @@ ExitCode run(std::vector<std::string> words) {
     return dispatch(std::move(words), console);
   } catch (const InvalidInput& error) {
     console.note(error.what());
+    return ExitCode::invalid_input;
+  } catch (const api::BadOption& error) {
+    // Each option has the name of its flag.
+    console.note(fmt::format("sim: --{}", error.what()));
     return ExitCode::invalid_input;
   } catch (const BadValue& error) {
     console.note(fmt::format("sim: {}", error.what()));

@@ -1,11 +1,8 @@
-#include "analysis/trace/trace_file.h"
+#include "sim/api/run.h"
+
 #include "sim/base/quantity_text.h"
-#include "sim/cli/files.h"
+#include "sim/cli/options.h"
 #include "sim/cli/summary.h"
-#include "sim/fit/advice.h"
-#include "sim/plan/replay.h"
-#include "sim/plan/result_json.h"
-#include "sim/plan/tracing.h"
 
 namespace sim::cli {
 namespace {
@@ -15,13 +12,10 @@ std::optional<std::string> trace_path(const Arguments& arguments) {
     if (arguments.has("trace")) throw BadValue("--trace and --no-trace exclude each other; keep one");
     return std::nullopt;
   }
-  std::string path = arguments.text("trace").value_or(stem_of(arguments.operands.front()) + ".h5");
-  refuse_overwriting_input(arguments, path);
-  return path;
+  return arguments.text("trace").value_or(input_at(arguments.operands.front()).stem() + ".h5");
 }
 
-void print_hint(const ScenarioFile& file, const Costing& costing, const Console& console) {
-  const std::optional<Change> fix = quickest_fix(file, costing);
+void print_hint(const std::optional<Change>& fix, const Console& console) {
   if (!fix) {
     console.line("No quick change makes it fit; `sim fit` looks further");
     return;
@@ -32,28 +26,15 @@ void print_hint(const ScenarioFile& file, const Costing& costing, const Console&
 
 ExitCode run(const Arguments& arguments, const Console& console) {
   const std::optional<std::string> path = trace_path(arguments);
-  const ScenarioFile file = load_scenario(arguments, console);
-  Replay replay(file);
-  Evaluator& evaluator = replay.evaluator();
-  if (path) {
-    if (const std::int64_t rows = count_trace_rows(evaluator); rows > kMostTraceRows) {
-      throw file.error_at(
-          {"workload", "iterations"},
-          fmt::format(
-              "the trace would have {} rows, and the limit is {}; use fewer iterations, or --no-trace",
-              with_separators(rows), with_separators(kMostTraceRows)));
-    }
-  }
-  const Result result = evaluate(evaluator);
-  if (path) write_trace(record_trace(evaluator, result), *path);
+  api::RunResult result = api::run({.scenario = scenario_of(arguments), .trace = path}, monitor_on(console));
   if (arguments.has("json")) {
-    console.write(to_json(result_json(evaluator, result)));
+    console.write(to_json(result.json()));
   } else {
-    print_summary(evaluator, result, console);
-    if (!result.fits()) print_hint(file, replay.costing(), console);
+    print_summary(result.simulation.evaluator(), result.simulation.result(), console);
+    if (!result.fits()) print_hint(result.find_quick_fix(), console);
     if (path) console.line("{}", console.styled(Tone::faint, "Trace: " + printable(*path)));
   }
-  return result.fits() ? ExitCode::done : ExitCode::does_not_fit;
+  return verdict(result.fits());
 }
 
 }  // namespace

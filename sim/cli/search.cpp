@@ -1,13 +1,9 @@
 #include "scenarios/format/placement.h"
-#include "scenarios/writer.h"
-#include "sim/base/output_file.h"
 #include "sim/base/quantity_text.h"
-#include "sim/cli/files.h"
 #include "sim/cli/interrupt.h"
+#include "sim/cli/options.h"
 #include "sim/cli/search_flags.h"
-#include "sim/cli/summary.h"
 #include "sim/cli/text_table.h"
-#include "sim/plan/replay.h"
 #include "sim/search/answer_json.h"
 
 namespace sim::cli {
@@ -16,8 +12,6 @@ namespace {
 using search::Answer;
 using search::Objective;
 using search::Proposal;
-
-constexpr int kMostPlans = 100;
 
 std::string cost_text(double cost, Objective objective) {
   return objective == Objective::time ? rounded_text(Seconds(cost / 1e9))
@@ -74,9 +68,8 @@ void print_comparison(const Answer& answer, const Console& console) {
   table.print(console);
 }
 
-void print_found(const Answer& answer, const search::SearchSettings& settings, const Console& console) {
+void print_found(const Answer& answer, Objective objective, const Console& console) {
   const Proposal& best = answer.plans.front();
-  const Objective objective = settings.run.objective;
   console.line("{} a step of {} on {} GPUs, with {} to spare", console.styled(Tone::good, "Best plan:"),
                rounded_text(best.result.step), best.scenario.cluster.devices(),
                rounded_text(best.result.tightest().headroom()));
@@ -116,44 +109,47 @@ void print_not_found(const Answer& answer, const Console& console) {
   print_placement(nearest, console);
 }
 
-ExitCode search_placement(const Arguments& arguments, const Console& console) {
-  const std::optional<std::string> output = output_path(arguments);
-  const search::Strategies strategies = load_strategies(arguments);
-  const search::Strategy& strategy = chosen_strategy(arguments, strategies);
-  const ScenarioFile file = load_scenario(arguments, console, Placements::searched);
-  check_instance_count(file, most_tasks(file.scenario));
-  search::SearchSettings settings = search_settings(arguments, file.scenario);
-  const Objective objective = settings.run.objective;
-  settings.run.threads = threads_of(arguments);
-  settings.run.top = static_cast<int>(arguments.count("top", 1, kMostPlans).value_or(1));
-  settings.run.interrupted = &catch_interrupt();
-  settings.run.on_progress = [&](const search::Progress& now) {
-    console.progress(fmt::format(
-        "{:.1f} s, {} evaluations: best {}, bound {}", now.elapsed.count(), with_separators(now.evaluations),
-        now.best < search::kNever ? cost_text(now.best, objective) : "none yet",
-        now.lower_bound < search::kNever ? cost_text(now.lower_bound, objective) : "none"));
-  };
-  console.progress("Costing the candidates");
-  const Answer answer = search::find_best(file.scenario, strategy, settings);
-  console.progress("");
-  if (*settings.run.interrupted) console.note("Interrupted: this is the best so far");
-  for (const std::string& note : answer.notes) console.note("warning: " + printable(note));
+void print_search(const api::SearchResult& result, const Console& console) {
+  const Answer& answer = result.answer;
+  result.found() ? print_found(answer, result.objective, console) : print_not_found(answer, console);
+  const std::string effort =
+      fmt::format("{} layouts costed in {}; {} made {} evaluations in {}", with_separators(answer.layouts),
+                  rounded_text(answer.costing_time), printable(result.strategy),
+                  with_separators(answer.evaluations), rounded_text(answer.search_time));
+  console.line("\n{}", console.styled(Tone::faint, effort));
+}
 
-  const bool found = !answer.plans.empty();
-  if (output && found) write_whole_file(*output, to_yaml(write_scenario(answer.plans.front().scenario)));
+std::string progress_text(const search::Progress& now, Objective objective) {
+  return fmt::format("{:.1f} s, {} evaluations: best {}, bound {}", now.elapsed.count(),
+                     with_separators(now.evaluations),
+                     now.best < search::kNever ? cost_text(now.best, objective) : "none yet",
+                     now.lower_bound < search::kNever ? cost_text(now.lower_bound, objective) : "none");
+}
+
+ExitCode search_placement(const Arguments& arguments, const Console& console) {
+  const std::optional<std::string> output = arguments.text("output");
+  api::SearchOptions options{.scenario = scenario_of(arguments),
+                             .method = search_method(arguments),
+                             .top = arguments.count("top").value_or(1),
+                             .threads = arguments.count("threads"),
+                             .output = output};
+  options.on_start = [&] {
+    catch_interrupt();
+    console.progress("Costing the candidates");
+  };
+  options.on_progress = [&](const search::Progress& now) {
+    console.progress(progress_text(now, options.method.objective));
+  };
+  const api::SearchResult result = api::search(options, monitor_on(console));
+  console.progress("");
   if (arguments.has("json")) {
-    console.write(to_json(answer_json(answer, objective)));
+    console.write(to_json(result.json()));
   } else {
-    found ? print_found(answer, settings, console) : print_not_found(answer, console);
-    console.line(
-        "\n{}", console.styled(Tone::faint,
-                               fmt::format("{} layouts costed in {}; {} made {} evaluations in {}",
-                                           with_separators(answer.layouts), rounded_text(answer.costing_time),
-                                           printable(strategy.name), with_separators(answer.evaluations),
-                                           rounded_text(answer.search_time))));
+    print_search(result, console);
   }
-  if (output && !found) console.note(fmt::format("{} was not written: nothing fits", printable(*output)));
-  return found ? ExitCode::done : ExitCode::does_not_fit;
+  if (output && !result.found())
+    console.note(fmt::format("{} was not written: nothing fits", printable(*output)));
+  return verdict(result.found());
 }
 
 }  // namespace

@@ -1,9 +1,8 @@
 // The flags that `search` and `sweep --search` share.
 #pragma once
 
+#include "sim/api/search.h"
 #include "sim/cli/command.h"
-#include "sim/search/answer.h"
-#include "sim/search/plugins.h"
 
 namespace sim::cli {
 
@@ -11,14 +10,11 @@ inline constexpr Flag kPluginFlag{"plugin", "LIB", "load the strategies of a sha
                                   true};
 inline constexpr Flag kThreadsFlag{"threads", "N", "all cores by default"};
 
-/// Without --threads.
+/// These flags make a SearchMethod.
 std::vector<Flag> search_flags();
 
-// Each throws BadValue.
-int threads_of(const Arguments& arguments);
-search::Strategies load_strategies(const Arguments& arguments);
-/// That of --strategy; else the first of a plug-in; else the default.
-const search::Strategy& chosen_strategy(const Arguments& arguments, const search::Strategies& strategies);
-search::SearchSettings search_settings(const Arguments& arguments, const Scenario& scenario);
+std::vector<std::filesystem::path> plugins_of(const Arguments& arguments);
+/// Throws BadValue.
+api::SearchMethod search_method(const Arguments& arguments);
 
 }  // namespace sim::cli

@@ -16,15 +16,20 @@ std::string fingerprint(std::string_view everything) {
 
 // Cells hold no control characters. The last field shows that the line is whole.
 std::string journal_line(std::string_view key, const PointRow& row) {
-  return fmt::format("{}\t{}\t.\n", key, fmt::join(row.cells, "\t"));
+  std::string line(key);
+  for (const SweepCell& cell : point_cells(row)) line += '\t' + cell.text;
+  return line + "\t.\n";
 }
 
 std::unordered_map<std::string, PointRow> parse_journal(std::string_view text) {
   std::unordered_map<std::string, PointRow> rows;
   for (const std::string_view line : split(text, '\n')) {
     const std::vector<std::string_view> fields = split(line, '\t');
-    if (fields.size() == kPointColumns.size() + 2 && fields.back() == ".")
-      rows[std::string(fields.front())].cells.assign(fields.begin() + 1, fields.end() - 1);
+    if (fields.size() < 2 || fields.back() != ".") continue;
+    std::vector<SweepCell> cells;
+    for (const std::string_view field : std::span(fields).subspan(1, fields.size() - 2))
+      cells.push_back(SweepCell::spelt(field));
+    if (std::optional<PointRow> row = point_in(cells)) rows[std::string(fields.front())] = std::move(*row);
   }
   return rows;
 }

@@ -12,9 +12,8 @@ namespace sim {
 /// Names all that a point's row depends on, so that a changed scenario is never taken for done.
 std::string fingerprint(std::string_view everything);
 
-/// A line of a journal.
 std::string journal_line(std::string_view key, const PointRow& row);
-/// The rows by key. A line that was cut short is passed over.
+/// Returns the rows by key. A line that was cut short or damaged is passed over.
 std::unordered_map<std::string, PointRow> parse_journal(std::string_view text);
 
 class Journal {
@@ -26,7 +25,7 @@ class Journal {
   /// An empty one is removed.
   ~Journal();
 
-  /// What an earlier run left.
+  /// Returns the lines that an earlier run left.
   const std::string& earlier() const { return earlier_; }
   /// Throws WriteError.
   void append(std::string_view lines);

@@ -1,52 +1,90 @@
 #include "sim/study/point.h"
 
-#include <numeric>
-
 #include "sim/base/document/overrides.h"
 #include "sim/base/text.h"
-#include "sim/plan/replay.h"
+#include "sim/simulate.h"
 
 namespace sim {
 namespace {
 
 PointRow row_of(const Scenario& scenario, const Result& result) {
-  PointRow row;
-  const auto set = [&](std::string_view column, auto value) { row[column] = fmt::format("{}", value); };
-  set("fits", static_cast<int>(result.fits()));
-  set("makespan_s", Seconds(result.makespan).count());
-  set("step_s", result.step.count());
-  set("peak_bytes", result.peak().count());
-  set("headroom_bytes", result.tightest().headroom().count());
-  set("devices", scenario.cluster.devices());
-  set("gpu_hours_per_step", result.gpu_hours);
-  if (result.tokens_per_gpu_second > 0) set("tokens_per_s_per_gpu", result.tokens_per_gpu_second);
-  if (!result.fits()) row["reason"] = printable(result.problems.front().message);
-  return row;
+  return {.fits = result.fits(),
+          .figures = PointFigures{.makespan = result.makespan,
+                                  .step = result.step,
+                                  .peak = result.peak(),
+                                  .headroom = result.tightest().headroom(),
+                                  .devices = scenario.cluster.devices(),
+                                  .gpu_hours = result.gpu_hours,
+                                  .tokens_per_gpu_second = result.tokens_per_gpu_second},
+          .reason = result.fits() ? "" : printable(result.problems.front().message)};
+}
+
+/// kPointColumns has `fits`, then so many figures, then the two texts.
+constexpr std::size_t kFigureColumns = kPointColumns.size() - 3;
+
+std::vector<SweepCell> figure_cells(const PointFigures& figures) {
+  return {SweepCell::of(figures.makespan.count()),
+          SweepCell::of(figures.step.count()),
+          SweepCell::of(figures.peak.count()),
+          SweepCell::of(figures.headroom.count()),
+          SweepCell::of(std::int64_t{figures.devices}),
+          SweepCell::of(figures.gpu_hours),
+          figures.tokens_per_gpu_second > 0 ? SweepCell::of(figures.tokens_per_gpu_second) : SweepCell()};
+}
+
+std::optional<PointFigures> figures_in(std::span<const SweepCell> cells) {
+  const auto whole = [&](std::size_t column) { return std::get_if<std::int64_t>(&cells[column].number); };
+  const std::optional<double> makespan = cells[0].real();
+  const std::optional<double> step = cells[1].real();
+  const std::int64_t* peak = whole(2);
+  const std::int64_t* headroom = whole(3);
+  const std::int64_t* devices = whole(4);
+  const std::optional<double> gpu_hours = cells[5].real();
+  if (!makespan || !step || peak == nullptr || headroom == nullptr || devices == nullptr || !gpu_hours)
+    return std::nullopt;
+  return PointFigures{Seconds(*makespan),
+                      Seconds(*step),
+                      Bytes(*peak),
+                      Bytes(*headroom),
+                      static_cast<int>(*devices),
+                      *gpu_hours,
+                      cells[6].real().value_or(0)};
 }
 
 }  // namespace
 
-PointRow refused_row(const InvalidInput& error) {
-  const Diagnostic& first = error.errors().front();
-  PointRow row;
-  row["fits"] = "0";
-  row["reason"] = printable(first.path.empty() ? first.message : first.path + ": " + first.message);
+std::vector<SweepCell> point_cells(const PointRow& row) {
+  std::vector<SweepCell> cells =
+      row.figures ? figure_cells(*row.figures) : std::vector<SweepCell>(kFigureColumns);
+  cells.insert(cells.begin(), SweepCell::of(row.fits));
+  cells.insert(cells.end(), {{row.reason}, {row.placement}});
+  return cells;
+}
+
+std::optional<PointRow> point_in(std::span<const SweepCell> cells) {
+  if (cells.size() != kPointColumns.size()) return std::nullopt;
+  PointRow row{.fits = cells.front().real() == 1,
+               .figures = figures_in(cells.subspan(1, kFigureColumns)),
+               .reason = cells[kFigureColumns + 1].text,
+               .placement = cells.back().text};
+  const bool should_have_figures = row.fits || !cells[1].text.empty();
+  if (should_have_figures && !row.figures) return std::nullopt;
   return row;
 }
 
-PointRow replayed_row(const ScenarioFile& file) {
-  Replay replay(file);
-  return row_of(file.scenario, evaluate(replay.evaluator()));
+PointRow refused_row(const InvalidInput& error) {
+  const Diagnostic& first = error.errors().front();
+  return {.reason = printable(first.path.empty() ? first.message : first.path + ": " + first.message)};
 }
+
+PointRow replayed_row(const ScenarioFile& file) { return row_of(file.scenario, simulate(file)); }
 
 PointRow searched_row(const search::Answer& answer) {
   if (answer.plans.empty()) {
-    PointRow row;
-    row["fits"] = "0";
-    row["reason"] =
-        answer.status == search::Status::infeasible ? "no plan fits" : "no plan that fits was found";
+    PointRow row{.reason = answer.status == search::Status::infeasible ? "no plan fits"
+                                                                       : "no plan that fits was found"};
     if (answer.nearest && !answer.nearest->result.fits())
-      row["reason"] += "; in the nearest, " + printable(answer.nearest->result.problems.front().message);
+      row.reason += "; in the nearest, " + printable(answer.nearest->result.problems.front().message);
     return row;
   }
   const search::Proposal& best = answer.plans.front();
@@ -57,7 +95,7 @@ PointRow searched_row(const search::Answer& answer) {
                                     layout_text(*rpc.placement)));
   }
   PointRow row = row_of(best.scenario, best.result);
-  row["placement"] = printable(fmt::format("{}", fmt::join(entries, "; ")));
+  row.placement = printable(fmt::format("{}", fmt::join(entries, "; ")));
   return row;
 }
 
@@ -92,8 +130,8 @@ ScenarioFile read_for_search(const Node& document, std::span<const std::string> 
 std::vector<bool> pareto_front(std::span<const PointRow> rows) {
   std::vector<std::tuple<double, double, std::size_t>> by_speed;
   for (std::size_t row = 0; row < rows.size(); ++row) {
-    if (rows[row].fits())
-      by_speed.emplace_back(rows[row].figure("step_s"), rows[row].figure("gpu_hours_per_step"), row);
+    const std::optional<PointFigures>& figures = rows[row].figures;
+    if (rows[row].fits && figures) by_speed.emplace_back(figures->step.count(), figures->gpu_hours, row);
   }
   std::sort(by_speed.begin(), by_speed.end());
   std::vector<bool> front(rows.size());

@@ -3,13 +3,13 @@
 #include "scenarios/writer.h"
 #include "sim/base/parallel.h"
 #include "sim/base/text.h"
-#include "sim/plan/replay.h"
+#include "sim/simulate.h"
 
 namespace sim {
 namespace {
 
-/// For each thread, between two writes of the journal. A searched point takes seconds, and is a batch by
-/// itself.
+/// Each thread replays so many points between two writes of the journal. A searched point takes seconds, and
+/// is a batch by itself.
 constexpr int kReplaysABatch = 16;
 
 ScenarioFile read_point(const SweepJob& job, int point) {
@@ -23,52 +23,76 @@ ScenarioFile read_point(const SweepJob& job, int point) {
   return file;
 }
 
-/// Journal lines whose keys begin with the point's number and a space.
+struct DonePoint {
+  int point = 0;
+  /// It is the point's number, a space, and the fingerprint of its scenario if that is valid and journaled.
+  std::string key;
+  PointRow row;
+};
+
+/// Finds a point's row in the journal, or else computes it.
 class PointRunner {
  public:
   PointRunner(const SweepJob& job, std::string_view earlier, bool is_journaled)
       : job_(job), earlier_(parse_journal(earlier)), is_journaled_(is_journaled) {}
 
-  std::string line_of(int point, int threads) {
+  /// Returns nothing if the sweep is interrupted first.
+  std::optional<DonePoint> run(int point, int threads) {
+    if (is_interrupted()) return std::nullopt;
     std::string key = fmt::format("{} ", point);
     try {
       const ScenarioFile file = read_point(job_, point);
       if (is_journaled_) key += fingerprint(job_.settings + to_json(write_scenario(file.scenario)));
       if (const auto known = earlier_.find(key); known != earlier_.end()) {
         ++resumed_;
-        return journal_line(key, known->second);
+        return DonePoint{point, key, known->second};
       }
       const PointRow row =
           job_.search ? searched_row(job_.search(file.scenario, threads)) : replayed_row(file);
       // A search that was cut short is not the answer.
-      return is_interrupted() && job_.search ? "" : journal_line(key, row);
+      if (is_interrupted() && job_.search) return std::nullopt;
+      return DonePoint{point, key, row};
     } catch (const InvalidInput& error) {
-      return journal_line(key, refused_row(error));
+      return DonePoint{point, key, refused_row(error)};
     }
   }
 
-  bool is_interrupted() const { return job_.interrupted != nullptr && *job_.interrupted; }
   bool has(const std::string& key) const { return earlier_.contains(key); }
   int resumed() const { return resumed_; }
 
  private:
+  bool is_interrupted() const { return job_.interrupted != nullptr && *job_.interrupted; }
+
   const SweepJob& job_;
   std::unordered_map<std::string, PointRow> earlier_;
   bool is_journaled_;
   std::atomic<int> resumed_ = 0;
 };
 
+/// Returns the points that all the ranks have done. They travel between processes as journal lines.
+std::vector<DonePoint> gather_points(std::vector<std::optional<DonePoint>> own, Ranks& ranks) {
+  std::vector<DonePoint> done;
+  for (std::optional<DonePoint>& one : own) {
+    if (one) done.push_back(std::move(*one));
+  }
+  if (ranks.size() == 1) return done;
+  std::string lines;
+  for (const DonePoint& one : done) lines += journal_line(one.key, one.row);
+  done.clear();
+  for (auto& [key, row] : parse_journal(ranks.concatenate(lines)))
+    done.push_back({std::stoi(key), key, std::move(row)});
+  return done;
+}
+
 /// A reason that no varied value changes is a mistake in the command or the file.
 std::vector<Diagnostic> warnings_or_common_error(const SweepJob& job, std::span<const PointRow> rows) {
-  const auto differs = [&](const PointRow& row) {
-    return row.has_figures() || row["reason"] != rows.front()["reason"];
-  };
+  const auto differs = [&](const PointRow& row) { return row.figures || row.reason != rows.front().reason; };
   if (std::none_of(rows.begin(), rows.end(), differs)) {
     const ScenarioFile file = read_point(job, 0);
-    if (!job.search) const Replay throws_again(file);
+    if (!job.search) check_can_simulate(file);
   }
   const auto valid =
-      std::find_if(rows.begin(), rows.end(), [](const PointRow& row) { return row.has_figures(); });
+      std::find_if(rows.begin(), rows.end(), [](const PointRow& row) { return row.figures.has_value(); });
   return valid == rows.end() ? std::vector<Diagnostic>()
                              : read_point(job, static_cast<int>(valid - rows.begin())).warnings;
 }
@@ -84,20 +108,19 @@ SweepOutcome run_sweep(const SweepJob& job, Ranks& ranks, Journal* journal) {
   SweepOutcome outcome;
   for (int first = 0; first < points; first += batch) {
     const int end = std::min(points, first + batch);
-    std::vector<std::string> own(divide_rounding_up(std::max(0, end - first - ranks.rank()), ranks.size()));
+    std::vector<std::optional<DonePoint>> own(
+        divide_rounding_up(std::max(0, end - first - ranks.rank()), ranks.size()));
     const int count = static_cast<int>(own.size());
     parallel_for(count, job.threads, [&](int index, int /*thread*/) {
-      if (!runner.is_interrupted())
-        own[index] =
-            runner.line_of(first + ranks.rank() + index * ranks.size(), std::max(1, job.threads / count));
+      own[index] = runner.run(first + ranks.rank() + index * ranks.size(), std::max(1, job.threads / count));
     });
-    const auto done = parse_journal(ranks.concatenate(fmt::format("{}", fmt::join(own, ""))));
+    const std::vector<DonePoint> done = gather_points(std::move(own), ranks);
     std::string fresh;
     outcome.rows.resize(end);
-    for (const auto& [key, row] : done) {
-      outcome.rows[std::stoi(key)] = row;
+    for (const auto& [point, key, row] : done) {
+      outcome.rows[point] = row;
       // A refused point has no fingerprint, and is quickly refused again.
-      if (!runner.has(key) && !key.ends_with(' ')) fresh += journal_line(key, row);
+      if (journal != nullptr && !runner.has(key) && !key.ends_with(' ')) fresh += journal_line(key, row);
     }
     if (journal != nullptr) journal->append(fresh);
     if (std::ssize(done) < end - first) {
@@ -117,9 +140,10 @@ SweepTable sweep_table(const SweepGrid& grid, std::span<const PointRow> rows) {
   table.columns.emplace_back("pareto");
   const std::vector<bool> front = pareto_front(rows);
   for (int point = 0; point < std::ssize(rows); ++point) {
-    std::vector<std::string>& cells = table.rows.emplace_back(grid.values_at(point));
-    cells.insert(cells.end(), rows[point].cells.begin(), rows[point].cells.end());
-    cells.emplace_back(front[point] ? "1" : "0");
+    std::vector<SweepCell>& cells = table.rows.emplace_back();
+    for (const std::string& value : grid.values_at(point)) cells.push_back(SweepCell::spelt(value));
+    for (SweepCell& cell : point_cells(rows[point])) cells.push_back(std::move(cell));
+    cells.push_back(SweepCell::of(front[point]));
   }
   return table;
 }

@@ -1,7 +1,7 @@
 #include "sim/validate/accuracy.h"
 
 #include "sim/base/text.h"
-#include "sim/plan/replay.h"
+#include "sim/simulate.h"
 
 namespace sim {
 namespace {
@@ -43,8 +43,7 @@ class Validator {
     ScenarioFile file = read_scenario(run.scenario, overrides_);
     for (const auto& [owner, values] : constants_)
       file.scenario.calibration[owner].insert(values.begin(), values.end());
-    Replay replay(file);
-    const Result result = evaluate(replay.evaluator());
+    const Result result = simulate(file);
     judge_fit(run, result);
     compare(run, file.scenario, result);
   }
@@ -65,8 +64,7 @@ class Validator {
  private:
   bool is_refused(const MeasuredCase& run) const {
     try {
-      const ScenarioFile file = read_scenario(run.scenario, overrides_);
-      const Replay replay(file);
+      check_can_simulate(read_scenario(run.scenario, overrides_));
     } catch (const InvalidInput& error) {
       // The quoted line of the case holds the very words that are looked for.
       std::string messages;
@@ -146,10 +144,26 @@ ErrorSummary Accuracy::summary(Suite suite) const {
   return summary;
 }
 
-Accuracy validate(std::span<const MeasuredCase> cases, std::span<const std::string> overrides,
-                  const ConstantValues& constants) {
+std::int64_t Accuracy::count(Question question) const {
+  return std::count_if(answers.begin(), answers.end(),
+                       [&](const Judgement& answer) { return answer.question == question; });
+}
+
+std::vector<std::string> Accuracy::wrong_ids(Question question) const {
+  std::vector<std::string> ids;
+  for (const Judgement& answer : answers) {
+    if (answer.question == question && !answer.right) ids.push_back(answer.id);
+  }
+  return ids;
+}
+
+Accuracy measure_accuracy(std::span<const MeasuredCase> cases, std::span<const std::string> overrides,
+                          const ConstantValues& constants, const std::function<void()>& before_each_case) {
   Validator validator(overrides, constants);
-  for (const MeasuredCase& run : cases) validator.add(run);
+  for (const MeasuredCase& run : cases) {
+    before_each_case();
+    validator.add(run);
+  }
   return validator.finish();
 }
 

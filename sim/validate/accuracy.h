@@ -1,6 +1,8 @@
 // Predictions set against measured runs.
 #pragma once
 
+#include <functional>
+
 #include "models/constants.h"
 #include "scenarios/measured_cases.h"
 
@@ -19,13 +21,17 @@ constexpr auto names_of(Suite /*tag*/) {
       {"training_step", "generation", "rl_step", "rl_rpc", "allocated_memory", "reserved_memory"});
 }
 
+constexpr std::string_view unit_of(Suite suite) {
+  return suite == Suite::allocated_memory || suite == Suite::reserved_memory ? "GiB" : "s";
+}
+
 enum class Question : std::uint8_t { order_of_two_plans, ran_and_fits, failed_and_fails, refused_with_cause };
 constexpr auto names_of(Question /*tag*/) {
   return std::to_array<std::string_view>(
       {"order_of_two_plans", "ran_and_fits", "failed_and_fails", "refused_with_cause"});
 }
 
-/// In seconds or GiB.
+/// Both figures are in the unit of the suite.
 struct Comparison {
   Suite suite = Suite::rl_step;
   std::string id;
@@ -42,7 +48,7 @@ struct Judgement {
   bool right = false;
 };
 
-/// Of the absolute relative errors.
+/// The median and the 90th percentile are those of the absolute relative errors.
 struct ErrorSummary {
   std::vector<Comparison> worst_first;
   double median = 0;
@@ -54,11 +60,14 @@ struct Accuracy {
   std::vector<Judgement> answers;
 
   ErrorSummary summary(Suite suite) const;
+  std::int64_t count(Question question) const;
+  std::vector<std::string> wrong_ids(Question question) const;
 };
 
 /// Each --set of `overrides` applies to every case; `constants` replace the built-in ones, below a case's own
 /// calibration. Throws InvalidInput for a case that is invalid without having been measured as such.
-Accuracy validate(std::span<const MeasuredCase> cases, std::span<const std::string> overrides = {},
-                  const ConstantValues& constants = {});
+/// `before_each_case` may throw to end the work.
+Accuracy measure_accuracy(std::span<const MeasuredCase> cases, std::span<const std::string> overrides,
+                          const ConstantValues& constants, const std::function<void()>& before_each_case);
 
 }  // namespace sim

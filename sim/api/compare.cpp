@@ -1,0 +1,118 @@
+#include "sim/api/compare.h"
+
+#include "analysis/trace/trace_file.h"
+#include "scenarios/writer.h"
+#include "sim/api/saved_trace.h"
+#include "sim/plan/result_json.h"
+#include "sim/simulate.h"
+
+namespace sim::api {
+namespace {
+
+/// A scenario that has been replayed, or a trace.
+struct ComparedRun {
+  Node scenario;
+  RunFigures figures;
+};
+
+ComparedRun read_run(const Input& input, std::span<const std::string> overrides, const Monitor& monitor) {
+  std::string bytes = input.read_bytes();
+  if (is_hdf5(bytes)) {
+    if (!overrides.empty()) monitor.warn("--set has no effect on the trace " + input.name());
+    SavedTrace saved = open_trace(input, bytes);
+    return {std::move(saved.scenario), std::move(saved.figures)};
+  }
+  const ScenarioFile file =
+      read_scenario(parse_yaml(decode_source(input.name(), std::move(bytes), input.folder())), overrides);
+  monitor.warn(file.warnings);
+  return {write_scenario(file.scenario), figures_of(file.scenario, simulate(file))};
+}
+
+std::vector<ComparedFigure> whole_run_figures(std::span<const ComparedRun> runs) {
+  using enum ComparedFigure::Unit;
+  const auto of_each = [&](std::optional<double> RunFigures::*figure) {
+    std::vector<std::optional<double>> values;
+    for (const ComparedRun& one : runs) values.push_back(one.figures.*figure);
+    return values;
+  };
+  return {{"step_s", "step", seconds, of_each(&RunFigures::step)},
+          {"gpu_hours_per_step", "GPU-hours a step", number, of_each(&RunFigures::gpu_hours)},
+          {"tokens_per_s_per_gpu", "tokens/s per GPU", number, of_each(&RunFigures::tokens_per_gpu_second)},
+          {"peak_bytes", "peak", bytes, of_each(&RunFigures::peak)},
+          {"headroom_bytes", "headroom", bytes, of_each(&RunFigures::headroom)}};
+}
+
+/// An RPC's time or sync is added once, and only if it is above zero in some run.
+void add_rpc_figures(std::span<const ComparedRun> runs, std::vector<ComparedFigure>& figures) {
+  using OfRpc = RunFigures::OfRpc;
+  const auto add = [&](const std::string& rpc, std::string_view field, std::string label,
+                       std::optional<double> OfRpc::*time) {
+    ComparedFigure figure{fmt::format("rpcs.{}.{}", rpc, field), std::move(label),
+                          ComparedFigure::Unit::seconds};
+    for (const ComparedRun& one : runs) {
+      const std::vector<OfRpc>& rpcs = one.figures.rpcs;
+      const auto found =
+          std::find_if(rpcs.begin(), rpcs.end(), [&](const OfRpc& r) { return r.name == rpc; });
+      figure.values.push_back(found != rpcs.end() ? (*found).*time : std::nullopt);
+    }
+    const auto is_the_same = [&](const ComparedFigure& known) { return known.key == figure.key; };
+    const auto takes_time = [](const std::optional<double>& value) { return value.value_or(0) != 0; };
+    if (std::none_of(figures.begin(), figures.end(), is_the_same) &&
+        std::any_of(figure.values.begin(), figure.values.end(), takes_time))
+      figures.push_back(std::move(figure));
+  };
+  for (const ComparedRun& one : runs) {
+    for (const OfRpc& rpc : one.figures.rpcs) {
+      add(rpc.name, "time_s", rpc.name, &OfRpc::time);
+      add(rpc.name, "sync_s", "sync " + rpc.name, &OfRpc::sync);
+    }
+  }
+}
+
+}  // namespace
+
+bool CompareResult::any_fits() const {
+  return std::any_of(inputs.begin(), inputs.end(), [](const ComparedInput& input) { return input.fits; });
+}
+
+Node CompareResult::json() const {
+  Node verdicts = Node::list();
+  for (const auto& [name, fits] : inputs)
+    verdicts.items.push_back(Node::map({{"name", Node::text(name)}, {"fits", Node::boolean(fits)}}));
+  Node by_key = Node::map();
+  for (const ComparedFigure& figure : figures) {
+    Node& values = by_key.set(figure.key, Node::list());
+    for (const std::optional<double>& value : figure.values)
+      values.items.push_back(value ? Node::real(*value) : Node());
+  }
+  Node by_path = Node::map();
+  for (const Difference& difference : differences) {
+    Node& values = by_path.set(difference.path, Node::list());
+    for (const std::optional<std::string>& value : difference.values)
+      values.items.push_back(value ? Node::text(*value) : Node());
+  }
+  return Node::map({{"version", Node::integer(kResultVersion)},
+                    {"inputs", std::move(verdicts)},
+                    {"figures", std::move(by_key)},
+                    {"differences", std::move(by_path)}});
+}
+
+CompareResult compare(const CompareOptions& options, const Monitor& monitor) {
+  if (options.inputs.size() < 2) throw BadOption("inputs", "expected at least two");
+  CompareResult result;
+  std::vector<ComparedRun> runs;
+  for (const Input& input : options.inputs) {
+    monitor.stop_if_interrupted();
+    runs.push_back(read_run(input, options.overrides, monitor));
+    result.inputs.push_back({input.name(), runs.back().figures.fits});
+  }
+  result.figures = whole_run_figures(runs);
+  add_rpc_figures(runs, result.figures);
+  std::vector<const Node*> scenarios;
+  scenarios.reserve(runs.size());
+  for (const ComparedRun& one : runs) scenarios.push_back(&one.scenario);
+  result.differences = differences_among(scenarios);
+  return result;
+}
+
+}  // namespace sim::api

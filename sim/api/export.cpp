@@ -1,0 +1,40 @@
+#include "sim/api/export.h"
+
+#include "scenarios/frameworks/common/export.h"
+#include "sim/api/analyze.h"
+#include "sim/base/output_file.h"
+
+namespace sim::api {
+
+std::string export_perfetto(const ExportTraceOptions& options) {
+  options.trace.protect_from(options.output);
+  const AnalyzeResult analysis = analyze({options.trace});
+  std::string json = perfetto_json(analysis.trace, analysis.index, analysis.findings);
+  if (options.output) write_whole_file(*options.output, json);
+  return json;
+}
+
+std::vector<CsvFile> export_csv(const ExportTraceOptions& options) {
+  options.trace.protect_from(options.output);
+  const AnalyzeResult analysis = analyze({options.trace});
+  std::vector<CsvFile> tables = csv_tables(analysis.trace, analysis.index, analysis.findings);
+  if (!options.output) return tables;
+  const std::filesystem::path& folder = *options.output;
+  std::error_code error;
+  if (std::filesystem::create_directory(folder, error); error) throw WriteError(folder, error.message());
+  for (const CsvFile& table : tables) {
+    options.trace.protect_from(folder / table.name);
+    write_whole_file(folder / table.name, table.text);
+  }
+  return tables;
+}
+
+std::string export_plan(const ExportPlanOptions& options, const Monitor& monitor) {
+  const Framework& target = find_framework(options.framework, frameworks_with(&Framework::exporter));
+  Launch launch = export_launch(load_scenario(options.scenario, monitor, options.output), target);
+  for (const std::string& warning : launch.warnings) monitor.warn(warning);
+  if (options.output) write_whole_file(*options.output, launch.script);
+  return std::move(launch.script);
+}
+
+}  // namespace sim::api

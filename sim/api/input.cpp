@@ -1,0 +1,80 @@
+#include "sim/api/input.h"
+
+#include <fstream>
+#include <iostream>
+
+#include "analysis/trace/trace_file.h"
+#include "scenarios/frameworks/common/console_text.h"
+
+namespace sim::api {
+namespace {
+
+constexpr std::size_t kLargestLog = std::size_t{256} << 20;
+
+std::string read_to_end(std::istream& stream, std::string_view name, std::size_t largest_text) {
+  std::string bytes;
+  for (std::string block(1 << 20, '\0'); stream;) {
+    stream.read(block.data(), std::ssize(block));
+    bytes.append(block.data(), stream.gcount());
+    if (bytes.size() > largest_text && !is_hdf5(bytes))
+      throw BadValue("{} is larger than the limit of {} MiB", in_quotes(name), largest_text >> 20);
+  }
+  return bytes;
+}
+
+}  // namespace
+
+Input Input::file(const std::filesystem::path& path) { return {Kind::file, path.string()}; }
+Input Input::standard_input() { return {Kind::standard_input, "<stdin>"}; }
+Input Input::text(std::string bytes) { return {Kind::text, "<text>", std::move(bytes)}; }
+Input Input::tree(const Node& document) { return text(to_yaml(document)); }
+
+std::string Input::stem() const {
+  if (kind_ == Kind::file) return std::filesystem::path(name_).stem().string();
+  return is_standard_input() ? "stdin" : "text";
+}
+
+std::string Input::folder() const { return std::filesystem::path(name_).parent_path().string(); }
+
+std::string Input::read_bytes(std::size_t largest_text) const {
+  if (kind_ == Kind::text) return bytes_;
+  if (is_standard_input()) return read_to_end(std::cin, "-", largest_text);
+  if (std::error_code ignored; std::filesystem::is_directory(name_, ignored))
+    throw BadValue("cannot read {}: it is a folder", in_quotes(name_));
+  std::ifstream stream(name_, std::ios::binary);
+  if (!stream) throw BadValue("cannot read {}: {}", in_quotes(name_), std::generic_category().message(errno));
+  return read_to_end(stream, name_, largest_text);
+}
+
+std::shared_ptr<const Source> Input::read_text() const {
+  if (kind_ == Kind::text) return decode_source(name_, bytes_);
+  return is_standard_input() ? read_source(name_, std::cin) : read_source(std::filesystem::path(name_));
+}
+
+std::shared_ptr<const Source> Input::read_console_text() const {
+  return decode_console_text(name_, read_bytes(kLargestLog), folder());
+}
+
+void Input::protect_from(const OutputPath& output) const {
+  if (!output || kind_ == Kind::text) return;
+  std::error_code either_is_missing;
+  if (std::filesystem::equivalent(is_standard_input() ? "/dev/stdin" : name_, *output, either_is_missing))
+    throw BadValue("writing {} would overwrite the input; choose another name", in_quotes(output->string()));
+}
+
+void protect_files_named_in(const Node& document, const OutputPath& output) {
+  if (!output) return;
+  for (const std::filesystem::path& path : files_named_in(document)) Input::file(path).protect_from(output);
+}
+
+ScenarioFile load_scenario(const ScenarioInput& scenario, const Monitor& monitor, const OutputPath& output,
+                           Placements placements) {
+  scenario.input.protect_from(output);
+  ScenarioFile file = read_scenario(scenario.input.read_document(), scenario.overrides, placements);
+  protect_files_named_in(file.document, output);
+  monitor.warn(file.warnings);
+  monitor.stop_if_interrupted();
+  return file;
+}
+
+}  // namespace sim::api

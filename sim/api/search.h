@@ -1,0 +1,64 @@
+#pragma once
+
+#include "sim/api/input.h"
+#include "sim/search/answer.h"
+#include "sim/search/plugins.h"
+
+namespace sim::api {
+
+/// The options that decide what a search finds. A sweep can apply them to each of its points.
+struct SearchMethod {
+  std::optional<std::string> strategy;  ///< The default is the first of a plug-in, or else auto.
+  std::vector<std::filesystem::path> plugins;
+  std::optional<Seconds> budget;  ///< The default is 5 s, and no limit if `evaluations` is given.
+  std::optional<std::int64_t> evaluations;
+  std::int64_t seed = 0;
+  std::vector<std::string> keep;  ///< These RPCs stay as they are placed.
+  search::Objective objective = search::Objective::time;
+  double headroom = 0;  ///< A plan must leave this share of each device free.
+};
+
+struct SearchOptions {
+  ScenarioInput scenario;
+  SearchMethod method;
+  std::int64_t top = 1;                 ///< The answer lists so many plans that really differ.
+  std::optional<std::int64_t> threads;  ///< The default is all cores.
+  OutputPath output;                    ///< It receives the scenario with the best plan, if there is one.
+  /// It is called when the inputs have been read, and the costing of candidates begins.
+  std::function<void()> on_start;
+  /// It is called from another thread, about ten times a second.
+  std::function<void(const search::Progress&)> on_progress;
+};
+
+struct SearchResult {
+  search::Answer answer;
+  search::Objective objective = search::Objective::time;
+  std::string strategy;
+
+  bool found() const { return !answer.plans.empty(); }
+  Node json() const;
+};
+
+/// Finds the best placement. If it is interrupted, it returns the best so far.
+SearchResult search(const SearchOptions& options, const Monitor& monitor = {});
+
+/// Checks a SearchMethod and keeps its plug-ins loaded, for one search or for many.
+class Searcher {
+ public:
+  /// It refuses an `output` that would replace a plug-in.
+  Searcher(SearchMethod method, const OutputPath& output);
+
+  const search::Strategy& strategy() const { return strategy_; }
+  /// The caller adds what does not change the answer, such as the threads.
+  search::SearchSettings settings_for(const Scenario& scenario) const;
+
+ private:
+  SearchMethod method_;
+  search::Strategies strategies_;
+  search::Strategy strategy_;
+};
+
+/// Returns the threads that were asked for, or else the number of cores. Throws BadOption.
+int thread_count(std::optional<std::int64_t> threads);
+
+}  // namespace sim::api
