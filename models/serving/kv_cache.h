@@ -20,7 +20,7 @@ struct KvCache {
   double capacity(double sequences) const {
     const double left_by_full_windows = bytes - windowed_bytes_per_token * sequences * window;
     const double within_windows = bytes / (bytes_per_token + windowed_bytes_per_token);
-    if (within_windows <= sequences * window || windowed_bytes_per_token == 0) return within_windows;
+    if (within_windows < sequences * window || windowed_bytes_per_token == 0) return within_windows;
     return bytes_per_token > 0 ? left_by_full_windows / bytes_per_token
                                : std::numeric_limits<double>::infinity();
   }

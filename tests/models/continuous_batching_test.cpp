@@ -48,7 +48,9 @@ class TokenByToken {
       if (prompts.emplace(sequence.request.prefix, 0).second || !engine_.shares_prefixes)
         tokens += sequence.request.prompt;
     }
-    return tokens <= engine_.cache.bytes;
+    const KvCache& cache = engine_.cache;
+    const int in_windows = std::min(tokens, static_cast<int>(running_.size()) * cache.window);
+    return tokens * cache.bytes_per_token + in_windows * cache.windowed_bytes_per_token <= cache.bytes;
   }
 
   bool admit() {
@@ -71,16 +73,22 @@ class TokenByToken {
 
   void step() {
     int tokens = 0;
-    Seconds attention{};
+    int context = 0;
     for (const Sequence& sequence : running_) {
       tokens += sequence.decodes ? 1 : 0;
-      attention += (sequence.decodes ? sequence.context() : 0) * engine_.full.per_cached_token;
+      context += sequence.decodes ? sequence.context() : 0;
     }
+    const int window = engine_.cache.window;
+    Seconds attention = context * engine_.full.per_cached_token +
+                        std::min(context, tokens * window) * engine_.windowed.per_cached_token;
     while (tokens < engine_.max_batched_tokens &&
            ((!running_.empty() && !running_.back().decodes) || admit())) {
       Sequence& sequence = running_.back();
-      for (; sequence.prefilled < sequence.context() && tokens < engine_.max_batched_tokens; ++tokens)
-        attention += (sequence.prefilled++ + 0.5) * engine_.full.per_pair;
+      for (; sequence.prefilled < sequence.context() && tokens < engine_.max_batched_tokens; ++tokens) {
+        const double keys = sequence.prefilled++ + 0.5;
+        attention +=
+            keys * engine_.full.per_pair + std::min<double>(keys, window) * engine_.windowed.per_pair;
+      }
       sequence.decodes = sequence.prefilled == sequence.context();
     }
     int sampled = 0;
@@ -91,7 +99,7 @@ class TokenByToken {
       ++sampled;
     }
     const StepCost cost = engine_.step_cost(tokens, sampled);
-    time_ += std::max(cost.launching, cost.compute + attention) + cost.overhead;
+    time_ += std::max(cost.launching, cost.compute + cost.attention_share * attention) + cost.overhead;
   }
 
   const EngineModel& engine_;
@@ -104,7 +112,7 @@ class TokenByToken {
 TEST(ContinuousBatching, JumpsAgreeWithGoingTokenByToken) {
   Random random(8);
   std::int64_t preemptions = 0;
-  for (int i = 0; i < 400; ++i) {
+  for (int i = 0; i < 1000; ++i) {
     std::vector<Request> requests;
     for (int prefix = random.between(1, 8); prefix > 0; --prefix) {
       const int prompt = random.between(1, 40);
@@ -112,15 +120,24 @@ TEST(ContinuousBatching, JumpsAgreeWithGoingTokenByToken) {
         requests.push_back({prompt, random.between(1, 60), -prefix});
     }
     const Seconds launching(random.pick({0, 15}));
+    const int stages = random.pick({1, 1, 4});
+    const int window = random.pick({0, 10, 50});
+    const double windowed_layers = window > 0 ? 3 : 0;
+    const double full_layers = window > 0 && random.one_in(3) ? 0 : 1;
     const EngineModel engine{.step_cost =
                                  [&](int tokens, int sequences) {
                                    return StepCost{.compute = Seconds(5 + 0.3 * tokens),
                                                    .launching = launching,
-                                                   .overhead = Seconds(0.1 * sequences)};
+                                                   .overhead = Seconds(0.1 * sequences),
+                                                   .attention_share = 1.0 / std::min(stages, tokens)};
                                  },
-                             .full = {Seconds(0.05), Seconds(0.01)},
+                             .full = {full_layers * Seconds(0.05), full_layers * Seconds(0.01)},
+                             .windowed = {windowed_layers * Seconds(0.05), windowed_layers * Seconds(0.01)},
                              .per_context_token = Seconds(0.002),
-                             .cache = {.bytes = 1.0 * random.pick({120, 300, 5000}), .bytes_per_token = 1},
+                             .cache = {.bytes = 1.0 * random.pick({120, 300, 5000}),
+                                       .bytes_per_token = full_layers,
+                                       .windowed_bytes_per_token = windowed_layers,
+                                       .window = window},
                              .max_sequences = random.pick({2, 8, 16}),
                              .max_batched_tokens = random.pick({16, 50, 1000}),
                              .shares_prefixes = !random.one_in(3),
