@@ -50,7 +50,7 @@ TimeBreakdown estimate_generation(const RpcSetup& setup, const ModuleTree& tree,
 
   Load computed;
   double sampled = 0;
-  const int window = setup.shape.sliding_window;
+  const int window = tree.window();
   for (int i = 0; i < sequences.size(); ++i) {
     computed += Load::of_sequence(sequences.length(i) - 1, window);
     const bool prompt_is_shared = setup.execution.prefix_cache && i % workload.samples_per_prompt > 0;
@@ -88,7 +88,7 @@ RpcCost estimate_rpc(const RpcSetup& setup, const ModuleTree& tree, const Sequen
   const Constants& constants = setup.constants;
   const Workload& workload = sequences.workload();
   const auto batching = [&] {
-    const int window = setup.shape.sliding_window;
+    const int window = tree.window();
     return memo != nullptr ? memo->plan(sequences, setup.execution, setup.type, window)
                            : plan_batches(sequences, setup.execution, setup.type, window);
   };

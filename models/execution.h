@@ -24,7 +24,16 @@ constexpr auto names_of(Backend /*tag*/) {
   return std::to_array<std::string_view>({"megatron", "fsdp", "vllm", "sglang", "trtllm"});
 }
 /// An inference engine, as opposed to a trainer.
-constexpr bool is_engine(Backend backend) { return backend >= Backend::vllm; }
+constexpr bool is_engine(Backend backend) {
+  switch (backend) {
+    case Backend::megatron:
+    case Backend::fsdp: return false;
+    case Backend::vllm:
+    case Backend::sglang:
+    case Backend::trtllm: break;
+  }
+  return true;
+}
 
 enum class Precision : std::uint8_t { bf16, fp16, fp8 };
 constexpr auto names_of(Precision /*tag*/) {

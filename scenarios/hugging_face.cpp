@@ -94,7 +94,7 @@ ModelShape with_window(ModelShape shape, const Config& config, int absent, int f
   shape.full_attention_every =
       first_full == types.end() ? 0 : static_cast<int>(first_full - types.begin()) + 1;
   for (int layer = 0; layer < std::ssize(types); ++layer) {
-    if (is_full(types[layer]) == shape.has_window_in(layer))
+    if (is_full(types[layer]) != (shape.window_in(layer) == kEveryToken))
       unsupported("a layer_types list that does not repeat");
   }
   return shape;

@@ -42,9 +42,9 @@ struct Attention {
   double flops_per_pair = 0;
   double padding = 1;  ///< Flash kernels exist for head sizes that are multiples of 32, and pad the others.
   bool flash = true;   ///< Plain attention also computes the pairs that its mask hides.
-  bool windowed = false;
+  int window = kEveryToken;         ///< A query sees so many of the latest tokens.
   double ring_bytes_per_token = 0;  ///< Keys and values passed on at each step of ring context parallelism.
-  double cache_elements_per_token = 0;
+  double cache_elements_per_token = 0;  ///< Decoding reads these for each token that a query sees.
   double decode_flops_per_pair = 0;
 };
 
@@ -90,13 +90,26 @@ struct Operation {
   int module = 0;
 };
 
+/// What a sequence keeps in an engine's cache for one layer, on one device:
+///   elements = elements_per_token x min(length, tokens_kept)
+struct SequenceState {
+  double elements_per_token = 0;
+  int tokens_kept = kEveryToken;
+};
+
 struct Block {
   std::vector<Module> modules;  ///< Parents before children; the first is the block itself.
   std::vector<Parameter> parameters;
   Dataflow forward;
   std::vector<Operation> operations;  ///< Indexed by a step's origin.
   StepRange chunkable;                ///< Where logits_chunk or mlp_chunk looks for its region.
+  boost::container::static_vector<SequenceState, 2> cache;
+  std::array<std::string_view, 2> qualifiers;  ///< A layer's mixer and its MLP give one each.
 
+  /// Gives "head", say, or "windowed_moe_layer".
+  std::string name() const {
+    return std::string(qualifiers[0]).append(qualifiers[1]).append(modules.front().name);
+  }
   const Operation& operation_of(const Step& step) const { return operations[step.origin]; }
 };
 

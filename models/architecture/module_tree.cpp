@@ -1,6 +1,6 @@
 #include "models/architecture/module_tree.h"
 
-#include "models/architecture/modules/modules.h"
+#include "models/architecture/layers/layer.h"
 
 namespace sim {
 namespace {
@@ -18,20 +18,18 @@ BlockParameters sum_parameters(const Block& block, bool holds_tied_weight) {
 }
 
 void add_layer_blocks(ModuleTree& tree, const BlockOptions& options) {
-  constexpr auto kNames =
-      std::to_array<std::string_view>({"layer", "windowed_layer", "moe_layer", "windowed_moe_layer"});
-  std::array<std::uint8_t, kNames.size()> block_of_kind{};
+  boost::container::static_vector<modules::Layer, kMostBlocks - kFirstLayerBlock> distinct;
   tree.block_of_layer.resize(options.shape.layers);
-  for (int layer = 0; layer < options.shape.layers; ++layer) {
-    const bool experts = options.shape.has_experts_in(layer);
-    const bool windowed = options.shape.has_window_in(layer);
-    const int kind = (experts ? 2 : 0) + (windowed ? 1 : 0);
-    if (block_of_kind[kind] == 0) {
-      block_of_kind[kind] = static_cast<std::uint8_t>(tree.blocks.size());
-      BlockBuilder builder(kNames[kind], options, tree.misfits);
-      tree.blocks.push_back(builder.finish(modules::layer(builder, experts, windowed)));
+  for (int index = 0; index < options.shape.layers; ++index) {
+    const modules::Layer layer = modules::Layer::in(options.shape, index);
+    const auto kind = std::find(distinct.begin(), distinct.end(), layer) - distinct.begin();
+    if (kind == std::ssize(distinct)) {
+      if (tree.block_count() == kMostBlocks)
+        throw std::logic_error("a model has more than kMostBlocks blocks");
+      distinct.push_back(layer);
+      tree.blocks.push_back(layer.build(options, tree.misfits));
     }
-    tree.block_of_layer[layer] = block_of_kind[kind];
+    tree.block_of_layer[index] = static_cast<std::uint8_t>(kFirstLayerBlock + kind);
   }
 }
 
@@ -75,6 +73,19 @@ BlockParameters ModuleTree::parameters_of(const BlockCounts& counts) const {
 int ModuleTree::repeats(int block) const {
   if (block < kFirstLayerBlock) return 1;
   return static_cast<int>(std::count(block_of_layer.begin(), block_of_layer.end(), block));
+}
+
+int ModuleTree::window() const {
+  int window = kEveryToken;
+  for (const Block& block : blocks) {
+    for (const Operation& operation : block.operations) {
+      const auto* attention = std::get_if<Attention>(&operation.work);
+      if (attention == nullptr || attention->window == kEveryToken || attention->window == window) continue;
+      if (window != kEveryToken) throw std::logic_error("a Load counts the pairs of only one window");
+      window = attention->window;
+    }
+  }
+  return window;
 }
 
 ModuleTree build_tree(const ModelShape& shape, const Execution& execution, RpcType type,

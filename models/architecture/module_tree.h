@@ -7,7 +7,7 @@
 
 namespace sim {
 
-/// The embedding, the head, and layers with or without experts and with or without a window.
+/// A tree has room for the embedding, the head, and four distinct layers.
 inline constexpr int kMostBlocks = 6;
 inline constexpr int kEmbeddingBlock = 0;
 inline constexpr int kHeadBlock = 1;
@@ -50,6 +50,8 @@ struct ModuleTree {
   BlockParameters parameters_of(const BlockCounts& counts) const;
   /// How often `block` runs in the whole model.
   int repeats(int block) const;
+  /// Gives the window that loads must be summed with: that of the layers which have one.
+  int window() const;
 };
 
 /// `shape` must be known. An illegal layout still gives a tree, with `misfits` or without stages.

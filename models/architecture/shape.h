@@ -6,23 +6,26 @@
 #include <string>
 #include <string_view>
 
+#include "models/workload/load.h"
+
 namespace sim {
 
 enum class Head : std::uint8_t { lm, value };
 constexpr auto names_of(Head /*tag*/) { return std::to_array<std::string_view>({"lm", "value"}); }
 
-/// Multi-head latent attention. A `q_rank` of 0 projects queries directly.
-struct LatentAttention {
+/// The sizes of multi-head latent attention. A `q_rank` of 0 projects queries directly.
+struct LatentShape {
   int q_rank = 0;
   int kv_rank = 0;
   int nope_dim = 0;
   int rope_dim = 0;
   int v_dim = 0;
 
-  bool operator==(const LatentAttention&) const = default;
+  bool operator==(const LatentShape&) const = default;
 };
 
 /// A decoder-only transformer. The members are the keys of a scenario's model, described in docs/scenario.md.
+/// layers/layer.h turns them into a list of layers.
 struct ModelShape {
   std::string name;
   int layers = 0;
@@ -51,15 +54,16 @@ struct ModelShape {
   int expert_ffn = 0;
   int shared_experts = 0;
   int dense_layers = 0;
-  std::optional<LatentAttention> mla;
+  std::optional<LatentShape> mla;
   Head head = Head::lm;
   int lora_rank = 0;
 
   /// False for `{}`, a model whose costs are all given.
   bool known() const { return layers > 0; }
-  bool has_experts_in(int layer) const { return experts > 0 && layer >= dense_layers; }
-  bool has_window_in(int layer) const {
-    return sliding_window > 0 && (full_attention_every == 0 || (layer + 1) % full_attention_every != 0);
+  /// Gives the tokens that attention sees in `layer`.
+  int window_in(int layer) const {
+    const bool is_full = full_attention_every > 0 && (layer + 1) % full_attention_every == 0;
+    return sliding_window > 0 && !is_full ? sliding_window : kEveryToken;
   }
   bool operator==(const ModelShape&) const = default;
 };

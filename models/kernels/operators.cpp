@@ -114,7 +114,7 @@ void OperatorTimer::add(const Attention& attention, const Running& running) cons
   const Load& load = running.load;
   const double pairs =
       attention.flash
-          ? attention.padding * (load.pairs(attention.windowed) + constants_.attention_ramp * load.tokens)
+          ? attention.padding * (load.pairs(attention.window) + constants_.attention_ramp * load.tokens)
           : load.squares;
   const Seconds compute =
       roofline((attention.flash ? attention_ : half_).time_for(attention.flops_per_pair * pairs),
@@ -216,7 +216,7 @@ double useful_flops(const Block& block, const Load& load, bool trains) {
       const double passes = !trains ? 1 : (matmul->trains_weight ? 3 : 2);
       flops += passes * 2 * matmul->rows_per_token * load.tokens * matmul->k * matmul->n;
     } else if (const auto* attention = std::get_if<Attention>(&operation.work)) {
-      flops += (trains ? 3 : 1) * attention->flops_per_pair * load.pairs(attention->windowed);
+      flops += (trains ? 3 : 1) * attention->flops_per_pair * load.pairs(attention->window);
     }
   }
   return flops;

@@ -41,6 +41,7 @@ MemoryNode block_node(const RpcSetup& setup, const ModuleTree& tree, int index, 
     parent.activations += nodes[i].activations;
     parent.children.insert(parent.children.begin(), std::move(nodes[i]));
   }
+  nodes.front().name = block.name();
   nodes.front().repeats = repeats;
   if (checkpointed) nodes.front().name += " (recomputed)";
   return std::move(nodes.front());
@@ -72,7 +73,7 @@ void describe_peak(const StagePeak& peak, const RpcSetup& setup, const ModuleTre
                    StageTree& stage) {
   const Block& block = tree.blocks[peak.block];
   stage.in_flight = peak.in_flight;
-  stage.peak_in = fmt::format("{}: {}", block.modules.front().name, peak.operation);
+  stage.peak_in = fmt::format("{}: {}", block.name(), peak.operation);
   if (block.chunkable.size() == 0 || chunked_forward(block, peak.block, setup.execution, load)) return;
   if (const std::optional<StepRange> region = find_region(block.forward, load, block.chunkable)) {
     const auto name_of_step = [&](int index) {
@@ -96,7 +97,7 @@ MemoryTree memory_tree(const RpcSetup& setup, const Sequences& sequences) {
       all.stages.push_back({stage_node(setup, tree, stage, {.tokens = all.tokens})});
     return all;
   }
-  const Batching batching = plan_batches(sequences, execution, setup.type, setup.shape.sliding_window);
+  const Batching batching = plan_batches(sequences, execution, setup.type, tree.window());
   const PassMemory memory(setup, tree, batching);
   MemoryTree all{.tokens = batching.worst.tokens};
   for (int index = 0; index < execution.pp; ++index) {

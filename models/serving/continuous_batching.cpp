@@ -121,9 +121,22 @@ class Replica {
     prefilling_ = -1;
   }
 
+  ///   t = the sum over layers of per_cached_token x min(context, sequences x window)
   Seconds reading_the_cache() const {
-    return context_ * engine_.full.per_cached_token +
-           std::min(context_, 1.0 * decoding_ * engine_.cache.window) * engine_.windowed.per_cached_token;
+    Seconds time{};
+    for (const AttentionCost& layers : engine_.attention)
+      time += std::min(context_, 1.0 * decoding_ * layers.window) * layers.per_cached_token;
+    return time;
+  }
+
+  /// Gives the time of attention for the tokens of one prompt from `first` up to `end`.
+  Seconds attending_in_prefill(int first, int end) const {
+    Seconds time{};
+    for (const AttentionCost& layers : engine_.attention) {
+      const auto pairs = [&](int tokens) { return Load::of_sequence(tokens, layers.window).window_pairs; };
+      time += (pairs(end) - pairs(first)) * layers.per_pair;
+    }
+    return time;
   }
 
   /// Chunked prefill: prompts fill what the decoding requests leave of the token budget.
@@ -133,9 +146,7 @@ class Replica {
     const int decodes = decoding_;
     while (tokens < engine_.max_batched_tokens && (prefilling_ >= 0 || admit_next())) {
       const int chunk = std::min(prefill_end_ - prefill_done_, engine_.max_batched_tokens - tokens);
-      const Load pairs = Load::of_sequence(prefill_done_ + chunk, engine_.cache.window) +
-                         Load::of_sequence(prefill_done_, engine_.cache.window) * -1;
-      attention += pairs.pairs(false) * engine_.full.per_pair + pairs.pairs(true) * engine_.windowed.per_pair;
+      attention += attending_in_prefill(prefill_done_, prefill_done_ + chunk);
       tokens += chunk;
       prefill_done_ += chunk;
       if (prefill_done_ == prefill_end_) start_decoding(prefilling_);
@@ -152,10 +163,13 @@ class Replica {
       const double room = engine_.cache.capacity(admitted()) - cached_ - admitted();
       steps = std::min(steps, std::floor(room / decoding_) + 1);
     }
-    Seconds slope = decoding_ * engine_.full.per_cached_token;
-    if (const double to_full_windows = engine_.cache.window - context_ / decoding_; to_full_windows > 0) {
-      steps = std::min(steps, std::ceil(to_full_windows));
-      slope += decoding_ * engine_.windowed.per_cached_token;
+    // Attention grows with each step until a window is full, which is one more kind of event.
+    Seconds slope{};
+    for (const AttentionCost& layers : engine_.attention) {
+      const double until_full = layers.window - context_ / decoding_;
+      if (until_full <= 0) continue;
+      steps = std::min(steps, std::ceil(until_full));
+      slope += decoding_ * layers.per_cached_token;
     }
     advance(steps, engine_.step_cost(decoding_, decoding_), reading_the_cache(), slope);
   }

@@ -27,8 +27,9 @@ struct StepCost {
   Seconds on_device() const { return compute + tensor_communication + expert_communication; }
 };
 
-/// The time of attention in all the layers of one kind.
+/// The time of attention in all the layers that have one window.
 struct AttentionCost {
+  int window = kEveryToken;
   Seconds per_cached_token{};  ///< Decoding.
   Seconds per_pair{};          ///< Prefill.
 };
@@ -36,8 +37,7 @@ struct AttentionCost {
 struct EngineModel {
   /// For a step that runs `tokens` through the layers and samples a token for `sequences` of them.
   std::function<StepCost(int tokens, int sequences)> step_cost;
-  AttentionCost full;
-  AttentionCost windowed;
+  ByWindow<AttentionCost> attention;
   Seconds per_context_token{};  ///< Host time of a step, for its tables of cache blocks.
   KvCache cache;
   int max_sequences = 1;

@@ -22,24 +22,19 @@ Footprint workspace_of(const BlockCounts& counts, const ModuleTree& tree, const 
 }
 
 KvCache empty_cache_of(const BlockCounts& counts, const ModuleTree& tree, const RpcSetup& setup) {
-  KvCache cache{.window = setup.shape.sliding_window};
+  KvCache cache;
   for (int block = kFirstLayerBlock; block < tree.block_count(); ++block) {
-    const Attention& attention = attention_of(tree.blocks[block]);
-    (attention.windowed ? cache.windowed_bytes_per_token : cache.bytes_per_token) +=
-        counts.all[block] * attention.cache_elements_per_token * bytes_of(setup.execution.kv_precision) /
-        setup.execution.cp;
+    if (counts.all[block] == 0) continue;
+    for (const SequenceState& state : tree.blocks[block].cache) {
+      entry_for(cache.layers, state.tokens_kept).bytes_per_token +=
+          counts.all[block] * state.elements_per_token * bytes_of(setup.execution.kv_precision) /
+          setup.execution.cp;
+    }
   }
   return cache;
 }
 
 }  // namespace
-
-const Attention& attention_of(const Block& layer) {
-  const auto found = std::find_if(
-      layer.operations.begin(), layer.operations.end(),
-      [](const Operation& operation) { return std::holds_alternative<Attention>(operation.work); });
-  return std::get<Attention>(found->work);
-}
 
 GenerationMemory generation_memory(const RpcSetup& setup, const ModuleTree& tree, const Workload& workload) {
   const Execution& execution = setup.execution;

@@ -17,7 +17,4 @@ struct GenerationMemory {
 
 GenerationMemory generation_memory(const RpcSetup& setup, const ModuleTree& tree, const Workload& workload);
 
-/// The attention of a layer block.
-const Attention& attention_of(const Block& layer);
-
 }  // namespace sim

@@ -3,7 +3,6 @@
 #include "models/architecture/modules/builder.h"
 #include "models/kernels/operators.h"
 #include "models/serving/continuous_batching.h"
-#include "models/serving/generation_memory.h"
 
 namespace sim {
 namespace {
@@ -28,21 +27,25 @@ class StepTimer {
     return cost;
   }
 
-  AttentionCost attention(bool windowed) const {
+  /// For each token that a query sees, decoding reads its cache entry and prefill does a pair's FLOPs.
+  ByWindow<AttentionCost> attention() const {
     const Execution& execution = setup_.execution;
     const Bandwidth cache_reads = setup_.device().memory_bandwidth * setup_.constants.cache_read_efficiency;
-    AttentionCost cost;
+    const FlopRate rate = operators_.attention_rate();
+    ByWindow<AttentionCost> costs;
     for (int block = kFirstLayerBlock; block < tree_.block_count(); ++block) {
-      const Attention& layer = attention_of(tree_.blocks[block]);
-      if (layer.windowed != windowed) continue;
       const double layers = 1.0 * repeats_[block] / execution.cp;
-      cost.per_cached_token +=
-          layers * operators_.roofline(operators_.attention_rate().time_for(layer.decode_flops_per_pair),
-                                       cache_reads.time_for(layer.cache_elements_per_token *
-                                                            bytes_of(execution.kv_precision)));
-      cost.per_pair += layers * operators_.attention_rate().time_for(layer.flops_per_pair);
+      for (const Operation& operation : tree_.blocks[block].operations) {
+        const auto* work = std::get_if<Attention>(&operation.work);
+        if (work == nullptr || work->cache_elements_per_token == 0) continue;
+        const double bytes = work->cache_elements_per_token * bytes_of(execution.kv_precision);
+        AttentionCost& cost = entry_for(costs, work->window);
+        cost.per_cached_token += layers * operators_.roofline(rate.time_for(work->decode_flops_per_pair),
+                                                              cache_reads.time_for(bytes));
+        cost.per_pair += layers * rate.time_for(work->flops_per_pair);
+      }
     }
-    return cost;
+    return costs;
   }
 
  private:
@@ -86,8 +89,7 @@ GenerationTime generation_time(const RpcSetup& setup, const ModuleTree& tree, co
   StepTimer timer(setup, tree);
   const EngineModel engine{
       .step_cost = std::ref(timer),
-      .full = timer.attention(false),
-      .windowed = timer.attention(true),
+      .attention = timer.attention(),
       .per_context_token = setup.constants.host_slowdown * Seconds(setup.constants.context_overhead / 1000),
       .cache = cache,
       .max_sequences = execution.max_sequences,

@@ -3,26 +3,55 @@
 #include <algorithm>
 #include <limits>
 
+#include <boost/container/small_vector.hpp>
+
+#include "models/workload/load.h"
+
 namespace sim {
+
+/// One `Entry` for each window among a model's layers, the narrowest first. An Entry begins with its
+/// `window`.
+template <class Entry>
+using ByWindow = boost::container::small_vector<Entry, 2>;
+
+/// Finds the entry for `window`, or adds an empty one.
+template <class Entry>
+Entry& entry_for(ByWindow<Entry>& entries, int window) {
+  const auto place = std::find_if(entries.begin(), entries.end(),
+                                  [&](const Entry& entry) { return entry.window >= window; });
+  return place != entries.end() && place->window == window ? *place : *entries.insert(place, Entry{window});
+}
 
 /// One replica's KV cache, as seen on the device that fills first.
 struct KvCache {
-  double bytes = 0;
-  double bytes_per_token = 0;           ///< In the layers that attend to every earlier token.
-  double windowed_bytes_per_token = 0;  ///< In those that keep only the last `window`.
-  int window = 0;
+  /// All the layers that keep the last `window` tokens of a sequence.
+  struct Layers {
+    int window = kEveryToken;
+    double bytes_per_token = 0;
+  };
 
-  /// The window is applied to the batch's total, which overstates a batch of very unequal lengths.
+  double bytes = 0;
+  ByWindow<Layers> layers;
+
+  /// A window is applied to the batch's total, which overstates a batch of very unequal lengths:
+  ///   bytes = the sum over layers of bytes_per_token x min(tokens, sequences x window)
   double bytes_for(double tokens, double sequences) const {
-    return bytes_per_token * tokens + windowed_bytes_per_token * std::min(tokens, sequences * window);
+    double needed = 0;
+    for (const Layers& some : layers)
+      needed += some.bytes_per_token * std::min(tokens, sequences * some.window);
+    return needed;
   }
-  /// The most tokens that so many sequences can hold together.
+
+  /// Gives the most tokens that so many sequences can hold together, by inverting bytes_for piece by piece.
   double capacity(double sequences) const {
-    const double left_by_full_windows = bytes - windowed_bytes_per_token * sequences * window;
-    const double within_windows = bytes / (bytes_per_token + windowed_bytes_per_token);
-    if (within_windows < sequences * window || windowed_bytes_per_token == 0) return within_windows;
-    return bytes_per_token > 0 ? left_by_full_windows / bytes_per_token
-                               : std::numeric_limits<double>::infinity();
+    double left = bytes;
+    for (auto narrowest = layers.begin(); narrowest != layers.end(); ++narrowest) {
+      double growth = 0;
+      for (auto growing = narrowest; growing != layers.end(); ++growing) growth += growing->bytes_per_token;
+      if (left / growth < sequences * narrowest->window) return left / growth;
+      left -= narrowest->bytes_per_token * sequences * narrowest->window;
+    }
+    return std::numeric_limits<double>::infinity();
   }
 };
 

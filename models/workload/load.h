@@ -1,8 +1,12 @@
 #pragma once
 
 #include <algorithm>
+#include <limits>
 
 namespace sim {
+
+/// The window of attention that has none.
+inline constexpr int kEveryToken = std::numeric_limits<int>::max();
 
 /// What the cost of a micro-batch depends on, summed over its sequences.
 struct Load {
@@ -10,12 +14,14 @@ struct Load {
   double squares = 0;       ///< Of the lengths. Causal attention visits half as many pairs of tokens.
   double window_pairs = 0;  ///< The pairs that a sliding window leaves.
 
-  /// A `window` of 0 is no window.
+  /// Token t sees min(t, window) others, so
+  ///   window_pairs = (length^2 - max(0, length - window)^2) / 2
   static Load of_sequence(double length, int window) {
-    const double beyond = window > 0 ? std::max(0.0, length - window) : 0;
+    const double beyond = std::max(0.0, length - window);
     return {length, length * length, (length * length - beyond * beyond) / 2};
   }
-  double pairs(bool windowed) const { return windowed ? window_pairs : squares / 2; }
+  /// `window` is kEveryToken, or the one that the load was summed with.
+  double pairs(int window) const { return window == kEveryToken ? squares / 2 : window_pairs; }
 
   Load& operator+=(const Load& other) {
     return *this = {tokens + other.tokens, squares + other.squares, window_pairs + other.window_pairs};

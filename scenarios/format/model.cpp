@@ -9,8 +9,8 @@ constexpr int kMostLayers = 4096;
 constexpr int kMostUnits = 1 << 14;
 constexpr int kWidest = 1 << 24;
 
-const Keys<LatentAttention>& latent_keys() {
-  using L = LatentAttention;
+const Keys<LatentShape>& latent_keys() {
+  using L = LatentShape;
   static const Keys<L> keys{
       count_key({"q_rank", "0", "rank of the query latent; 0 projects queries directly"}, &L::q_rank, 0,
                 kWidest),

@@ -48,9 +48,11 @@ class TokenByToken {
       if (prompts.emplace(sequence.request.prefix, 0).second || !engine_.shares_prefixes)
         tokens += sequence.request.prompt;
     }
-    const KvCache& cache = engine_.cache;
-    const int in_windows = std::min(tokens, static_cast<int>(running_.size()) * cache.window);
-    return tokens * cache.bytes_per_token + in_windows * cache.windowed_bytes_per_token <= cache.bytes;
+    double bytes = 0;
+    for (const KvCache::Layers& layers : engine_.cache.layers)
+      bytes += layers.bytes_per_token *
+               std::min<double>(tokens, static_cast<double>(running_.size()) * layers.window);
+    return bytes <= engine_.cache.bytes;
   }
 
   bool admit() {
@@ -78,16 +80,16 @@ class TokenByToken {
       tokens += sequence.decodes ? 1 : 0;
       context += sequence.decodes ? sequence.context() : 0;
     }
-    const int window = engine_.cache.window;
-    Seconds attention = context * engine_.full.per_cached_token +
-                        std::min(context, tokens * window) * engine_.windowed.per_cached_token;
+    Seconds attention{};
+    for (const AttentionCost& layers : engine_.attention)
+      attention += std::min<double>(context, 1.0 * tokens * layers.window) * layers.per_cached_token;
     while (tokens < engine_.max_batched_tokens &&
            ((!running_.empty() && !running_.back().decodes) || admit())) {
       Sequence& sequence = running_.back();
       for (; sequence.prefilled < sequence.context() && tokens < engine_.max_batched_tokens; ++tokens) {
         const double keys = sequence.prefilled++ + 0.5;
-        attention +=
-            keys * engine_.full.per_pair + std::min<double>(keys, window) * engine_.windowed.per_pair;
+        for (const AttentionCost& layers : engine_.attention)
+          attention += std::min<double>(keys, layers.window) * layers.per_pair;
       }
       sequence.decodes = sequence.prefilled == sequence.context();
     }
@@ -121,9 +123,14 @@ TEST(ContinuousBatching, JumpsAgreeWithGoingTokenByToken) {
     }
     const Seconds launching(random.pick({0, 15}));
     const int stages = random.pick({1, 1, 4});
-    const int window = random.pick({0, 10, 50});
-    const double windowed_layers = window > 0 ? 3 : 0;
-    const double full_layers = window > 0 && random.one_in(3) ? 0 : 1;
+    KvCache cache{.bytes = 1.0 * random.pick({120, 300, 5000})};
+    ByWindow<AttentionCost> attention;
+    for (int layer = random.between(1, 4); layer > 0; --layer) {
+      const int window = random.pick({10, 50, kEveryToken});
+      entry_for(cache.layers, window).bytes_per_token += 1;
+      entry_for(attention, window).per_cached_token += Seconds(0.05);
+      entry_for(attention, window).per_pair += Seconds(0.01);
+    }
     const EngineModel engine{.step_cost =
                                  [&](int tokens, int sequences) {
                                    return StepCost{.compute = Seconds(5 + 0.3 * tokens),
@@ -131,13 +138,9 @@ TEST(ContinuousBatching, JumpsAgreeWithGoingTokenByToken) {
                                                    .overhead = Seconds(0.1 * sequences),
                                                    .attention_share = 1.0 / std::min(stages, tokens)};
                                  },
-                             .full = {full_layers * Seconds(0.05), full_layers * Seconds(0.01)},
-                             .windowed = {windowed_layers * Seconds(0.05), windowed_layers * Seconds(0.01)},
+                             .attention = attention,
                              .per_context_token = Seconds(0.002),
-                             .cache = {.bytes = 1.0 * random.pick({120, 300, 5000}),
-                                       .bytes_per_token = full_layers,
-                                       .windowed_bytes_per_token = windowed_layers,
-                                       .window = window},
+                             .cache = cache,
                              .max_sequences = random.pick({2, 8, 16}),
                              .max_batched_tokens = random.pick({16, 50, 1000}),
                              .shares_prefixes = !random.one_in(3),

@@ -31,7 +31,7 @@ TEST(Activations, FollowTheFormulasOfKorthikanti) {
     call.execution.recompute = recompute;
     const ModuleTree tree = build_tree(call.shape, call.execution, call.type, call.constants);
     const Block& layer = tree.blocks[kFirstLayerBlock];
-    const Load load = Load::of_sequence(kS, 0) * kB;
+    const Load load = Load::of_sequence(kS, kEveryToken) * kB;
     return block_memory(layer, layer.forward, load, true, recompute.whole_layers > 0).saved.at(load) /
            (kS * kB * kH);
   };
@@ -96,16 +96,23 @@ KvCache cache_of(const Call& call) {
 TEST(KvCache, HoldsTheKnownBytesAToken) {
   Call qwen("qwen3-30b-a3b", RpcType::generate, 8);
   constexpr double kWhole = 48 * 2 * 4 * 128 * 2;
-  EXPECT_EQ(cache_of(qwen).bytes_per_token, kWhole);
-  EXPECT_EQ(cache_of(qwen.split(4)).bytes_per_token, kWhole / 4);
-  EXPECT_EQ(cache_of(qwen.split(8)).bytes_per_token, kWhole / 4) << "4 KV heads are duplicated on 8 ranks";
+  EXPECT_EQ(cache_of(qwen).bytes_for(1, 1), kWhole);
+  EXPECT_EQ(cache_of(qwen.split(4)).bytes_for(1, 1), kWhole / 4);
+  EXPECT_EQ(cache_of(qwen.split(8)).bytes_for(1, 1), kWhole / 4) << "4 KV heads are duplicated on 8 ranks";
   qwen.execution.attention_dp = true;
-  EXPECT_EQ(cache_of(qwen).bytes_per_token, kWhole / 8);
+  EXPECT_EQ(cache_of(qwen).bytes_for(1, 1), kWhole / 8);
 
   Call deepseek("deepseek-v3", RpcType::generate, 32);
   deepseek.execution.kv_precision = Precision::fp8;
-  EXPECT_EQ(cache_of(deepseek.split(32)).bytes_per_token, 61 * (512 + 64))
+  EXPECT_EQ(cache_of(deepseek.split(32)).bytes_for(1, 1), 61 * (512 + 64))
       << "every rank caches the whole latent";
+}
+
+TEST(KvCache, AWindowedLayerKeepsOnlyItsWindow) {
+  const KvCache cache = cache_of(Call("gpt-oss-20b", RpcType::generate, 1));
+  constexpr double kHalfTheLayers = 12 * 2 * 8 * 64 * 2;
+  EXPECT_EQ(cache.bytes_for(1000, 1), kHalfTheLayers * (1000 + 128));
+  EXPECT_DOUBLE_EQ(cache.bytes_for(cache.capacity(7), 7), cache.bytes);
 }
 
 TEST(KvCache, AnEngineClaimsItsWholeShare) {

@@ -46,8 +46,7 @@ Activation rotary_embedding(BlockBuilder& b, const Activation& qkv) {
   return rotated;
 }
 
-Activation attention_core(BlockBuilder& b, const Activation& qkv, const AttentionHeads& heads,
-                          bool windowed) {
+Activation attention_core(BlockBuilder& b, const Activation& qkv, const AttentionHeads& heads, int window) {
   const auto scope = b.module("core", LayerPart::attention);
   const Execution& execution = b.options().execution;
   const int cp = b.grid().cp;
@@ -72,10 +71,11 @@ Activation attention_core(BlockBuilder& b, const Activation& qkv, const Attentio
                        .padding = (padded(heads.queries.width) + padded(heads.value_width)) /
                                   (heads.queries.width + heads.value_width),
                        .flash = execution.flash_attention,
-                       .windowed = windowed,
+                       .window = window,
                        .ring_bytes_per_token = passed_on.per_token,
                        .cache_elements_per_token = heads.cache_elements_per_token * qkv.rows,
                        .decode_flops_per_pair = heads.decode_flops_per_head * head_rows};
+  b.keep_in_cache({work.cache_elements_per_token, window});
   const Activation out = b.activation(qkv.rows, local_heads * heads.value_width);
   if (!work.flash) {
     plain_attention(b, input, out, local_heads, work, 2 * head_rows * heads.value_width);

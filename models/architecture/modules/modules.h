@@ -1,4 +1,4 @@
-// The modules that blocks are made of. Each is one file in this folder.
+// The modules that the layers, the embedding and the head are made of. Each is one file in this folder.
 #pragma once
 
 #include "models/architecture/modules/builder.h"
@@ -34,22 +34,18 @@ struct AttentionHeads {
   double decode_flops_per_head = 0;  ///< For one query and one cached token.
 };
 
-/// Attention proper, on queries, keys and values that lie side by side in `qkv`.
-Activation attention_core(BlockBuilder& b, const Activation& qkv, const AttentionHeads& heads, bool windowed);
+/// Attention proper, on queries, keys and values that lie side by side in `qkv`. A query sees the last
+/// `window` tokens, so a sequence keeps no more than those in the cache.
+Activation attention_core(BlockBuilder& b, const Activation& qkv, const AttentionHeads& heads, int window);
 Activation rotary_embedding(BlockBuilder& b, const Activation& qkv);
 /// `attention_dp` leaves attention whole on every tp rank, each with its own requests.
 Axis attention_axis(const BlockBuilder& b);
-Activation grouped_query_attention(BlockBuilder& b, const Activation& x, bool windowed);
-Activation latent_attention(BlockBuilder& b, const Activation& x, const LatentAttention& mla, bool windowed);
 
 /// Up, activation and down, with no communication.
 Activation feed_forward(BlockBuilder& b, const Activation& x, const Dimension& width, bool routed);
-Activation dense_mlp(BlockBuilder& b, const Activation& x);
-Activation mixture_of_experts(BlockBuilder& b, const Activation& x);
 
 Dimension vocabulary(const BlockBuilder& b);
 Activation embedding(BlockBuilder& b);
-Activation layer(BlockBuilder& b, bool experts, bool windowed);
 Activation head(BlockBuilder& b);
 
 }  // namespace sim::modules

@@ -31,10 +31,4 @@ Activation feed_forward(BlockBuilder& b, const Activation& x, const Dimension& w
   return down;
 }
 
-Activation dense_mlp(BlockBuilder& b, const Activation& x) {
-  const auto scope = b.module("mlp", LayerPart::mlp);
-  const Dimension width{"MLP features", b.shape().ffn, 1, Axis::tp, Uneven::pad};
-  return leave_tensor_parallel(b, feed_forward(b, enter_tensor_parallel(b, x), width, false));
-}
-
 }  // namespace sim::modules
