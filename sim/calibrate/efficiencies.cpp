@@ -19,7 +19,7 @@ constexpr double kUnseenOverheadDeviation = 0.3;
 constexpr double kFarOff = 2.3;
 /// Estimates have small jumps, so slopes are measured over a shift that is not tiny.
 constexpr double kProbe = 0.03;
-constexpr double kLeastGain = 0.005;
+constexpr double kDescentTolerance = 0.005;
 constexpr int kMostDescentSteps = 16;
 /// A smaller change is not worth a line in the scenario.
 constexpr double kLeastChange = 0.01;
@@ -120,7 +120,7 @@ class Fit {
   LeastSquaresSolution descend_from(const Vector& start) const {
     LeastSquaresProblem problem{.residuals = [this](const Vector& point) { return residuals_at(point); },
                                 .probe = kProbe,
-                                .tolerance = kLeastGain,
+                                .tolerance = kDescentTolerance,
                                 .most_steps = kMostDescentSteps};
     for (const Unknown& unknown : unknowns_) {
       problem.low.push_back(unknown.shift_to(unknown.constant.definition->low));
