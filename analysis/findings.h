@@ -43,6 +43,10 @@ struct Findings {
   std::vector<TaskFindings> tasks;
   std::vector<GroupFindings> groups;
   std::string bottleneck;  ///< In a sentence or two.
+
+  bool is_critical(int instance) const {
+    return std::binary_search(critical_path.begin(), critical_path.end(), instance);
+  }
 };
 
 Findings analyze_trace(const Trace& trace, const TraceIndex& index);

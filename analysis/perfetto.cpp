@@ -1,37 +1,43 @@
 #include <map>
 #include <numeric>
 
-#include <fmt/format.h>
-
-#include "analysis/escapes.h"
 #include "analysis/exports.h"
+#include "sim/base/json_writer.h"
 
 namespace sim {
 namespace {
 
-/// Microseconds, with every nanosecond kept.
-std::string micros(std::int64_t ns) { return fmt::format("{}.{:03}", ns / 1000, ns % 1000); }
-
+/// The format counts microseconds, so times are written as thousandths to keep every nanosecond.
 class PerfettoWriter {
  public:
   PerfettoWriter(const Trace& trace, const TraceIndex& index, const Findings& findings)
       : trace_(trace), index_(index), findings_(findings) {}
 
   std::string write() {
-    name_tracks();
-    add_instances();
-    add_waits();
-    add_memory();
-    json_.resize(json_.size() - 2);
-    return json_ + "\n]}\n";
+    json_.object([&] {
+      json_.field("displayTimeUnit", "ms");
+      json_.key("traceEvents").list_of_lines([&] {
+        name_tracks();
+        add_instances();
+        add_waits();
+        add_memory();
+      });
+    });
+    return std::move(json_).finish() + '\n';
   }
 
  private:
-  template <class... Args>
-  void event(fmt::format_string<Args...> fields, Args&&... args) {
-    json_ += '{';
-    fmt::format_to(std::back_inserter(json_), fields, std::forward<Args>(args)...);
-    json_ += "},\n";
+  void event(std::string_view phase, const auto& add_fields) {
+    json_.object([&] {
+      json_.field("ph", phase);
+      add_fields();
+    });
+  }
+
+  /// A track is a process with one thread.
+  void on_track(std::size_t track) {
+    json_.field("pid", track);
+    json_.field("tid", track);
   }
 
   /// Host RPCs may run at once, so each has a track of its own, after those of the groups.
@@ -42,11 +48,16 @@ class PerfettoWriter {
   }
 
   void name_track(std::size_t track, const std::string& process, std::string_view thread) {
-    event(R"("ph":"M","name":"process_name","pid":{0},"tid":{0},"args":{{"name":{1}}})", track,
-          json_string(process));
-    event(R"("ph":"M","name":"process_sort_index","pid":{0},"tid":{0},"args":{{"sort_index":{0}}})", track);
-    event(R"("ph":"M","name":"thread_name","pid":{0},"tid":{0},"args":{{"name":{1}}})", track,
-          json_string(thread));
+    const auto describe = [&](std::string_view property, std::string_view key, const auto& value) {
+      event("M", [&] {
+        json_.field("name", property);
+        on_track(track);
+        json_.key("args").object([&] { json_.field(key, value); });
+      });
+    };
+    describe("process_name", "name", process);
+    describe("process_sort_index", "sort_index", track);
+    describe("thread_name", "name", thread);
   }
 
   void name_tracks() {
@@ -58,36 +69,48 @@ class PerfettoWriter {
     }
   }
 
+  void add_slice(int row, int track) {
+    const InstanceRow& instance = trace_.instances[row];
+    event("X", [&] {
+      json_.field("name", index_.tasks[index_.task_of[row]].name);
+      json_.field("cat", trace_.kind_names[instance.kind]);
+      on_track(track);
+      json_.key("ts").thousandths(instance.start_ns);
+      json_.key("dur").thousandths(instance.end_ns - instance.start_ns);
+      json_.key("args").object([&] {
+        json_.field("iteration", instance.iteration);
+        json_.field("slack_s", Seconds(findings_.slack[row]).count());
+        json_.field("critical", findings_.is_critical(row));
+      });
+    });
+  }
+
   void add_instances() {
-    for (std::size_t row = 0; row < trace_.instances.size(); ++row) {
-      const InstanceRow& instance = trace_.instances[row];
-      const auto add = [&](int track) {
-        event(
-            R"("ph":"X","name":{0},"cat":{1},"pid":{2},"tid":{2},"ts":{3},"dur":{4},"args":{{"iteration":{5},"slack_s":{6},"critical":{7}}})",
-            json_string(index_.tasks[index_.task_of[row]].name),
-            json_string(trace_.kind_names[instance.kind]), track, micros(instance.start_ns),
-            micros(instance.end_ns - instance.start_ns), instance.iteration,
-            Seconds(findings_.slack[row]).count(),
-            std::binary_search(findings_.critical_path.begin(), findings_.critical_path.end(),
-                               static_cast<int>(row)));
-      };
-      if (index_.groups_of(instance).empty()) add(first_track(row));
-      for (const int group : index_.groups_of(instance)) add(1 + group);
+    for (int row = 0; row < std::ssize(trace_.instances); ++row) {
+      const std::span<const int> groups = index_.groups_of(trace_.instances[row]);
+      if (groups.empty()) add_slice(row, first_track(row));
+      for (const int group : groups) add_slice(row, 1 + group);
     }
   }
 
   /// An arrow binds to the slice around its time, and only the middle of a slice is inside no other.
+  void add_arrow_end(std::size_t id, int row) {
+    json_.field("name", "wait");
+    json_.field("cat", "wait");
+    json_.field("id", id);
+    on_track(first_track(row));
+    json_.key("ts").thousandths(std::midpoint(trace_.instances[row].start_ns, trace_.instances[row].end_ns));
+  }
+
   void add_waits() {
-    const auto middle = [&](int row) {
-      return micros(std::midpoint(trace_.instances[row].start_ns, trace_.instances[row].end_ns));
-    };
     for (std::size_t id = 0; id < trace_.edges.size(); ++id) {
-      const auto [source, target] = trace_.edges[id];
-      if (index_.task_of[source] == index_.task_of[target]) continue;
-      event(R"("ph":"s","name":"wait","cat":"wait","id":{0},"pid":{1},"tid":{1},"ts":{2})", id,
-            first_track(source), middle(source));
-      event(R"("ph":"f","bp":"e","name":"wait","cat":"wait","id":{0},"pid":{1},"tid":{1},"ts":{2})", id,
-            first_track(target), middle(target));
+      const EdgeRow& edge = trace_.edges[id];
+      if (index_.task_of[edge.source] == index_.task_of[edge.target]) continue;
+      event("s", [&] { add_arrow_end(id, edge.source); });
+      event("f", [&] {
+        json_.field("bp", "e");
+        add_arrow_end(id, edge.target);
+      });
     }
   }
 
@@ -99,12 +122,17 @@ class PerfettoWriter {
     };
     std::vector<Counter> counters(index_.groups.size());
     const auto flush = [&](std::size_t group) {
-      std::vector<std::string> values;
-      for (const auto& [kind, bytes] : counters[group].by_kind)
-        values.push_back(fmt::format("{}:{}", json_string(trace_.memory_kind_names[kind]), bytes));
-      if (!values.empty())
-        event(R"("ph":"C","name":"memory","pid":{0},"tid":{0},"ts":{1},"args":{{{2}}})", 1 + group,
-              micros(counters[group].time), fmt::join(values, ","));
+      const Counter& counter = counters[group];
+      if (counter.by_kind.empty()) return;
+      event("C", [&] {
+        json_.field("name", "memory");
+        on_track(1 + group);
+        json_.key("ts").thousandths(counter.time);
+        json_.key("args").object([&] {
+          for (const auto& [kind, bytes] : counter.by_kind)
+            json_.field(trace_.memory_kind_names[kind], bytes);
+        });
+      });
     };
     for (const MemoryRow& row : trace_.memory) counters[row.group].by_kind[row.memory_kind] = 0;
     for (const MemoryRow& row : trace_.memory) {
@@ -119,7 +147,7 @@ class PerfettoWriter {
   const Trace& trace_;
   const TraceIndex& index_;
   const Findings& findings_;
-  std::string json_ = "{\"displayTimeUnit\":\"ms\",\"traceEvents\":[\n";
+  JsonWriter json_{JsonWriter::Style::compact};
 };
 
 }  // namespace

@@ -1,19 +1,13 @@
 #include "scenarios/writer.h"
 
-#include <charconv>
+#include <cstdlib>
 #include <filesystem>
 
 #include "scenarios/format/sections.h"
+#include "sim/base/text.h"
 
 namespace sim {
 namespace {
-
-bool is_plain_number(std::string_view text) {
-  double ignored = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), ignored);
-  return error == std::errc() && end == text.data() + text.size() &&
-         text.find_first_of("nN") == std::string_view::npos;
-}
 
 void make_absolute(Node& path) {
   if (!path.is_scalar() || !path.position.source) return;
@@ -27,7 +21,10 @@ void make_absolute(Node& path) {
 Node write_scenario(const Scenario& scenario) { return write_keys(top_level_keys(), scenario); }
 
 Node as_written(Node document) {
-  if (document.kind == Node::Kind::text && is_plain_number(document.scalar)) document.kind = Node::Kind::real;
+  if (document.kind == Node::Kind::text && is_number(document.scalar)) {
+    document.kind = Node::Kind::real;
+    document.number = std::strtod(document.scalar.c_str(), nullptr);
+  }
   if (document.scalar == "true" || document.scalar == "false") document.kind = Node::Kind::boolean;
   for (Node& item : document.items) item = as_written(std::move(item));
   for (Entry& entry : document.entries) {

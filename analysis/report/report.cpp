@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "analysis/escapes.h"
+#include "sim/base/json_writer.h"
 
 namespace sim {
 namespace {
@@ -27,7 +27,10 @@ constexpr std::string_view kSweepScript =
 constexpr std::size_t kMostInstancesShown = 100'000;
 constexpr std::size_t kMostChangesShown = 400'000;
 
-std::string page(std::string_view data, std::string_view script) {
+/// `add_fields` writes the object that the script draws.
+std::string page(std::string_view script, const auto& add_fields) {
+  JsonWriter json(JsonWriter::Style::compact);
+  json.object([&] { add_fields(json); });
   return fmt::format(R"(<!DOCTYPE html>
 <html lang="en">
 <head>
@@ -48,25 +51,16 @@ std::string page(std::string_view data, std::string_view script) {
 </body>
 </html>
 )",
-                     kStyle, data, kCommonScript, script);
+                     kStyle, std::move(json).finish(), kCommonScript, script);
 }
 
-template <class Range, class Write>
-std::string json_list(const Range& range, Write write) {
-  std::string json = "[";
-  for (const auto& item : range) json += write(item) + ',';
-  if (json.size() > 1) json.pop_back();
-  return json + ']';
-}
-
-std::string json_strings(std::span<const std::string> texts) { return json_list(texts, json_string); }
 double seconds(std::int64_t ns) { return Seconds(Duration(ns)).count(); }
 
-std::string mesh_json(const Mesh& mesh) {
-  return fmt::format(R"({{"text":{},"runs":{}}})", json_string(mesh.to_string()),
-                     json_list(mesh.runs(), [](const DeviceRun& run) {
-                       return fmt::format("[{},{}]", run.first, run.end);
-                     }));
+void write_mesh(JsonWriter& json, const Mesh& mesh) {
+  json.object([&] {
+    json.field("text", mesh.to_string());
+    json.key("runs").list(mesh.runs(), [&](const DeviceRun& run) { json.tuple(run.first, run.end); });
+  });
 }
 
 /// How many instances are shown.
@@ -88,52 +82,84 @@ class MemoryHistory {
     if (held == 0) held_.erase({row.rpc, row.memory_kind});
   }
 
-  std::string json() {
+  void add_fields(JsonWriter& json) {
     close_instant();
-    return fmt::format(R"("states":[{}],"changes":[{}])", fmt::join(states_, ","), fmt::join(changes_, ","));
+    json.key("states").list(states_, [&](const Held& state) {
+      json.list(state, [&](const auto& one) { json.tuple(one.first.first, one.first.second, one.second); });
+    });
+    json.key("changes").list(changes_, [&](const auto& change) { json.tuple(change.first, change.second); });
   }
 
  private:
+  /// Bytes by RPC and kind of memory.
   using Held = std::map<std::pair<int, int>, std::int64_t>;
 
   void close_instant() {
     const auto [known, is_new] = numbers_.try_emplace(held_, states_.size());
-    if (is_new)
-      states_.push_back(json_list(held_, [](const auto& one) {
-        return fmt::format("[{},{},{}]", one.first.first, one.first.second, one.second);
-      }));
-    changes_.push_back(fmt::format("[{},{}]", seconds(time_), known->second));
+    if (is_new) states_.push_back(held_);
+    changes_.emplace_back(seconds(time_), known->second);
   }
 
   std::int64_t time_ = 0;
   Held held_;
   std::map<Held, std::size_t> numbers_;
-  std::vector<std::string> states_;
-  std::vector<std::string> changes_;
+  std::vector<Held> states_;
+  std::vector<std::pair<double, std::size_t>> changes_;
 };
 
-std::string groups_json(const Trace& trace, const TraceIndex& index, const Findings& findings,
-                        std::int64_t until) {
+void write_groups(JsonWriter& json, const Trace& trace, const TraceIndex& index, const Findings& findings,
+                  std::span<const InstanceRow> shown) {
+  std::int64_t until = 0;
+  for (const InstanceRow& row : shown) until = std::max(until, row.end_ns);
   std::vector<MemoryHistory> histories(index.groups.size());
   for (const MemoryRow& row : trace.memory) {
     if (row.time_ns <= until) histories[row.group].apply(row);
   }
-  std::size_t number = 0;
-  return json_list(index.groups, [&](const TraceIndex::Group& group) {
-    const std::size_t own = number++;
-    return fmt::format(R"({{"devices":{},"capacity":{},"peak":{},"busy":{},{}}})", mesh_json(group.devices),
-                       group.capacity.count(), group.peak.count(), Seconds(findings.groups[own].busy).count(),
-                       histories[own].json());
+  json.list([&] {
+    for (std::size_t group = 0; group < index.groups.size(); ++group) {
+      json.object([&] {
+        write_mesh(json.key("devices"), index.groups[group].devices);
+        json.field("capacity", index.groups[group].capacity.count());
+        json.field("peak", index.groups[group].peak.count());
+        json.field("busy", Seconds(findings.groups[group].busy).count());
+        histories[group].add_fields(json);
+      });
+    }
   });
 }
 
-/// The first device of each node.
-std::string nodes_json(const Trace& trace) {
+void write_tasks(JsonWriter& json, const TraceIndex& index, const Findings& findings) {
+  json.list([&] {
+    for (std::size_t task = 0; task < index.tasks.size(); ++task) {
+      json.object([&] {
+        json.field("name", index.tasks[task].name);
+        json.field("rpc", index.tasks[task].rpc);
+        json.field("mesh", index.tasks[task].mesh);
+        json.field("isSync", index.tasks[task].is_sync);
+        json.field("critical", Seconds(findings.tasks[task].critical).count());
+      });
+    }
+  });
+}
+
+void write_instances(JsonWriter& json, const TraceIndex& index, const Findings& findings,
+                     std::span<const InstanceRow> shown) {
+  json.list([&] {
+    for (int number = 0; number < std::ssize(shown); ++number) {
+      const InstanceRow& row = shown[number];
+      json.tuple(index.task_of[number], row.iteration, seconds(row.start_ns), seconds(row.end_ns),
+                 row.waited_for, seconds(findings.slack[number].count()),
+                 findings.is_critical(number) ? 1 : 0);
+    }
+  });
+}
+
+std::vector<int> first_devices_of_nodes(const Trace& trace) {
   std::vector<int> firsts;
   for (const DeviceRow& row : trace.devices) {
     if (row.device == 0 || row.node != trace.devices[row.device - 1].node) firsts.push_back(row.device);
   }
-  return fmt::format("[{}]", fmt::join(firsts, ","));
+  return firsts;
 }
 
 }  // namespace
@@ -141,40 +167,35 @@ std::string nodes_json(const Trace& trace) {
 std::string trace_report(std::string_view title, const Trace& trace, const TraceIndex& index,
                          const Findings& findings, std::span<const std::string> layouts) {
   const std::span<const InstanceRow> shown(trace.instances.data(), count_shown(trace, index));
-  std::int64_t until = 0;
-  int row = 0;
-  const std::string instances = json_list(shown, [&](const InstanceRow& r) {
-    const int own = row++;
-    until = std::max(until, r.end_ns);
-    return fmt::format("[{},{},{},{},{},{},{:d}]", index.task_of[own], r.iteration, seconds(r.start_ns),
-                       seconds(r.end_ns), r.waited_for, seconds(findings.slack[own].count()),
-                       std::binary_search(findings.critical_path.begin(), findings.critical_path.end(), own));
+  return page(kTraceScript, [&](JsonWriter& json) {
+    json.field("title", title);
+    json.field("result", trace.result);
+    json.field("bottleneck", findings.bottleneck);
+    json.field("makespan", Seconds(index.makespan).count());
+    json.field("iterations", index.iterations);
+    json.field("instanceCount", trace.instances.size());
+    json.field("devices", trace.devices.size());
+    json.key("nodes").list(first_devices_of_nodes(trace));
+    json.key("rpcs").list(trace.rpc_names);
+    json.key("layouts").list(layouts);
+    json.key("memoryKinds").list(trace.memory_kind_names);
+    json.key("timeParts").list(trace.time_part_names);
+    json.key("parts").list(trace.time_parts, [&](const TimePartRow& row) {
+      json.tuple(row.rpc, row.time_part, seconds(row.time_ns));
+    });
+    json.key("meshes").list(index.meshes, [&](const Mesh& mesh) { write_mesh(json, mesh); });
+    write_tasks(json.key("tasks"), index, findings);
+    write_groups(json.key("groups"), trace, index, findings, shown);
+    write_instances(json.key("instances"), index, findings, shown);
   });
-  int task = 0;
-  const std::string tasks = json_list(index.tasks, [&](const TraceIndex::Task& one) {
-    return fmt::format(R"({{"name":{},"rpc":{},"mesh":{},"isSync":{},"critical":{}}})", json_string(one.name),
-                       one.rpc, one.mesh, one.is_sync, Seconds(findings.tasks[task++].critical).count());
-  });
-  const std::string parts = json_list(trace.time_parts, [](const TimePartRow& r) {
-    return fmt::format("[{},{},{}]", r.rpc, r.time_part, seconds(r.time_ns));
-  });
-  return page(
-      fmt::format(
-          R"({{"title":{},"result":{},"bottleneck":{},"makespan":{},"iterations":{},"instanceCount":{},"devices":{},"nodes":{},)"
-          R"("rpcs":{},"layouts":{},"memoryKinds":{},"timeParts":{},"parts":{},"meshes":{},"tasks":{},"groups":{},"instances":{}}})",
-          json_string(title), json_string(trace.result), json_string(findings.bottleneck),
-          Seconds(index.makespan).count(), index.iterations, trace.instances.size(), trace.devices.size(),
-          nodes_json(trace), json_strings(trace.rpc_names), json_strings(layouts),
-          json_strings(trace.memory_kind_names), json_strings(trace.time_part_names), parts,
-          json_list(index.meshes, mesh_json), tasks, groups_json(trace, index, findings, until), instances),
-      kTraceScript);
 }
 
 std::string sweep_report(std::string_view title, const SweepTable& table) {
-  return page(
-      fmt::format(R"({{"title":{},"columns":{},"rows":{}}})", json_string(title), json_strings(table.columns),
-                  json_list(table.rows, [](const auto& row) { return json_strings(cell_texts(row)); })),
-      kSweepScript);
+  return page(kSweepScript, [&](JsonWriter& json) {
+    json.field("title", title);
+    json.key("columns").list(table.columns);
+    json.key("rows").list(table.rows, [&](const auto& row) { json.list(cell_texts(row)); });
+  });
 }
 
 }  // namespace sim

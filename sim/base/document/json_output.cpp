@@ -1,42 +1,30 @@
-// The one file that includes nlohmann-json, which is slow to compile and to lint.
-#include <charconv>
-
-#include <nlohmann/json.hpp>
-
 #include "sim/base/document/node.h"
+#include "sim/base/json_writer.h"
 
 namespace sim {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
-template <class Number>
-Number number_in(const std::string& text) {
-  Number value{};
-  std::from_chars(text.data(), text.data() + text.size(), value);
-  return value;
-}
-
-Json json_of(const Node& node) {
+void write_node(JsonWriter& json, const Node& node) {
   switch (node.kind) {
-    case Node::Kind::null: return nullptr;
-    case Node::Kind::text: return node.scalar;
-    case Node::Kind::integer: return number_in<std::int64_t>(node.scalar);
-    case Node::Kind::real: return number_in<double>(node.scalar);
-    case Node::Kind::boolean: return node.scalar == "true";
-    case Node::Kind::list:
-    case Node::Kind::map: break;
+    case Node::Kind::null: json.null(); break;
+    case Node::Kind::text: json.value(node.scalar); break;
+    case Node::Kind::integer: json.value(std::get<std::int64_t>(node.number)); break;
+    case Node::Kind::real: json.value(std::get<double>(node.number)); break;
+    case Node::Kind::boolean: json.value(node.scalar == "true"); break;
+    case Node::Kind::list: json.list(node.items, [&](const Node& item) { write_node(json, item); }); break;
+    case Node::Kind::map:
+      json.object([&] {
+        for (const Entry& entry : node.entries) write_node(json.key(entry.key), entry.value);
+      });
   }
-  Json json = node.is_list() ? Json::array() : Json::object();
-  for (const Node& item : node.items) json.push_back(json_of(item));
-  for (const Entry& entry : node.entries) json[entry.key] = json_of(entry.value);
-  return json;
 }
 
 }  // namespace
 
 std::string to_json(const Node& node) {
-  return json_of(node).dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  JsonWriter json(JsonWriter::Style::indented);
+  write_node(json, node);
+  return std::move(json).finish() + '\n';
 }
 
 }  // namespace sim

@@ -9,8 +9,12 @@
 namespace sim {
 
 Node Node::text(std::string_view value) { return {.kind = Kind::text, .scalar = std::string(value)}; }
-Node Node::integer(std::int64_t value) { return {.kind = Kind::integer, .scalar = std::to_string(value)}; }
-Node Node::real(double value) { return {.kind = Kind::real, .scalar = fmt::format("{}", value)}; }
+Node Node::integer(std::int64_t value) {
+  return {.kind = Kind::integer, .scalar = std::to_string(value), .number = value};
+}
+Node Node::real(double value) {
+  return {.kind = Kind::real, .scalar = fmt::to_string(value), .number = value};
+}
 Node Node::boolean(bool value) { return {.kind = Kind::boolean, .scalar = value ? "true" : "false"}; }
 Node Node::list() { return {.kind = Kind::list}; }
 Node Node::list(std::vector<Node> items) { return {.kind = Kind::list, .items = std::move(items)}; }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "sim/base/document/diagnostics.h"
@@ -17,10 +18,11 @@ struct Node {
   enum class Kind : std::uint8_t { null, text, integer, real, boolean, list, map };
 
   Kind kind = Kind::null;
-  std::string scalar;
+  std::string scalar;  ///< A number has its spelling here too, for YAML, messages and the readers of keys.
   std::vector<Node> items;
   std::vector<Entry> entries;  ///< In file order.
   Position position;
+  std::variant<std::monostate, std::int64_t, double> number;  ///< The value of an integer or a real.
 
   static Node text(std::string_view value);
   static Node integer(std::int64_t value);
