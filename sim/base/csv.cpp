@@ -156,7 +156,7 @@ void CsvWriter::row(std::span<const std::string> cells) {
 
 std::vector<std::vector<std::string>> read_csv(std::string_view text) {
   std::vector<std::vector<std::string>> rows;
-  CsvReader reader(text);
+  CsvReader reader(text, ",");
   while (std::optional<CsvRow> row = reader.next()) {
     for (std::string& cell : row->cells) {
       if (cell.starts_with('\'') && starts_a_formula(std::string_view(cell).substr(1))) cell.erase(0, 1);

@@ -76,7 +76,8 @@ class CsvWriter {
   bool is_in_row_ = false;
 };
 
-/// The rows that a CsvWriter wrote, even if a spreadsheet saved them again. Throws UnclosedQuote.
+/// The rows that a CsvWriter wrote, even if a spreadsheet saved them again. Other separators are not
+/// read, since their files may have decimal commas. Throws UnclosedQuote.
 std::vector<std::vector<std::string>> read_csv(std::string_view text);
 
 /// A row's cells by column name.

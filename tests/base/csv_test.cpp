@@ -15,6 +15,12 @@ std::string csv_of(const CsvCells& rows) {
   return std::move(writer).finish();
 }
 
+CsvCells cells_in(std::string_view text) {
+  CsvCells rows;
+  for (CsvReader reader(text); const std::optional<CsvRow> row = reader.next();) rows.push_back(row->cells);
+  return rows;
+}
+
 TEST(Csv, RandomTablesComeBack) {
   const std::vector<std::string> pieces{"a",  "7",  " ", ",", ";", "\t", "\"",
                                         "\n", "\r", "#", "=", "-", "'",  "é"};
@@ -38,10 +44,10 @@ TEST(Csv, NoCellIsWrittenAsAFormula) {
 }
 
 TEST(Csv, FindsTheSeparatorOutsideQuotes) {
-  EXPECT_EQ(read_csv("a;b\r\n1,5;2\r\n"), (CsvCells{{"a", "b"}, {"1,5", "2"}}));
-  EXPECT_EQ(read_csv("# x, \"y\na\tb\n1;2\t3\n"), (CsvCells{{"a", "b"}, {"1;2", "3"}}));
-  EXPECT_EQ(read_csv("a,b\n1,x;y\n"), (CsvCells{{"a", "b"}, {"1", "x;y"}}));
-  EXPECT_EQ(read_csv("a,b\n1,\"x\n;\ty\""), (CsvCells{{"a", "b"}, {"1", "x\n;\ty"}}));
+  EXPECT_EQ(cells_in("a;b\r\n1,5;2\r\n"), (CsvCells{{"a", "b"}, {"1,5", "2"}}));
+  EXPECT_EQ(cells_in("# x, \"y\na\tb\n1;2\t3\n"), (CsvCells{{"a", "b"}, {"1;2", "3"}}));
+  EXPECT_EQ(cells_in("a,b\n1,x;y\n"), (CsvCells{{"a", "b"}, {"1", "x;y"}}));
+  EXPECT_EQ(cells_in("a,b\n1,\"x\n;\ty\""), (CsvCells{{"a", "b"}, {"1", "x\n;\ty"}}));
 }
 
 TEST(Csv, AnUnclosedQuoteNamesItsLine) {
