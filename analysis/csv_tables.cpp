@@ -4,59 +4,66 @@
 namespace sim {
 namespace {
 
-/// `cells(row, index)` returns a tuple.
-template <class Row, class Cells>
-CsvFile csv_file(std::string_view name, std::string_view header, const std::vector<Row>& rows, Cells cells) {
-  CsvWriter csv;
-  for (const std::string_view column : split(header, ',')) csv.cell(column);
-  csv.end_row();
-  for (std::size_t index = 0; index < rows.size(); ++index) {
-    std::apply([&](const auto&... cell) { (csv.cell(cell), ...); }, cells(rows[index], index));
-    csv.end_row();
+/// Writes a table as it is declared. Two tables also get columns that the trace only implies.
+class CsvExport {
+ public:
+  CsvExport(const Trace& trace, const TraceIndex& index, const Findings& findings)
+      : trace_(trace), index_(index), findings_(findings) {}
+
+  template <class Row, class... Integers>
+  CsvFile write(const trace_format::Table<Row, Integers...>& table) && {
+    // Other rows refer to an instance by its number.
+    constexpr bool kIsNumbered = std::is_same_v<Row, InstanceRow>;
+    if (kIsNumbered) csv_.cell("row");
+    table.for_each_column([&](const auto& column) { csv_.cell(column.name); });
+    csv_.row(implied_columns(Row()));
+    for (int number = 0; const Row& row : trace_.*table.rows) {
+      if (kIsNumbered) csv_.cell(number);
+      table.for_each_column([&](const auto& column) {
+        if (column.is_named()) {
+          csv_.cell((trace_.*column.list.names)[row.*column.member]);
+        } else {
+          csv_.cell(row.*column.member);
+        }
+      });
+      add_implied(row, number++);
+      csv_.end_row();
+    }
+    return {fmt::format("{}.csv", table.name), std::move(csv_).finish()};
   }
-  return {fmt::format("{}.csv", name), std::move(csv).finish()};
-}
+
+ private:
+  static std::vector<std::string> implied_columns(const auto& /*tag*/) { return {}; }
+  void add_implied(const auto& /*row*/, int /*number*/) {}
+
+  static std::vector<std::string> implied_columns(const InstanceRow& /*tag*/) {
+    return {"slack_ns", "critical"};
+  }
+  void add_implied(const InstanceRow& /*row*/, int number) {
+    csv_.cell(findings_.slack[number].count());
+    csv_.cell(findings_.is_critical(number) ? 1 : 0);
+  }
+
+  static std::vector<std::string> implied_columns(const EdgeRow& /*tag*/) {
+    return {"source_task", "target_task"};
+  }
+  void add_implied(const EdgeRow& row, int /*number*/) {
+    for (const int instance : {row.source, row.target})
+      csv_.cell(index_.tasks[index_.task_of[instance]].name);
+  }
+
+  const Trace& trace_;
+  const TraceIndex& index_;
+  const Findings& findings_;
+  CsvWriter csv_;
+};
 
 }  // namespace
 
 std::vector<CsvFile> csv_tables(const Trace& trace, const TraceIndex& index, const Findings& findings) {
-  const std::vector<std::string>& rpcs = trace.rpc_names;
-  const std::vector<std::string>& kinds = trace.kind_names;
-  const std::vector<std::string>& memory_kinds = trace.memory_kind_names;
-  const std::vector<std::string>& time_parts = trace.time_part_names;
-  const auto task_of = [&](int row) { return index.tasks[index.task_of[row]].name; };
-  const auto is_critical = [&](std::size_t row) {
-    return static_cast<int>(std::binary_search(findings.critical_path.begin(), findings.critical_path.end(),
-                                               static_cast<int>(row)));
-  };
   std::vector<CsvFile> files;
-  files.push_back(csv_file(
-      "instances", "row,rpc,kind,iteration,mesh,ready_ns,start_ns,end_ns,waited_for,slack_ns,critical",
-      trace.instances, [&](const InstanceRow& r, std::size_t row) {
-        return std::tuple(row, rpcs[r.rpc], kinds[r.kind], r.iteration, r.mesh, r.ready_ns, r.start_ns,
-                          r.end_ns, r.waited_for, findings.slack[row].count(), is_critical(row));
-      }));
-  files.push_back(csv_file("edges", "source,target,source_task,target_task", trace.edges,
-                           [&](const EdgeRow& r, std::size_t /*row*/) {
-                             return std::tuple(r.source, r.target, task_of(r.source), task_of(r.target));
-                           }));
-  files.push_back(csv_file("meshes", "mesh,first_device,last_device", trace.meshes,
-                           [](const MeshRow& r, std::size_t /*row*/) {
-                             return std::tuple(r.mesh, r.first_device, r.last_device);
-                           }));
-  files.push_back(csv_file("devices", "device,node,group,capacity_bytes,peak_bytes", trace.devices,
-                           [](const DeviceRow& r, std::size_t /*row*/) {
-                             return std::tuple(r.device, r.node, r.group, r.capacity_bytes, r.peak_bytes);
-                           }));
-  files.push_back(csv_file("memory", "group,time_ns,rpc,memory_kind,delta_bytes,total_bytes", trace.memory,
-                           [&](const MemoryRow& r, std::size_t /*row*/) {
-                             return std::tuple(r.group, r.time_ns, rpcs[r.rpc], memory_kinds[r.memory_kind],
-                                               r.delta_bytes, r.total_bytes);
-                           }));
-  files.push_back(csv_file("time_parts", "rpc,time_part,time_ns", trace.time_parts,
-                           [&](const TimePartRow& r, std::size_t /*row*/) {
-                             return std::tuple(rpcs[r.rpc], time_parts[r.time_part], r.time_ns);
-                           }));
+  for_each_trace_table(
+      [&](const auto& table) { files.push_back(CsvExport(trace, index, findings).write(table)); });
   return files;
 }
 

@@ -60,9 +60,7 @@ class FileBuilder {
   void add_text(const char* path, const std::string& text);
   void add_names(const char* path, std::span<const std::string> names);
   template <class Row>
-  void add_table(const char* path, const std::vector<Row>& rows, std::initializer_list<Column> columns) {
-    static_assert(std::has_unique_object_representations_v<Row>,
-                  "padding would make the bytes differ between runs");
+  void add_table(const char* path, const std::vector<Row>& rows, std::span<const Column> columns) {
     add_rows(path, rows.data(), rows.size(), sizeof(Row), columns);
   }
 

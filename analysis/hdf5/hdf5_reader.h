@@ -26,7 +26,7 @@ class FileReader {
   /// Columns are found by name, and any others are passed over.
   void read_rows(const char* path, void* rows, std::size_t row_size, std::span<const Column> columns) const;
   template <class Row>
-  void read_table(const char* path, std::vector<Row>& rows, std::initializer_list<Column> columns) const {
+  void read_table(const char* path, std::vector<Row>& rows, std::span<const Column> columns) const {
     rows.resize(count_rows(path));
     read_rows(path, rows.data(), sizeof(Row), columns);
   }

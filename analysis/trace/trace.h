@@ -1,9 +1,10 @@
 // A replay in full, as docs/trace.md describes it. Rows index the lists of names and each other.
+// Each table is declared here alone: its place in the file, its checks and its CSV follow from that.
 #pragma once
 
-#include <cstdint>
-#include <string>
-#include <vector>
+#include <algorithm>
+
+#include "analysis/trace/table.h"
 
 namespace sim {
 
@@ -69,5 +70,77 @@ struct Trace {
   std::vector<MemoryRow> memory;
   std::vector<TimePartRow> time_parts;
 };
+
+namespace trace_format {
+
+template <auto kRows>
+std::int64_t count_rows(const Trace& trace) {
+  return std::ssize(trace.*kRows);
+}
+
+/// Counts the things that a column numbers from 0. There are no more of them than rows.
+template <auto kRows, auto kNumber>
+std::int64_t count_numbered(const Trace& trace) {
+  std::int64_t last = -1;
+  for (const auto& row : trace.*kRows) last = std::max<std::int64_t>(last, row.*kNumber);
+  return std::min(last, count_rows<kRows>(trace) - 1) + 1;
+}
+
+inline constexpr NameList kRpcs{"names/rpcs", &Trace::rpc_names};
+inline constexpr NameList kKinds{"names/kinds", &Trace::kind_names};
+inline constexpr NameList kMemoryKinds{"names/memory_kinds", &Trace::memory_kind_names};
+inline constexpr NameList kTimeParts{"names/time_parts", &Trace::time_part_names};
+
+inline constexpr Reference kInstance{"/instances", count_rows<&Trace::instances>};
+inline constexpr Reference kIteration{"the replay", count_rows<&Trace::instances>};
+inline constexpr Reference kDevice{"/devices", count_rows<&Trace::devices>};
+inline constexpr Reference kMesh{"/meshes", count_numbered<&Trace::meshes, &MeshRow::mesh>};
+inline constexpr Reference kGroup{"the groups of /devices",
+                                  count_numbered<&Trace::devices, &DeviceRow::group>};
+
+/// The file holds the tables in this order. CSV has the columns in this order, and the file in that of the
+/// row.
+// clang-format off
+inline constexpr std::tuple kTables{
+    Table("instances", &Trace::instances, Presence::required,
+          Column("rpc", &InstanceRow::rpc, kRpcs),
+          Column("kind", &InstanceRow::kind, kKinds),
+          Column("iteration", &InstanceRow::iteration, kIteration),
+          Column("mesh", &InstanceRow::mesh, kMesh.or_none()),
+          Column("ready_ns", &InstanceRow::ready_ns),
+          Column("start_ns", &InstanceRow::start_ns),
+          Column("end_ns", &InstanceRow::end_ns),
+          Column("waited_for", &InstanceRow::waited_for)),
+    Table("edges", &Trace::edges, Presence::required,
+          Column("source", &EdgeRow::source),
+          Column("target", &EdgeRow::target, kInstance)),
+    Table("meshes", &Trace::meshes, Presence::required,
+          Column("mesh", &MeshRow::mesh, kMesh),
+          Column("first_device", &MeshRow::first_device),
+          Column("last_device", &MeshRow::last_device, kDevice)),
+    Table("devices", &Trace::devices, Presence::required,
+          Column("device", &DeviceRow::device),
+          Column("node", &DeviceRow::node),
+          Column("group", &DeviceRow::group),
+          Column("capacity_bytes", &DeviceRow::capacity_bytes),
+          Column("peak_bytes", &DeviceRow::peak_bytes)),
+    Table("memory", &Trace::memory, Presence::required,
+          Column("group", &MemoryRow::group, kGroup),
+          Column("time_ns", &MemoryRow::time_ns),
+          Column("rpc", &MemoryRow::rpc, kRpcs),
+          Column("memory_kind", &MemoryRow::memory_kind, kMemoryKinds),
+          Column("delta_bytes", &MemoryRow::delta_bytes),
+          Column("total_bytes", &MemoryRow::total_bytes)),
+    Table("time_parts", &Trace::time_parts, Presence::optional,
+          Column("rpc", &TimePartRow::rpc, kRpcs),
+          Column("time_part", &TimePartRow::time_part, kTimeParts),
+          Column("time_ns", &TimePartRow::time_ns))};
+// clang-format on
+
+}  // namespace trace_format
+
+void for_each_trace_table(const auto& visit) {
+  std::apply([&](const auto&... table) { (visit(table), ...); }, trace_format::kTables);
+}
 
 }  // namespace sim

@@ -4,8 +4,8 @@
 
 namespace sim {
 
-/// That rows point inside their tables, and that times and totals add up. Throws BadValue, in words that
-/// follow the file's name.
+/// Checks that rows point inside their tables, and that times and totals add up. Throws BadValue, in words
+/// that follow the file's name.
 void check_trace(const Trace& trace);
 
 }  // namespace sim

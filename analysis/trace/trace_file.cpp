@@ -8,40 +8,29 @@
 namespace sim {
 namespace {
 
-template <class Visit>
-void for_each_name_list(auto& trace, Visit visit) {
-  visit("names/rpcs", trace.rpc_names);
-  visit("names/kinds", trace.kind_names);
-  visit("names/memory_kinds", trace.memory_kind_names);
-  visit("names/time_parts", trace.time_part_names);
+using trace_format::NameList;
+using trace_format::Presence;
+
+std::vector<hdf5::Column> file_columns(const auto& table) {
+  std::vector<hdf5::Column> columns;
+  table.for_each_column(
+      [&](const auto& column) { columns.push_back(hdf5::column(column.name, column.member)); });
+  std::sort(columns.begin(), columns.end(), [](const auto& a, const auto& b) { return a.offset < b.offset; });
+  return columns;
 }
 
-template <class Visit>
-void for_each_table(auto& trace, Visit visit) {
-  using hdf5::column;
-  using Columns = std::initializer_list<hdf5::Column>;
-  visit("instances", trace.instances,
-        Columns{column("rpc", &InstanceRow::rpc), column("kind", &InstanceRow::kind),
-                column("iteration", &InstanceRow::iteration), column("mesh", &InstanceRow::mesh),
-                column("ready_ns", &InstanceRow::ready_ns), column("start_ns", &InstanceRow::start_ns),
-                column("end_ns", &InstanceRow::end_ns), column("waited_for", &InstanceRow::waited_for)});
-  visit("edges", trace.edges,
-        Columns{column("source", &EdgeRow::source), column("target", &EdgeRow::target)});
-  visit("meshes", trace.meshes,
-        Columns{column("mesh", &MeshRow::mesh), column("first_device", &MeshRow::first_device),
-                column("last_device", &MeshRow::last_device)});
-  visit("devices", trace.devices,
-        Columns{column("device", &DeviceRow::device), column("node", &DeviceRow::node),
-                column("group", &DeviceRow::group), column("capacity_bytes", &DeviceRow::capacity_bytes),
-                column("peak_bytes", &DeviceRow::peak_bytes)});
-  visit("memory", trace.memory,
-        Columns{column("group", &MemoryRow::group), column("rpc", &MemoryRow::rpc),
-                column("memory_kind", &MemoryRow::memory_kind), column("time_ns", &MemoryRow::time_ns),
-                column("delta_bytes", &MemoryRow::delta_bytes),
-                column("total_bytes", &MemoryRow::total_bytes)});
-  visit("time_parts", trace.time_parts,
-        Columns{column("rpc", &TimePartRow::rpc), column("time_part", &TimePartRow::time_part),
-                column("time_ns", &TimePartRow::time_ns)});
+/// The lists of names that the tables index, each once. `has_table` says which tables count.
+std::vector<NameList> name_lists(const auto& has_table) {
+  std::vector<NameList> lists;
+  for_each_trace_table([&](const auto& table) {
+    if (!has_table(table)) return;
+    table.for_each_column([&](const auto& column) {
+      const auto is_same = [&](const NameList& known) { return known.names == column.list.names; };
+      if (column.is_named() && std::none_of(lists.begin(), lists.end(), is_same))
+        lists.push_back(column.list);
+    });
+  });
+  return lists;
 }
 
 }  // namespace
@@ -53,9 +42,10 @@ void write_trace(const Trace& trace, const std::filesystem::path& path) {
   file.add_text("scenario", trace.scenario);
   file.add_text("result", trace.result);
   file.add_group("names");
-  for_each_name_list(trace, [&](const char* name, const auto& names) { file.add_names(name, names); });
-  for_each_table(
-      trace, [&](const char* name, const auto& rows, auto columns) { file.add_table(name, rows, columns); });
+  for (const NameList& list : name_lists([](const auto& /*table*/) { return true; }))
+    file.add_names(list.path, trace.*list.names);
+  for_each_trace_table(
+      [&](const auto& table) { file.add_table(table.name, trace.*table.rows, file_columns(table)); });
   write_whole_file(path, file.bytes());
 }
 
@@ -75,14 +65,12 @@ Trace read_trace(std::string_view bytes) {
   Trace trace;
   trace.scenario = fmt::format("{}", fmt::join(file.texts("scenario"), ""));
   trace.result = fmt::format("{}", fmt::join(file.texts("result"), ""));
-  const auto is_wanted = [&](std::string_view name) {
-    return !name.ends_with("time_parts") || file.has("time_parts");
+  const auto is_wanted = [&](const auto& table) {
+    return table.presence == Presence::required || file.has(table.name);
   };
-  for_each_name_list(trace, [&](const char* name, auto& names) {
-    if (is_wanted(name)) names = file.texts(name);
-  });
-  for_each_table(trace, [&](const char* name, auto& rows, auto columns) {
-    if (is_wanted(name)) file.read_table(name, rows, columns);
+  for (const NameList& list : name_lists(is_wanted)) trace.*list.names = file.texts(list.path);
+  for_each_trace_table([&](const auto& table) {
+    if (is_wanted(table)) file.read_table(table.name, trace.*table.rows, file_columns(table));
   });
   check_trace(trace);
   return trace;
