@@ -6,6 +6,7 @@ namespace {
 /// A little under 2^62 ns: 146 years.
 constexpr double kLongestReplay = 4.6e18;
 constexpr std::size_t kMostStepsKept = 4096;
+constexpr int kSyncModes = names_of(SyncMode{}).size();
 
 }  // namespace
 
@@ -22,7 +23,7 @@ void Evaluator::find_step() {
   bool is_as_before = step_ != nullptr;
   for (int rpc = 0; rpc < std::ssize(plan_); ++rpc) {
     const int copy = copies_.copy_of(rpc);
-    const int key = copy < 0 ? copy : 2 * copy + static_cast<int>(modes_[copy]);
+    const int key = copy < 0 ? copy : kSyncModes * copy + static_cast<int>(modes_[copy]);
     is_as_before &= step_key_[rpc] == key;
     step_key_[rpc] = key;
   }
@@ -41,9 +42,9 @@ void Evaluator::find_residences() {
     const Copy& copy = copies_[index];
     Residence& residence = residences_[index] = {};
     if (copy.offload.empty()) continue;
-    for (const ModelState state : {ModelState::weights, ModelState::gradients, ModelState::optimizer}) {
-      if (copy.offload.contains(state)) residence.away.insert(static_cast<StaticPart>(state));
-    }
+    if (copy.offload.contains(ModelState::weights)) residence.away.insert(StaticPart::weights);
+    if (copy.offload.contains(ModelState::gradients)) residence.away.insert(StaticPart::gradients);
+    if (copy.offload.contains(ModelState::optimizer)) residence.away.insert(StaticPart::optimizer);
     if (copy.offload == kOffloadAll) residence.away.insert(StaticPart::pool);
     const Option& first = *plan_[copy.first_rpc].option;
     residence.sleeps = copy.offload.contains(ModelState::weights) && first.estimated &&

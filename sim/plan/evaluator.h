@@ -18,12 +18,6 @@ struct Residence {
   bool drops_weights = false;
 };
 
-/// What an RPC loads of its copy, if that is offloaded.
-inline StaticParts parts_needed(TaskKind kind, const Option& option) {
-  if (kind == TaskKind::train || !option.estimated) return kEveryPart;
-  return kind == TaskKind::generate ? kWeightsAndPool : kWeights;
-}
-
 /// A plan as tasks for the engine: the one evaluator of run, fit and search. Once it has met a plan's copies
 /// and syncs it allocates nothing. It refers to its arguments, and serves one thread.
 class Evaluator {

@@ -47,8 +47,20 @@ bool needs_an_estimate(const Rpc& rpc) {
 }  // namespace
 
 StaticPart static_part_of(MemoryKind kind) {
-  if (kind == MemoryKind::given_static) return StaticPart::weights;
-  return kind <= MemoryKind::optimizer ? static_cast<StaticPart>(kind) : StaticPart::pool;
+  switch (kind) {
+    case MemoryKind::weights:
+    case MemoryKind::given_static: return StaticPart::weights;
+    case MemoryKind::gradients: return StaticPart::gradients;
+    case MemoryKind::optimizer: return StaticPart::optimizer;
+    case MemoryKind::activations:
+    case MemoryKind::logits:
+    case MemoryKind::kv_cache:
+    case MemoryKind::buffers:
+    case MemoryKind::allocator:
+    case MemoryKind::runtime:
+    case MemoryKind::given_active: break;
+  }
+  return StaticPart::pool;
 }
 
 Execution Choice::execution() const {

@@ -14,8 +14,7 @@
 
 namespace sim {
 
-/// The parts of a copy's static memory that leave the devices separately. The first three are the
-/// ModelStates.
+/// The parts of a copy's static memory that leave the devices separately.
 enum class StaticPart : std::uint8_t { weights, gradients, optimizer, pool };
 inline constexpr std::size_t kStaticParts = 4;
 using StaticParts = EnumSet<StaticPart>;
@@ -38,7 +37,11 @@ struct Slab {
   Bytes on_host;
 
   Bytes held_of(StaticParts parts) const {
+    // Search asks this for every plan, and mostly of none or all of the parts.
+    if (parts.empty()) return {};
+    if (parts == kEveryPart) return all_held;
     Bytes bytes;
+#pragma GCC unroll 4
     for (std::size_t part = 0; part < kStaticParts; ++part) {
       if (parts.contains(static_cast<StaticPart>(part))) bytes += held[part];
     }

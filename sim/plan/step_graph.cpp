@@ -16,7 +16,7 @@ class StepBuilder {
         sync_back_of_(copies.size(), -1),
         sync_of_(copies.size(), -1) {
     for (int rpc = 0; rpc < std::ssize(scenario.rpcs); ++rpc) {
-      step_.tasks.push_back({static_cast<TaskKind>(scenario.rpcs[rpc].type), rpc});
+      step_.tasks.push_back({task_kind_of(scenario.rpcs[rpc].type), rpc});
       if (rpcs.is_reader(rpc) && copies.copy_of(rpc) >= 0) readers_[copies.copy_of(rpc)].push_back(rpc);
     }
     for (int copy = 0; copy < copies.size(); ++copy) {

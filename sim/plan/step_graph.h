@@ -7,18 +7,29 @@
 
 namespace sim {
 
-/// The first four are the RpcTypes.
+/// A trace codes each kind by its place in these names, so a new one goes at the end.
 enum class TaskKind : std::uint8_t { generate, infer, train, host, sync, sync_back };
 constexpr auto names_of(TaskKind /*tag*/) {
   return std::to_array<std::string_view>({"generate", "infer", "train", "host", "sync", "sync_back"});
 }
+
+constexpr TaskKind task_kind_of(RpcType type) {
+  switch (type) {
+    case RpcType::generate: return TaskKind::generate;
+    case RpcType::infer: return TaskKind::infer;
+    case RpcType::train: return TaskKind::train;
+    case RpcType::host: break;
+  }
+  return TaskKind::host;
+}
+constexpr bool is_sync_kind(TaskKind kind) { return kind == TaskKind::sync || kind == TaskKind::sync_back; }
 
 struct StepTask {
   TaskKind kind = TaskKind::host;
   int rpc = 0;       ///< For a sync, the one it is named after.
   int trainer = -1;  ///< For a sync, the train RPC of its model.
 
-  bool is_sync() const { return kind >= TaskKind::sync; }
+  bool is_sync() const { return is_sync_kind(kind); }
 };
 
 struct StepGraph {

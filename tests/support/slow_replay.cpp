@@ -60,8 +60,7 @@ class SlowEngine {
   void add_instances(int iteration) {
     for (int rpc = 0; rpc < count_; ++rpc) {
       const Duration time = rpcs_[rpc].placement ? placed(rpc).cost.value().time : rpcs_[rpc].host_time;
-      out_.instances.push_back(
-          {static_cast<TaskKind>(rpcs_[rpc].type), rpc, iteration, devices_of(rpc), {}, time});
+      out_.instances.push_back({task_kind_of(rpcs_[rpc].type), rpc, iteration, devices_of(rpc), {}, time});
       if (!names_follower(rpc)) continue;
       std::set<int> both = devices_of(rpc);
       both.merge(devices_of(trainer_of(rpc)));
@@ -83,8 +82,8 @@ class SlowEngine {
           instance.waits_for.insert(i);
       }
     };
-    const auto wait_for_rpc = [&](int on, int lag) { wait(static_cast<TaskKind>(rpcs_[on].type), on, lag); };
-    if (instance.kind >= TaskKind::sync) {
+    const auto wait_for_rpc = [&](int on, int lag) { wait(task_kind_of(rpcs_[on].type), on, lag); };
+    if (is_sync_kind(instance.kind)) {
       for (const int reader : members_of(rpc)) wait_for_rpc(reader, lag_of(reader) == 0 ? 1 : 0);
       for (const int earlier : instance.kind == TaskKind::sync ? std::vector{train} : rpcs_[train].after)
         wait_for_rpc(earlier, 0);
@@ -111,7 +110,7 @@ class SlowEngine {
     std::vector<Duration> booked(scenario_.cluster.devices());
     std::vector<bool> done(all.size());
     const auto priority = [&](int i) {
-      const int rank = (all[i].kind >= TaskKind::sync ? 1 : 0) + (all[i].kind == TaskKind::sync ? 1 : 0);
+      const int rank = (is_sync_kind(all[i].kind) ? 1 : 0) + (all[i].kind == TaskKind::sync ? 1 : 0);
       return std::tuple(all[i].ready, all[i].iteration, rank, all[i].rpc);
     };
     while (!out_.refused && out_.dispatch_order.size() < all.size()) {
@@ -158,7 +157,7 @@ class SlowEngine {
     Bytes peak = resident;
     for (const SlowInstance& instance : out_.instances) {
       if (!instance.devices.contains(device)) continue;
-      const Bytes other = instance.kind >= TaskKind::sync
+      const Bytes other = is_sync_kind(instance.kind)
                               ? static_on(device, copy_of(trainer_of(instance.rpc)), true)
                               : placed(instance.rpc).cost.value().active_memory;
       peak = std::max(peak, resident + static_on(device, copy_of(instance.rpc), true) + other);

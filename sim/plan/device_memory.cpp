@@ -1,0 +1,206 @@
+#include "sim/plan/device_memory.h"
+
+namespace sim {
+namespace {
+
+/// An estimated RPC brings only what it reads of an offloaded copy. A given cost has no such parts.
+StaticParts parts_needed(TaskKind kind, const Option& option) {
+  if (kind == TaskKind::train || !option.estimated) return kEveryPart;
+  return kind == TaskKind::generate ? kWeightsAndPool : kWeights;
+}
+
+}  // namespace
+
+struct DeviceMemory::Summing {
+  Bytes total;
+
+  void add(int /*rpc*/, MemoryKind /*kind*/, Bytes bytes) { total += bytes; }
+  void add_static(const CopyHere& copy, StaticParts parts) { total += copy.slab->held_of(parts); }
+  void add_active(const RpcHere& rpc) { total += rpc.slab->active; }
+};
+
+struct DeviceMemory::Listing {
+  const DeviceMemory* memory = nullptr;
+  Holdings holdings;
+
+  void add(int rpc, MemoryKind kind, Bytes bytes) {
+    if (bytes != Bytes()) holdings.push_back({rpc, kind, bytes});
+  }
+  void add_static(const CopyHere& copy, StaticParts parts) {
+    if (copy.slab == &kElsewhere || parts.empty()) return;
+    const auto has_the_slab = [&](const RpcHere& rpc) { return rpc.slab == copy.slab; };
+    const Footprint& held =
+        stage(*std::find_if(memory->rpcs_.begin(), memory->rpcs_.end(), has_the_slab)).held;
+    for (const MemoryKind kind : kAllMemoryKinds) {
+      if (parts.contains(static_part_of(kind)))
+        add(memory->evaluator_.copies()[copy.index].owner, kind, held[kind]);
+    }
+  }
+  void add_active(const RpcHere& rpc) {
+    for (const MemoryKind kind : kAllMemoryKinds) add(rpc.index, kind, stage(rpc).active[kind]);
+  }
+
+  static const StageMemory& stage(const RpcHere& rpc) { return rpc.option->cost.stages[rpc.slab->stage]; }
+};
+
+// The rules.
+
+/// A device always holds what is not offloaded of each copy, and one process for each backend.
+void DeviceMemory::add_resident(auto& sink) const {
+  for (const CopyHere& copy : copies_) sink.add_static(copy, copy.resident);
+  if (!has_estimates_) return;
+  EnumSet<Backend> running;
+  for (const RpcHere& rpc : rpcs_) {
+    if (!rpc.is_here() || !rpc.option->estimated || running.contains(rpc.option->execution.backend)) continue;
+    running.insert(rpc.option->execution.backend);
+    sink.add(evaluator_.copies()[rpc.copy->index].owner, MemoryKind::runtime, rpc.option->cost.runtime);
+  }
+}
+
+/// An RPC adds what it loads and its active memory. A sleeping engine's weights lie beside those, unless the
+/// RPC runs between their last reader and their next sync.
+void DeviceMemory::add_during(const RpcHere& rpc, auto& sink) const {
+  sink.add_static(*rpc.copy, rpc.loaded);
+  sink.add_active(rpc);
+  for (const CopyHere* sleeper : sleepers_) {
+    if (sleeper != rpc.copy && !evaluator_.step().between_uses[sleeper->index][rpc.index])
+      sink.add_static(*sleeper, kWeights);
+  }
+}
+
+/// A sync adds the offloaded weights of both its copies and its bucket, beside every sleeping engine's
+/// weights.
+void DeviceMemory::add_during(const SyncHere& sync, auto& sink) const {
+  const CopyHere& master = *sync.trainer->copy;
+  const CopyHere& follower = *sync.reader->copy;
+  sink.add_static(master, master.for_sync);
+  sink.add_static(follower, follower.for_sync);
+  sink.add(sync.reader->index, MemoryKind::buffers, sync.bucket);
+  for (const CopyHere* sleeper : sleepers_) {
+    if (sleeper != &follower) sink.add_static(*sleeper, kWeights);
+  }
+}
+
+/// The host keeps what is offloaded, except an engine's pool and the weights that a sync brings back.
+Bytes DeviceMemory::on_host() const {
+  Bytes bytes;
+  for (const CopyHere& copy : copies_) {
+    const Residence& residence = evaluator_.residence(copy.index);
+    const StaticParts dropped = residence.drops_weights ? kWeightsAndPool : StaticParts{StaticPart::pool};
+    bytes += copy.slab->held_of(residence.away.without(dropped));
+  }
+  for (const RpcHere& rpc : rpcs_) bytes += rpc.slab->on_host;
+  return bytes;
+}
+
+// The rules, applied to a plan and a device.
+
+void DeviceMemory::prepare() {
+  const Copies& copies = evaluator_.copies();
+  const std::span<const Choice> plan = evaluator_.plan();
+  const std::vector<StepTask>& tasks = evaluator_.step().tasks;
+  copies_.resize(copies.size());
+  rpcs_.resize(plan.size());
+  syncs_.resize(tasks.size() - plan.size());
+  sleepers_.clear();
+  has_estimates_ = false;
+  for (int index = 0; CopyHere & copy : copies_) {
+    const Residence& residence = evaluator_.residence(index);
+    copy = {.index = index++, .resident = kEveryPart.without(residence.away), .for_sync = kWeights};
+    copy.for_sync &= residence.away;
+    if (residence.sleeps) sleepers_.push_back(&copy);
+  }
+  for (int index = 0; index < std::ssize(plan); ++index) {
+    const Option* option = plan[index].option;
+    RpcHere& rpc =
+        rpcs_[index] = {.option = option, .first_device = plan[index].first_device, .index = index};
+    if (option == nullptr) continue;
+    const int copy = copies.copy_of(index);
+    rpc.copy = &copies_[copy];
+    rpc.names_copy = copies[copy].first_rpc == index;
+    rpc.loaded = parts_needed(tasks[index].kind, *option).without(rpc.copy->resident);
+    has_estimates_ |= option->estimated;
+  }
+  for (int task = static_cast<int>(plan.size()); SyncHere & sync : syncs_) {
+    sync = {&rpcs_[tasks[task].rpc], &rpcs_[tasks[task].trainer], evaluator_.bucket(task)};
+    ++task;
+  }
+}
+
+/// `rank` counts devices from the mesh's first.
+const Slab* DeviceMemory::slab_at(const Option& option, int rank) {
+  const Slab* slab = option.slabs.data();
+  if (option.slabs.size() > 1) {
+    slab = std::partition_point(slab, slab + option.slabs.size() - 1,
+                                [&](const Slab& one) { return one.devices.end <= rank; });
+  }
+  const bool is_inside =
+      static_cast<unsigned>(rank - slab->devices.first) < static_cast<unsigned>(slab->devices.size());
+  // A branch here would often be mispredicted.
+  const std::array either{&kElsewhere, slab};
+  return either[static_cast<std::size_t>(is_inside)];
+}
+
+void DeviceMemory::go_to(int device) {
+  for (RpcHere& rpc : rpcs_) {
+    if (rpc.option == nullptr) continue;
+    rpc.slab = slab_at(*rpc.option, device - rpc.first_device);
+    if (rpc.names_copy || rpc.slab->all_held > rpc.copy->slab->all_held) rpc.copy->slab = rpc.slab;
+  }
+}
+
+bool DeviceMemory::runs_here(int task) const {
+  return task < std::ssize(rpcs_) ? rpcs_[task].is_here() : syncs_[task - rpcs_.size()].is_here();
+}
+
+void DeviceMemory::add_during_task(int task, auto& sink) const {
+  if (task < std::ssize(rpcs_)) {
+    add_during(rpcs_[task], sink);
+  } else {
+    add_during(syncs_[task - rpcs_.size()], sink);
+  }
+}
+
+Holdings DeviceMemory::resident() const {
+  Listing listing{this};
+  add_resident(listing);
+  return listing.holdings;
+}
+
+Holdings DeviceMemory::added_by(int task) const {
+  Listing listing{this};
+  add_during_task(task, listing);
+  return listing.holdings;
+}
+
+Bytes DeviceMemory::resident_total() const {
+  Summing summing;
+  add_resident(summing);
+  return summing.total;
+}
+
+Bytes DeviceMemory::added_total(int task) const {
+  Summing summing;
+  add_during_task(task, summing);
+  return summing.total;
+}
+
+Bytes DeviceMemory::peak() const {
+  Bytes most_added;
+  const auto consider = [&](const auto& task) {
+    if (!task.is_here()) return;
+    Summing summing;
+    add_during(task, summing);
+    most_added = std::max(most_added, summing.total);
+  };
+  for (const RpcHere& rpc : rpcs_) consider(rpc);
+  for (const SyncHere& sync : syncs_) consider(sync);
+  return resident_total() + most_added;
+}
+
+[[gnu::flatten]] Bytes DeviceMemory::peak_at(int device) {
+  go_to(device);
+  return peak();
+}
+
+}  // namespace sim
