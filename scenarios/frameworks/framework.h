@@ -45,6 +45,7 @@ struct Habits {
 
 /// What a framework demands of two RPCs together. Each implies the one before.
 enum class Tie : std::uint8_t { none, same_or_separate_meshes, same_mesh, same_copy };
+constexpr bool demands_one_mesh(Tie tie) { return tie == Tie::same_mesh || tie == Tie::same_copy; }
 
 /// What a framework's settings can express. A search asks in its inner loops, so no rule allocates.
 struct LaunchRules {

@@ -68,7 +68,7 @@ bool Judge::breaks_a_tie(const Picks& picks) const {
     const Mesh& mesh = space_.mesh(pair.earlier, a.shape);
     const Mesh& other = space_.mesh(pair.later, b.shape);
     if (a.first_device != b.first_device || mesh != other)
-      return pair.tie >= Tie::same_mesh || mesh.overlaps(other, b.first_device - a.first_device);
+      return demands_one_mesh(pair.tie) || mesh.overlaps(other, b.first_device - a.first_device);
     const auto copy_of = [&](int rpc) {
       return space_.rpcs()[rpc].shapes[picks[rpc].shape].layouts[picks[rpc].layout].copy;
     };

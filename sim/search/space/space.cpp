@@ -246,7 +246,7 @@ void Space::find_ties() {
           tie_between(scenario_, scenario_.rpcs[rpcs_[earlier].index], scenario_.rpcs[rpcs_[later].index]);
       Candidates& follower = candidates_[later];
       if (tie != Tie::none) ties_.push_back({earlier, later, tie});
-      if (tie >= Tie::same_mesh && follower.mesh_leader < 0) follower.mesh_leader = earlier;
+      if (demands_one_mesh(tie) && follower.mesh_leader < 0) follower.mesh_leader = earlier;
       if (tie == Tie::same_copy && follower.copy_leader < 0) follower.copy_leader = earlier;
     }
   }

@@ -101,13 +101,17 @@ bool BranchAndBound::Walker::is_mine() const {
 }
 
 void BranchAndBound::Walker::descend() {
-  if (level_ != Level::variant) {
-    level_ = static_cast<Level>(static_cast<int>(level_) + 1);
-  } else if (rpc_ + 1 < std::ssize(rpcs_)) {
-    ++rpc_;
-    level_ = Level::shape;
-  } else {
-    awaits_replay_ = true;
+  switch (level_) {
+    case Level::shape: level_ = Level::place; break;
+    case Level::place: level_ = Level::layout; break;
+    case Level::layout: level_ = Level::variant; break;
+    case Level::variant:
+      if (rpc_ + 1 < std::ssize(rpcs_)) {
+        ++rpc_;
+        level_ = Level::shape;
+      } else {
+        awaits_replay_ = true;
+      }
   }
 }
 
