@@ -1,16 +1,50 @@
 import re
+from fnmatch import fnmatch
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
+LIBRARIES = ("topology", "models", "scenarios", "analysis", "sim")
+# What the files of each folder may include besides their neighbours and sim/base: folders, files or patterns.
 MAY_INCLUDE = {
-    "sim/base": ["sim/base"],
-    "topology": ["topology", "sim/base"],
-    "models": ["models", "topology", "sim/base"],
-    "scenarios": ["scenarios", "models", "topology", "sim/base"],
-    "analysis": ["analysis", "topology", "sim/base"],
-    "sim/engine": ["sim/engine", "topology", "sim/base"],
-    "sim/plan": ["sim/plan", "sim/engine", "analysis", "scenarios", "models", "topology", "sim/base"],
-    "sim/search/strategies": ["sim/search/strategies", "sim/search/strategy.h"],
+    "sim/base": "",
+    "sim/base/document": "",
+    "topology": "topology/data",
+    "models": "models/* topology",
+    "models/workload": "models",
+    "models/architecture": "models models/data models/workload models/architecture/layers models/memory/dataflow.h",
+    "models/architecture/modules": "models models/architecture",
+    "models/architecture/layers": "models/architecture/modules",
+    "models/memory": "models models/workload models/architecture*",
+    "models/kernels": "models models/architecture* topology",
+    "models/time": "models models/workload models/architecture* models/memory models/kernels",
+    "models/serving": "models models/workload models/architecture* models/memory models/kernels",
+    "scenarios": "models* topology sim/base/document scenarios/format scenarios/frameworks scenarios/frameworks/common",
+    "scenarios/format": "models* topology sim/base/document scenarios",
+    "scenarios/frameworks": "models scenarios/frameworks/common",
+    "scenarios/frameworks/common": "models* sim/base/document scenarios scenarios/format scenarios/frameworks "
+    "scenarios/frameworks/common/shell",
+    "scenarios/frameworks/common/shell": "sim/base/document",
+    # This row is for each framework, so that none can reach into another.
+    "scenarios/frameworks/*": "models topology sim/base/document scenarios/frameworks scenarios/frameworks/common*",
+    "analysis/hdf5": "",
+    "analysis/trace": "analysis/hdf5 topology",
+    "analysis": "analysis/hdf5 analysis/trace",
+    "analysis/report": "analysis analysis/trace",
+    "sim/engine": "topology",
+    "sim/plan": "models* scenarios analysis/trace sim/base/document sim/engine",
+    "sim/search/strategies": "sim/search/strategy.h",
+    "sim/search/space": "models* topology scenarios scenarios/format sim/plan sim/search/strategy.h",
+    "sim/search": "topology scenarios sim/base/document sim/plan sim/search/*",
+    "sim/fit": "models* scenarios sim/plan",
+    "sim/calibrate": "scenarios scenarios/format scenarios/frameworks/common sim/plan",
+    "sim/validate": "models scenarios sim/simulate.h",
+    "sim/study": "scenarios analysis sim/base/document sim/search sim/simulate.h",
+    "sim/api": "models* scenarios scenarios/format scenarios/frameworks scenarios/frameworks/common analysis* "
+    "sim/base/document sim/plan sim/search sim/fit sim/calibrate sim/validate sim/study sim/simulate.h",
+    "sim": "analysis/trace sim/plan sim/api",
+    "sim/examples": "sim/sim.h sim/search/strategy.h",
+    "sim/cli": "scenarios/format scenarios/frameworks sim/api sim/plan sim/search sim/study",
+    "sim/cli/launchers": "sim/cli",
 }
 
 
@@ -20,16 +54,29 @@ def sources(folder):
     return [(path.relative_to(ROOT).as_posix(), path.read_text()) for path in paths]
 
 
-def test_folders_include_only_what_lies_below_them():
-    for folder, allowed in MAY_INCLUDE.items():
-        for name, text in sources(folder):
+def folder_of(name):
+    return name.rpartition("/")[0]
+
+
+def row_of(folder):
+    return folder if folder in MAY_INCLUDE else f"{folder_of(folder)}/*"
+
+
+def test_every_folder_has_a_row_and_every_row_a_folder():
+    assert {row_of(folder_of(name)) for library in LIBRARIES for name, _ in sources(library)} == set(MAY_INCLUDE)
+
+
+def test_folders_include_only_what_their_rows_name():
+    for library in LIBRARIES:
+        for name, text in sources(library):
+            allowed = [folder_of(name), "sim/base", *MAY_INCLUDE[row_of(folder_of(name))].split()]
             for included in re.findall(r'#include "(.*)"', text):
-                is_allowed = included in allowed or included.startswith(tuple(f"{one}/" for one in allowed))
+                is_allowed = included in allowed or any(fnmatch(folder_of(included), one) for one in allowed)
                 assert is_allowed, f"{name} includes {included}"
 
 
 def test_only_the_command_line_prints_or_exits():
-    for folder in ("topology", "models", "scenarios", "analysis", "sim"):
+    for folder in LIBRARIES:
         for name, text in sources(folder):
             if not name.startswith(("sim/cli/", "sim/examples/")):
                 assert not re.search(r"std::(cout|cerr|exit)|fmt::print|\bf?printf\(|sim/cli/", text), name
