@@ -6,9 +6,13 @@
 namespace sim {
 namespace {
 
-/// By LayerPart.
+/// Megatron names the parts that it can recompute like this.
 constexpr auto kModules =
-    std::to_array<std::string_view>({"core_attn", "layernorm", "mlp", "moe", "moe_act"});
+    std::to_array<std::pair<LayerPart, std::string_view>>({{LayerPart::attention, "core_attn"},
+                                                           {LayerPart::norm, "layernorm"},
+                                                           {LayerPart::mlp, "mlp"},
+                                                           {LayerPart::moe, "moe"},
+                                                           {LayerPart::moe_act, "moe_act"}});
 constexpr std::size_t kLongestLayout = 1 << 16;
 
 /// "Et*3|(tt|)*2L": the layers of each stage.
@@ -83,11 +87,12 @@ Node read_megatron_recompute(Settings& settings, const std::string& prefix,
   std::erase_if(modules, [](char c) { return std::string_view("[]'\" ").find(c) != std::string_view::npos; });
   Node parts = Node::list();
   for (const std::string_view module : split(modules, ',')) {
-    const auto* known = std::find(kModules.begin(), kModules.end(), module);
+    const auto* known =
+        std::find_if(kModules.begin(), kModules.end(), [&](const auto& one) { return one.second == module; });
     if (known == kModules.end()) {
       left_out.push_back(fmt::format("recomputing {} is left out", module));
     } else {
-      parts.items.push_back(Node::text(name_of(static_cast<LayerPart>(known - kModules.begin()))));
+      parts.items.push_back(Node::text(name_of(known->first)));
     }
   }
   return parts.items.empty() ? Node() : parts;
@@ -101,8 +106,8 @@ std::vector<std::pair<std::string, std::string>> megatron_recompute_settings(con
             {"recompute_num_layers", std::to_string(every ? 1 : recompute.whole_layers)}};
   }
   std::vector<std::string_view> modules;
-  for (std::size_t part = 0; part < kModules.size(); ++part) {
-    if (recompute.parts.contains(static_cast<LayerPart>(part))) modules.push_back(kModules[part]);
+  for (const auto& [part, name] : kModules) {
+    if (recompute.parts.contains(part)) modules.push_back(name);
   }
   if (modules.empty()) return {};
   return {{"recompute_granularity", "selective"},

@@ -6,7 +6,7 @@ namespace sim::verl {
 namespace {
 
 std::int64_t count_in(const Node& entry, std::string_view key) {
-  return entry.find(key) != nullptr ? std::stoll(entry.find(key)->scalar) : 1;
+  return entry.find(key) != nullptr ? std::get<std::int64_t>(entry.find(key)->number) : 1;
 }
 
 }  // namespace
