@@ -101,8 +101,8 @@ struct Block {
   std::vector<Module> modules;  ///< Parents before children; the first is the block itself.
   std::vector<Parameter> parameters;
   Dataflow forward;
-  std::vector<Operation> operations;  ///< Indexed by a step's origin.
-  StepRange chunkable;                ///< Where logits_chunk or mlp_chunk looks for its region.
+  std::vector<Operation> operations;  ///< Indexed by an instruction's origin.
+  InstructionRange chunkable;         ///< Where logits_chunk or mlp_chunk looks for its region.
   boost::container::static_vector<SequenceState, 2> cache;
   std::array<std::string_view, 2> qualifiers;  ///< A layer's mixer and its MLP give one each.
 
@@ -110,7 +110,9 @@ struct Block {
   std::string name() const {
     return std::string(qualifiers[0]).append(qualifiers[1]).append(modules.front().name);
   }
-  const Operation& operation_of(const Step& step) const { return operations[step.origin]; }
+  const Operation& operation_of(const Instruction& instruction) const {
+    return operations[instruction.origin];
+  }
 };
 
 }  // namespace sim

@@ -27,10 +27,10 @@ Fabric fabric_of(const Cluster& cluster, const Mesh& mesh, const Constants& cons
           .all_reduce_passes = constants.all_reduce_passes};
 }
 
-/// One step on one slice of a micro-batch, and where its times go.
+/// One instruction on one slice of a micro-batch, and where its times go.
 struct OperatorTimer::Running {
   const Dataflow& flow;
-  const Step& step;
+  const Instruction& instruction;
   const Operation& operation;
   const Load& load;
   BlockTime& forward;
@@ -41,7 +41,7 @@ struct OperatorTimer::Running {
     for (const ValueId value : values) bytes += flow.values[value].size.at(load);
     return bytes;
   }
-  double traffic() const { return bytes_of(step.inputs) + bytes_of(step.outputs); }
+  double traffic() const { return bytes_of(instruction.inputs) + bytes_of(instruction.outputs); }
 };
 
 OperatorTimer::OperatorTimer(const RpcSetup& setup)
@@ -182,17 +182,17 @@ BlockPasses OperatorTimer::time(const Block& block, const Dataflow& forward, con
   BlockPasses passes;
   const Loop loop = forward.loops.empty() ? Loop{} : forward.loops.front();
   const double slices = std::max(1.0, std::ceil(load.tokens / loop.slice));
-  for (int index = 0; index < std::ssize(forward.steps); ++index) {
-    const Step& step = forward.steps[index];
-    const Operation& operation = block.operation_of(step);
+  for (int index = 0; index < std::ssize(forward.instructions); ++index) {
+    const Instruction& instruction = forward.instructions[index];
+    const Operation& operation = block.operation_of(instruction);
     const auto run = [&](const Load& piece, BlockTime& ahead, BlockTime& back) {
       std::visit(
           [&](const auto& work) {
-            add(work, {forward, step, operation, piece, ahead, back});
+            add(work, {forward, instruction, operation, piece, ahead, back});
           },
           operation.work);
     };
-    const bool looped = loop.steps.contains(index);
+    const bool looped = loop.instructions.contains(index);
     if (!looped && operation.recomputed == Recomputed::no) {
       run(load, passes.forward, passes.backward);
       continue;

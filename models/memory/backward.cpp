@@ -16,31 +16,32 @@ class BackwardWriter {
         checkpointed_(checkpointed),
         latest_(forward.values.size()),
         gradient_(forward.values.size(), kNoValue),
-        rerun_(forward.steps.size(), false) {
+        rerun_(forward.instructions.size(), false) {
     std::iota(latest_.begin(), latest_.end(), ValueId{0});
     flow_.values.reserve(4 * forward.values.size());
-    flow_.steps.reserve(4 * forward.steps.size());
+    flow_.instructions.reserve(4 * forward.instructions.size());
     flow_.values = forward.values;
-    flow_.steps = forward.steps;
+    flow_.instructions = forward.instructions;
     flow_.loops = forward.loops;
   }
 
   Dataflow write() {
     const ValueId result = forward_.results.front();
     gradient_[result] = flow_.add(forward_.values[result]);
-    flow_.steps.push_back({.name = "incoming gradient", .outputs = {gradient_[result]}});
-    const StepRange looped = forward_.loops.empty() ? StepRange{} : forward_.loops.front().steps;
+    flow_.instructions.push_back({.name = "incoming gradient", .outputs = {gradient_[result]}});
+    const InstructionRange looped =
+        forward_.loops.empty() ? InstructionRange{} : forward_.loops.front().instructions;
     int loop_start = 0;
-    for (int step = forward_.all_steps().last; step >= 0; --step) {
-      if (recomputed(step) != Recomputed::no) rerun_around(step);
-      restore_dropped_outputs(step);
-      if (step == looped.last) {
-        loop_start = next_step();
+    for (int instruction = forward_.all_instructions().last; instruction >= 0; --instruction) {
+      if (recomputed(instruction) != Recomputed::no) rerun_around(instruction);
+      restore_dropped_outputs(instruction);
+      if (instruction == looped.last) {
+        loop_start = next_instruction();
         for (int again = looped.first; again <= looped.last; ++again) repeat(again);
       }
-      differentiate(step);
-      if (step == looped.first && looped.size() > 0) {
-        flow_.loops.push_back({{loop_start, next_step() - 1}, forward_.loops.front().slice});
+      differentiate(instruction);
+      if (instruction == looped.first && looped.size() > 0) {
+        flow_.loops.push_back({{loop_start, next_instruction() - 1}, forward_.loops.front().slice});
       }
     }
     // The block's input is its first value.
@@ -49,43 +50,44 @@ class BackwardWriter {
   }
 
  private:
-  int next_step() const { return static_cast<int>(flow_.steps.size()); }
+  int next_instruction() const { return static_cast<int>(flow_.instructions.size()); }
 
-  Recomputed recomputed(int step) const {
-    if (!forward_.all_steps().contains(step)) return Recomputed::no;
-    return checkpointed_ ? Recomputed::yes : block_.operation_of(forward_.steps[step]).recomputed;
+  Recomputed recomputed(int instruction) const {
+    if (!forward_.all_instructions().contains(instruction)) return Recomputed::no;
+    return checkpointed_ ? Recomputed::yes
+                         : block_.operation_of(forward_.instructions[instruction]).recomputed;
   }
 
-  void repeat(int step) {
-    Step again = forward_.steps[step];
+  void repeat(int instruction) {
+    Instruction again = forward_.instructions[instruction];
     for (ValueId& input : again.inputs) input = latest_[input];
     for (ValueId& output : again.outputs) output = latest_[output] = flow_.add(forward_.values[output]);
-    flow_.steps.push_back(again);
+    flow_.instructions.push_back(again);
   }
 
-  /// Repeats the unbroken run of recomputed steps that `step` is in, unless that has been done.
-  void rerun_around(int step) {
-    if (rerun_[step]) return;
-    StepRange run{step, step};
+  /// Repeats the unbroken run of recomputed instructions that `instruction` is in, unless that has been done.
+  void rerun_around(int instruction) {
+    if (rerun_[instruction]) return;
+    InstructionRange run{instruction, instruction};
     while (recomputed(run.first - 1) != Recomputed::no) --run.first;
     while (recomputed(run.last + 1) != Recomputed::no) ++run.last;
-    const int shift = next_step() - run.first;
+    const int shift = next_instruction() - run.first;
     for (int again = run.first; again <= run.last; ++again) {
       repeat(again);
       rerun_[again] = true;
     }
     for (const Loop& loop : forward_.loops) {
-      if (!run.contains(loop.steps.first) || !run.contains(loop.steps.last)) continue;
-      flow_.loops.push_back({{loop.steps.first + shift, loop.steps.last + shift}, loop.slice});
+      if (!run.contains(loop.instructions.first) || !run.contains(loop.instructions.last)) continue;
+      flow_.loops.push_back({{loop.instructions.first + shift, loop.instructions.last + shift}, loop.slice});
     }
   }
 
-  void restore_dropped_outputs(int step) {
+  void restore_dropped_outputs(int instruction) {
     if (checkpointed_) return;
-    const ValueList& saved = block_.operation_of(forward_.steps[step]).saved;
-    for (int earlier = 0; earlier < step && !saved.empty(); ++earlier) {
+    const ValueList& saved = block_.operation_of(forward_.instructions[instruction]).saved;
+    for (int earlier = 0; earlier < instruction && !saved.empty(); ++earlier) {
       if (recomputed(earlier) != Recomputed::with_outputs) continue;
-      const ValueList& outputs = forward_.steps[earlier].outputs;
+      const ValueList& outputs = forward_.instructions[earlier].outputs;
       if (std::find_first_of(saved.begin(), saved.end(), outputs.begin(), outputs.end()) != saved.end()) {
         rerun_around(earlier);
       }
@@ -93,14 +95,16 @@ class BackwardWriter {
   }
 
   void differentiate(int index) {
-    const Step& step = forward_.steps[index];
-    const Operation& operation = block_.operation_of(step);
-    if (step.outputs.empty() || gradient_[step.outputs.front()] == kNoValue) return;
-    const ValueId incoming = gradient_[step.outputs.front()];
-    Step back{
-        .name = step.name, .inputs = {incoming}, .mixes_tokens = step.mixes_tokens, .origin = step.origin};
+    const Instruction& instruction = forward_.instructions[index];
+    const Operation& operation = block_.operation_of(instruction);
+    if (instruction.outputs.empty() || gradient_[instruction.outputs.front()] == kNoValue) return;
+    const ValueId incoming = gradient_[instruction.outputs.front()];
+    Instruction back{.name = instruction.name,
+                     .inputs = {incoming},
+                     .mixes_tokens = instruction.mixes_tokens,
+                     .origin = instruction.origin};
     for (const ValueId saved : operation.saved) back.inputs.push_back(latest_[saved]);
-    for (const ValueId input : step.inputs) {
+    for (const ValueId input : instruction.inputs) {
       if (!forward_.values[input].has_gradient) continue;
       ValueId& gradient = gradient_[input];
       if (gradient != kNoValue) {
@@ -116,7 +120,7 @@ class BackwardWriter {
     if (operation.backward_scratch.grows() || operation.backward_scratch.fixed > 0) {
       back.outputs.push_back(flow_.add({operation.backward_scratch, MemoryKind::buffers}));
     }
-    flow_.steps.push_back(back);
+    flow_.instructions.push_back(back);
   }
 
   const Block& block_;
@@ -131,7 +135,8 @@ class BackwardWriter {
 }  // namespace
 
 TrainingFlow with_backward_pass(const Block& block, const Dataflow& forward, bool checkpointed) {
-  return {BackwardWriter(block, forward, checkpointed).write(), static_cast<int>(forward.steps.size())};
+  return {BackwardWriter(block, forward, checkpointed).write(),
+          static_cast<int>(forward.instructions.size())};
 }
 
 }  // namespace sim

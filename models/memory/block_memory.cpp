@@ -8,9 +8,9 @@ namespace sim {
 namespace {
 
 BlockMemory at_peak_of(const Dataflow& flow, std::span<const Lifetime> lifetimes, const Load& load) {
-  const Peak peak = find_peak(flow, lifetimes, load, flow.all_steps());
-  return {.at_peak = live_during(peak.step, flow, lifetimes, load),
-          .peak_operation = flow.steps[peak.step].name};
+  const Peak peak = find_peak(flow, lifetimes, load, flow.all_instructions());
+  return {.at_peak = live_during(peak.instruction, flow, lifetimes, load),
+          .peak_operation = flow.instructions[peak.instruction].name};
 }
 
 /// The module of the first operation that saves `value`; the block itself if it is kept for recomputation.
@@ -27,7 +27,7 @@ std::optional<Dataflow> chunked_forward(const Block& block, int index, const Exe
                                         const Load& load) {
   const int slice = index == kHeadBlock ? execution.logits_chunk : execution.mlp_chunk;
   if (slice == 0 || slice >= load.tokens || block.chunkable.size() == 0) return std::nullopt;
-  const std::optional<StepRange> region = find_region(block.forward, load, block.chunkable);
+  const std::optional<InstructionRange> region = find_region(block.forward, load, block.chunkable);
   return region ? std::optional(with_loop(block.forward, *region, slice)) : std::nullopt;
 }
 
@@ -41,7 +41,7 @@ BlockMemory block_memory(const Block& block, const Dataflow& forward, const Load
   for (std::size_t value = 0; value < forward.values.size(); ++value) {
     const Size& size = flow.values[value].size;
     // A gathered weight is not kept for each micro-batch.
-    if (!lifetimes[value].steps.contains(turn) || !size.grows()) continue;
+    if (!lifetimes[value].instructions.contains(turn) || !size.grows()) continue;
     memory.saved += size;
     if (saved_by_module != nullptr) {
       (*saved_by_module)[checkpointed ? 0 : module_keeping(block, static_cast<ValueId>(value))] += size;

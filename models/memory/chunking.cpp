@@ -4,7 +4,7 @@
 
 namespace sim {
 
-Dataflow with_loop(Dataflow flow, StepRange region, double slice) {
+Dataflow with_loop(Dataflow flow, InstructionRange region, double slice) {
   std::vector<bool> depends_on_slice(flow.values.size());
   for (std::size_t value = 0; value < flow.values.size(); ++value)
     depends_on_slice[value] = flow.values[value].size.grows();
@@ -13,26 +13,28 @@ Dataflow with_loop(Dataflow flow, StepRange region, double slice) {
   };
   Loop loop{region, slice};
   for (int index = region.first; index <= region.last; ++index) {
-    const auto step = flow.steps.begin() + index;
-    if (any_sliced(step->inputs) || any_sliced(step->outputs)) {
+    const auto instruction = flow.instructions.begin() + index;
+    if (any_sliced(instruction->inputs) || any_sliced(instruction->outputs)) {
       // A sum over tokens has a fixed size, yet changes with every slice.
-      for (const ValueId value : step->outputs) depends_on_slice[value] = true;
+      for (const ValueId value : instruction->outputs) depends_on_slice[value] = true;
     } else {
-      std::rotate(flow.steps.begin() + loop.steps.first++, step, step + 1);
+      std::rotate(flow.instructions.begin() + loop.instructions.first++, instruction, instruction + 1);
     }
   }
   flow.loops.push_back(loop);
   return flow;
 }
 
-std::optional<StepRange> find_region(const Dataflow& flow, const Load& load, StepRange within) {
+std::optional<InstructionRange> find_region(const Dataflow& flow, const Load& load, InstructionRange within) {
   const Peak whole = find_peak(flow, lifetimes_of(flow), load, within);
-  const auto sliceable = [&](int step) { return within.contains(step) && !flow.steps[step].mixes_tokens; };
-  std::optional<StepRange> best;
+  const auto sliceable = [&](int instruction) {
+    return within.contains(instruction) && !flow.instructions[instruction].mixes_tokens;
+  };
+  std::optional<InstructionRange> best;
   double lowest = whole.bytes;
-  for (int first = whole.step; sliceable(first); --first) {
-    for (int last = whole.step; sliceable(last); ++last) {
-      const StepRange region{first, last};
+  for (int first = whole.instruction; sliceable(first); --first) {
+    for (int last = whole.instruction; sliceable(last); ++last) {
+      const InstructionRange region{first, last};
       const Dataflow looped = with_loop(flow, region, 1);
       const double peak = find_peak(looped, lifetimes_of(looped), load, within).bytes;
       if (peak < lowest || (peak == lowest && best && region.size() < best->size())) {

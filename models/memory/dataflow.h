@@ -1,4 +1,4 @@
-// Steps that read and write tensors, and the memory that is live as they run.
+// Instructions that read and write tensors, and the memory that is live as they run.
 #pragma once
 
 #include <span>
@@ -22,7 +22,7 @@ struct Value {
   bool has_gradient = true;
 };
 
-struct Step {
+struct Instruction {
   std::string_view name;
   ValueList inputs;
   ValueList outputs;          ///< One that nothing reads is scratch space.
@@ -30,39 +30,41 @@ struct Step {
   std::int16_t origin = 0;    ///< The operation it was made from, which survives reordering and copying.
 };
 
-/// Steps `first` to `last`, both included.
-struct StepRange {
+/// Instructions `first` to `last`, both included.
+struct InstructionRange {
   int first = 0;
   int last = -1;
 
-  bool contains(int step) const { return first <= step && step <= last; }
+  bool contains(int instruction) const { return first <= instruction && instruction <= last; }
   int size() const { return last - first + 1; }
-  bool operator==(const StepRange&) const = default;
+  bool operator==(const InstructionRange&) const = default;
 };
 
-/// Steps that run over `slice` tokens at a time. What they read from before the loop lives until it ends,
-/// what they leave for later is allocated whole when it starts, and the rest is the size of a slice.
+/// Instructions that run over `slice` tokens at a time. What they read from before the loop lives until it
+/// ends, what they leave for later is allocated whole when it starts, and the rest is the size of a slice.
 struct Loop {
-  StepRange steps;
+  InstructionRange instructions;
   double slice = 1;
 };
 
-/// A value lives from the step that writes it, or from the start if none does, to the last that reads it.
+/// A value lives from the instruction that writes it, or from the start if none does, to the last that reads
+/// it.
 struct Dataflow {
   std::vector<Value> values;
-  std::vector<Step> steps;
-  ValueList results;  ///< These outlive the last step.
+  std::vector<Instruction> instructions;
+  ValueList results;  ///< These outlive the last instruction.
   boost::container::static_vector<Loop, 3> loops;
 
   ValueId add(const Value& value) {
     values.push_back(value);
     return static_cast<ValueId>(values.size() - 1);
   }
-  StepRange all_steps() const { return {0, static_cast<int>(steps.size()) - 1}; }
+  InstructionRange all_instructions() const { return {0, static_cast<int>(instructions.size()) - 1}; }
 };
 
 struct Lifetime {
-  StepRange steps;   ///< A value that no step writes starts at -1, and a result ends after the last step.
+  /// A value that no instruction writes starts at -1, and a result ends after the last instruction.
+  InstructionRange instructions;
   double slice = 0;  ///< Tokens, if the value exists only a slice at a time; else 0.
 
   double bytes(const Value& value, const Load& load) const;
@@ -72,13 +74,15 @@ struct Lifetime {
 std::vector<Lifetime> lifetimes_of(const Dataflow& flow);
 
 struct Peak {
-  int step = 0;
+  int instruction = 0;
   double bytes = 0;
 };
 
-/// The first of the steps in `range` during which the most is live.
-Peak find_peak(const Dataflow& flow, std::span<const Lifetime> lifetimes, const Load& load, StepRange range);
+/// The first of the instructions in `range` during which the most is live.
+Peak find_peak(const Dataflow& flow, std::span<const Lifetime> lifetimes, const Load& load,
+               InstructionRange range);
 Peak find_peak(const Dataflow& flow, const Load& load);
-Footprint live_during(int step, const Dataflow& flow, std::span<const Lifetime> lifetimes, const Load& load);
+Footprint live_during(int instruction, const Dataflow& flow, std::span<const Lifetime> lifetimes,
+                      const Load& load);
 
 }  // namespace sim

@@ -9,10 +9,10 @@ namespace {
 
 std::vector<Size> written_by_module(const Block& block) {
   std::vector<Size> written(block.modules.size());
-  for (const Step& step : block.forward.steps) {
-    for (const ValueId output : step.outputs) {
+  for (const Instruction& instruction : block.forward.instructions) {
+    for (const ValueId output : instruction.outputs) {
       const Size& size = block.forward.values[output].size;
-      if (size.grows()) written[block.operation_of(step).module] += size;
+      if (size.grows()) written[block.operation_of(instruction).module] += size;
     }
   }
   return written;
@@ -75,13 +75,15 @@ void describe_peak(const StagePeak& peak, const RpcSetup& setup, const ModuleTre
   stage.in_flight = peak.in_flight;
   stage.peak_in = fmt::format("{}: {}", block.name(), peak.operation);
   if (block.chunkable.size() == 0 || chunked_forward(block, peak.block, setup.execution, load)) return;
-  if (const std::optional<StepRange> region = find_region(block.forward, load, block.chunkable)) {
-    const auto name_of_step = [&](int index) {
-      const Step& step = block.forward.steps[index];
-      const std::string_view module = block.modules[block.operation_of(step).module].name;
-      return module == step.name ? std::string(module) : fmt::format("{} {}", module, step.name);
+  if (const std::optional<InstructionRange> region = find_region(block.forward, load, block.chunkable)) {
+    const auto name_of_instruction = [&](int index) {
+      const Instruction& instruction = block.forward.instructions[index];
+      const std::string_view module = block.modules[block.operation_of(instruction).module].name;
+      return module == instruction.name ? std::string(module)
+                                        : fmt::format("{} {}", module, instruction.name);
     };
-    stage.sliceable = fmt::format("{} to {}", name_of_step(region->first), name_of_step(region->last));
+    stage.sliceable =
+        fmt::format("{} to {}", name_of_instruction(region->first), name_of_instruction(region->last));
     stage.chunk_key = peak.block == kHeadBlock ? "logits_chunk" : "mlp_chunk";
   }
 }

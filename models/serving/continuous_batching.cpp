@@ -175,7 +175,7 @@ class Replica {
   }
 
   /// Runs `steps` alike steps, in which attention starts at `attention` and rises by `slope` each time.
-  void advance(double steps, const StepCost& cost, Seconds attention, Seconds slope) {
+  void advance(double steps, const EngineStepCost& cost, Seconds attention, Seconds slope) {
     const Seconds first = cost.on_device() + cost.attention_share * attention;
     const Seconds total =
         sum_with_floor(cost.launching, first, cost.attention_share * slope, steps) +

@@ -16,7 +16,7 @@ struct Request {
 };
 
 /// A step of the engine, less its attention, which grows with the context.
-struct StepCost {
+struct EngineStepCost {
   Seconds compute{};
   Seconds tensor_communication{};
   Seconds expert_communication{};
@@ -36,7 +36,7 @@ struct AttentionCost {
 
 struct EngineModel {
   /// For a step that runs `tokens` through the layers and samples a token for `sequences` of them.
-  std::function<StepCost(int tokens, int sequences)> step_cost;
+  std::function<EngineStepCost(int tokens, int sequences)> step_cost;
   ByWindow<AttentionCost> attention;
   Seconds per_context_token{};  ///< Host time of a step, for its tables of cache blocks.
   KvCache cache;

@@ -8,9 +8,9 @@ namespace sim {
 namespace {
 
 /// Costs an engine's steps from the module tree, and remembers those that only decode.
-class StepTimer {
+class EngineStepTimer {
  public:
-  StepTimer(const RpcSetup& setup, const ModuleTree& tree)
+  EngineStepTimer(const RpcSetup& setup, const ModuleTree& tree)
       : setup_(setup),
         tree_(tree),
         operators_(setup),
@@ -19,10 +19,10 @@ class StepTimer {
     for (int block = 0; block < tree.block_count(); ++block) repeats_[block] = tree.repeats(block);
   }
 
-  StepCost operator()(int tokens, int sequences) {
+  EngineStepCost operator()(int tokens, int sequences) {
     if (tokens != sequences) return cost_of(tokens, sequences);
     if (std::ssize(decoding_) <= sequences) decoding_.resize(sequences + 1);
-    StepCost& cost = decoding_[sequences];
+    EngineStepCost& cost = decoding_[sequences];
     if (cost.compute == Seconds()) cost = cost_of(tokens, sequences);
     return cost;
   }
@@ -50,7 +50,7 @@ class StepTimer {
 
  private:
   /// A pipeline splits the batch into a part for each stage. Every part passes through all of them.
-  StepCost cost_of(int tokens, int sequences) const {
+  EngineStepCost cost_of(int tokens, int sequences) const {
     const Execution& execution = setup_.execution;
     const Constants& constants = setup_.constants;
     const double share = 1.0 / std::min(execution.pp, tokens);
@@ -77,7 +77,7 @@ class StepTimer {
   OperatorTimer operators_;
   GroupSpan pipeline_;
   std::array<int, kMostBlocks> repeats_{};
-  std::vector<StepCost> decoding_;
+  std::vector<EngineStepCost> decoding_;
 };
 
 }  // namespace
@@ -86,7 +86,7 @@ GenerationTime generation_time(const RpcSetup& setup, const ModuleTree& tree, co
                                const KvCache& cache, Replicas which) {
   const Execution& execution = setup.execution;
   const std::optional<Lengths>& responses = sequences.workload().response_length;
-  StepTimer timer(setup, tree);
+  EngineStepTimer timer(setup, tree);
   const EngineModel engine{
       .step_cost = std::ref(timer),
       .attention = timer.attention(),

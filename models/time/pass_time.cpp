@@ -151,9 +151,9 @@ TimeBreakdown pass_time(const RpcSetup& setup, const ModuleTree& tree, const Bat
   }
   if (setup.type == RpcType::train)
     step.add(timer.end_of_step(busy.total() / batching.micro_batches, batching.micro_batches));
-  TimeBreakdown all_steps;
-  all_steps.add(step, batching.steps);
-  return all_steps;
+  TimeBreakdown all_instructions;
+  all_instructions.add(step, batching.steps);
+  return all_instructions;
 }
 
 }  // namespace sim

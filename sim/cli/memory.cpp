@@ -42,7 +42,7 @@ void print_ledger(const api::StageLedger& ledger, const Console& console) {
 
 void print_memory(const Evaluator& evaluator, const api::RpcMemory& memory, const Console& console) {
   const Rpc& rpc = evaluator.scenario().rpcs[memory.rpc];
-  const Execution& execution = evaluator.plan()[memory.rpc].option->execution;
+  const Execution& execution = evaluator.plan()[memory.rpc].costed->execution;
   for (std::size_t i = 0; i < memory.ledgers.size(); ++i) {
     const api::StageLedger& ledger = memory.ledgers[i];
     console.line("{}: {}, each of devices {}", console.styled(Tone::strong, printable(rpc.name)),

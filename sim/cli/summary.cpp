@@ -86,11 +86,11 @@ void print_rpcs(const Evaluator& evaluator, const Result& result, const Console&
   std::vector<std::string> notes;
   for (const int index : shown) {
     const RpcResult& rpc = result.rpcs[index];
-    const Choice& choice = evaluator.plan()[index];
+    const PlanEntry& planned = evaluator.plan()[index];
     const std::string name = shortened(evaluator.scenario().rpcs[index].name, kNameWidth);
-    const bool on_host = choice.option == nullptr;
-    table.add({name, on_host ? "host" : devices_text(choice.execution().mesh),
-               on_host ? "" : layout_text(choice.option->execution), rounded_text(rpc.time),
+    const bool on_host = planned.costed == nullptr;
+    table.add({name, on_host ? "host" : devices_text(planned.execution().mesh),
+               on_host ? "" : layout_text(planned.costed->execution), rounded_text(rpc.time),
                evaluator.copies().names_follower(index) ? rounded_text(rpc.sync) : "",
                rpc.mfu ? percent(*rpc.mfu) : "", time_parts_text(rpc)});
     if (const auto& facts = rpc.generation) {

@@ -22,13 +22,13 @@ double margin_for(const Scenario& scenario) {
   return std::any_of(scenario.rpcs.begin(), scenario.rpcs.end(), estimated) ? kTooCloseShare : 0;
 }
 
-std::optional<Variant> variant_after(const ScenarioFile& file, const std::vector<std::string>& assignments,
-                                     Trials& trials) {
+std::optional<Trial> trial_after(const ScenarioFile& file, const std::vector<std::string>& assignments,
+                                 Trials& trials) {
   try {
     Placement placement = placement_of(read_scenario(file.document, assignments).scenario);
     const std::optional<Outcome> outcome =
         stays_launchable(file.scenario, placement) ? trials.run(placement, 0) : std::nullopt;
-    return outcome ? std::optional(Variant{std::move(placement), *outcome}) : std::nullopt;
+    return outcome ? std::optional(Trial{std::move(placement), *outcome}) : std::nullopt;
   } catch (const InvalidInput&) {
     return std::nullopt;
   }
@@ -36,34 +36,34 @@ std::optional<Variant> variant_after(const ScenarioFile& file, const std::vector
 
 /// Some assignments only stop a change from reaching other RPCs through `like`. They are left out where that
 /// costs neither room nor time.
-Change change_to(const ScenarioFile& file, const Variant& wanted, Trials& trials) {
+Change change_to(const ScenarioFile& file, const Trial& wanted, Trials& trials) {
   const Bytes capacity = wanted.outcome.peak + wanted.outcome.headroom;
   const Bytes least_headroom =
       std::min(wanted.outcome.headroom, Bytes::nearest(kTooCloseShare * capacity.real()));
   std::vector<std::string> assignments = assignments_for(file, wanted.placement);
-  Variant kept = wanted;
+  Trial kept = wanted;
   for (auto index = std::ssize(assignments) - 1;
        index >= 0 && std::ssize(assignments) < kMostAssignmentsToThin; --index) {
     if (!restates_a_setting(file, assignments[index])) continue;
     std::vector<std::string> fewer = assignments;
     fewer.erase(fewer.begin() + index);
-    const std::optional<Variant> variant = variant_after(file, fewer, trials);
-    if (!variant || !variant->outcome.fits() || variant->outcome.headroom < least_headroom) continue;
-    if (variant->outcome.step > (1 + kLeastGain) * wanted.outcome.step) continue;
+    const std::optional<Trial> trial = trial_after(file, fewer, trials);
+    if (!trial || !trial->outcome.fits() || trial->outcome.headroom < least_headroom) continue;
+    if (trial->outcome.step > (1 + kLeastGain) * wanted.outcome.step) continue;
     assignments = std::move(fewer);
-    kept = *variant;
+    kept = *trial;
   }
   return {assignments, kept.placement, kept.outcome.step, kept.outcome.peak, kept.outcome.headroom};
 }
 
 /// Finds the fastest value of each spending knob that leaves the margin free, or as much as is free now.
-std::vector<Variant> find_speed_ups(Trials& trials) {
+std::vector<Trial> find_speed_ups(Trials& trials) {
   const Scenario& scenario = trials.scenario();
   const Placement base = placement_of(scenario);
   const std::optional<Outcome> now = trials.run(base, margin_for(scenario));
-  std::vector<Variant> faster;
+  std::vector<Trial> faster;
   for (const Knob& knob : spending_knobs(scenario)) {
-    std::optional<Variant> best;
+    std::optional<Trial> best;
     for (int value = 0; value < knob.values && now; ++value) {
       Placement placement = base;
       knob.apply(placement, value);
@@ -78,7 +78,7 @@ std::vector<Variant> find_speed_ups(Trials& trials) {
     if (best) faster.push_back(*std::move(best));
   }
   std::stable_sort(faster.begin(), faster.end(),
-                   [](const Variant& a, const Variant& b) { return a.outcome.step < b.outcome.step; });
+                   [](const Trial& a, const Trial& b) { return a.outcome.step < b.outcome.step; });
   return faster;
 }
 
@@ -163,7 +163,7 @@ std::optional<Growth> find_growth(const ScenarioFile& file) {
     const Costing costing(*larger);
     Trials trials(*larger, costing);
     if (!trials.run(placement_of(*larger), 0)) continue;
-    const std::vector<Variant> fixes = find_fixes(trials, kTooCloseShare, kHintWork);
+    const std::vector<Trial> fixes = find_fixes(trials, kTooCloseShare, kHintWork);
     if (fixes.empty()) continue;
     const auto& [placement, outcome] = fixes.front();
     std::vector<std::string> assignments = cluster_assignments(file, larger->cluster);
@@ -189,9 +189,9 @@ Advice advise(const ScenarioFile& file, const Costing& costing) {
   Trials trials(scenario, costing);
   const std::optional<Outcome> now = trials.run(placement_of(scenario), 0);
   Advice advice{.fits = now && now->fits()};
-  for (const Variant& variant :
+  for (const Trial& trial :
        advice.fits ? find_speed_ups(trials) : find_fixes(trials, margin_for(scenario), kFullWork)) {
-    advice.changes.push_back(change_to(file, variant, trials));
+    advice.changes.push_back(change_to(file, trial, trials));
   }
   std::stable_sort(advice.changes.begin(), advice.changes.end(),
                    [](const Change& a, const Change& b) { return a.step < b.step; });
@@ -202,7 +202,7 @@ Advice advise(const ScenarioFile& file, const Costing& costing) {
 
 std::optional<Change> quickest_fix(const ScenarioFile& file, const Costing& costing) {
   Trials trials(file.scenario, costing);
-  const std::vector<Variant> fixes = find_fixes(trials, margin_for(file.scenario), kHintWork);
+  const std::vector<Trial> fixes = find_fixes(trials, margin_for(file.scenario), kHintWork);
   return fixes.empty() ? std::nullopt : std::optional(change_to(file, fixes.front(), trials));
 }
 

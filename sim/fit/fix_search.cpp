@@ -27,11 +27,11 @@ class FixSearch {
   FixSearch(Trials& trials, std::vector<Knob> knobs, double margin)
       : trials_(trials), base_(placement_of(trials.scenario())), knobs_(std::move(knobs)), margin_(margin) {}
 
-  std::vector<Variant> run(double work) {
+  std::vector<Trial> run(double work) {
     const double limit = trials_.work() + work;
     const std::optional<State> start = attempt({});
     if (!start || start->outcome.fits())
-      return start ? std::vector{Variant{base_, start->outcome}} : std::vector<Variant>();
+      return start ? std::vector{Trial{base_, start->outcome}} : std::vector<Trial>();
     for (std::vector<State> beam{*start}; !beam.empty();) {
       std::vector<State> next;
       for (const State& state : beam) expand(state, next);
@@ -40,9 +40,9 @@ class FixSearch {
       if ((spent && !fixes_.empty()) || trials_.work() > limit + work) break;
       beam = most_promising(std::move(next), start->outcome, spent);
     }
-    std::vector<Variant> variants;
-    for (const State& fix : fastest_first()) variants.push_back({placement_with(fix.turns), fix.outcome});
-    return variants;
+    std::vector<Trial> found;
+    for (const State& fix : fastest_first()) found.push_back({placement_with(fix.turns), fix.outcome});
+    return found;
   }
 
  private:
@@ -187,14 +187,14 @@ bool stays_launchable(const Scenario& scenario, const Placement& placement) {
   return true;
 }
 
-std::vector<Variant> find_fixes(Trials& trials, double margin, double work) {
+std::vector<Trial> find_fixes(Trials& trials, double margin, double work) {
   std::vector<Knob> knobs = saving_knobs(trials);
   // A full host needs less offloading, and a cache that is too small a larger share.
   for (Knob& knob : spending_knobs(trials.scenario())) {
     if (knob.key == "offload" || knob.key == "cpu_optimizer" || knob.key == "memory_fraction")
       knobs.push_back(std::move(knob));
   }
-  std::vector<Variant> fixes = FixSearch(trials, knobs, margin).run(work);
+  std::vector<Trial> fixes = FixSearch(trials, knobs, margin).run(work);
   if (fixes.empty() && margin > 0) fixes = FixSearch(trials, knobs, 0).run(work);
   return fixes;
 }

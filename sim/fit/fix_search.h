@@ -5,7 +5,7 @@
 
 namespace sim {
 
-struct Variant {
+struct Trial {
   Placement placement;
   Outcome outcome;
 };
@@ -16,6 +16,6 @@ bool stays_launchable(const Scenario& scenario, const Placement& placement);
 /// Finds changes to the scenario's placement that fit, fastest first. None has a part that it could do
 /// without, or a value stronger than it needs. They leave `margin` free, unless none can. `work` bounds
 /// Trials::work().
-std::vector<Variant> find_fixes(Trials& trials, double margin, double work);
+std::vector<Trial> find_fixes(Trials& trials, double margin, double work);
 
 }  // namespace sim

@@ -163,8 +163,8 @@ Knob smaller_cache_knob(int rpc, const E& now, Trials& trials) {
   const int spare = largest_slice(below, [&](int steps_down) {
                       E smaller = now;
                       smaller.memory_fraction = (below + 1 - steps_down) / 100.0;
-                      const Option* option = trials.option(rpc, smaller);
-                      return option != nullptr && option->cost.cache_problem.empty();
+                      const CostedExecution* costed = trials.costed(rpc, smaller);
+                      return costed != nullptr && costed->cost.cache_problem.empty();
                     }).value_or(0);
   return member_knob("memory_fraction", {rpc}, true, hundredths(below + 1 - spare, below),
                      &E::memory_fraction);

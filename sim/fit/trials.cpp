@@ -23,7 +23,7 @@ Placement placement_of(const Scenario& scenario) {
 Trials::Trials(const Scenario& scenario, const Costing& costing)
     : scenario_(scenario),
       costing_(costing),
-      options_(scenario.rpcs.size()),
+      costed_(scenario.rpcs.size()),
       evaluator_(scenario, costing),
       ledger_(evaluator_) {}
 
@@ -34,18 +34,18 @@ bool Trials::is_legal(const Rpc& rpc, const Execution& execution) const {
          check_layout(scenario_.shape_of(rpc), device, execution, rpc.type, rpc.workload).empty();
 }
 
-const Option* Trials::option(int rpc, const Execution& execution) {
-  auto& known = options_[rpc];
+const CostedExecution* Trials::costed(int rpc, const Execution& execution) {
+  auto& known = costed_[rpc];
   auto found =
       std::find_if(known.begin(), known.end(), [&](const auto& entry) { return entry.first == execution; });
   if (found == known.end()) {
     const bool legal = is_legal(scenario_.rpcs[rpc], execution);
-    known.emplace_back(execution, legal ? std::optional(costing_.option(rpc, execution)) : std::nullopt);
+    known.emplace_back(execution, legal ? std::optional(costing_.costed(rpc, execution)) : std::nullopt);
     found = known.end() - 1;
     if (legal && !execution.cost) work_ += work_of_estimate(scenario_.rpcs[rpc]);
   }
-  const std::optional<Option>& option = found->second;
-  return option ? &*option : nullptr;
+  const std::optional<CostedExecution>& costed = found->second;
+  return costed ? &*costed : nullptr;
 }
 
 std::optional<Outcome> Trials::run(const Placement& placement, double margin) {
@@ -54,9 +54,9 @@ std::optional<Outcome> Trials::run(const Placement& placement, double margin) {
   Plan plan(rpcs);
   for (int rpc = 0; rpc < rpcs; ++rpc) {
     if (scenario_.rpcs[rpc].type == RpcType::host) continue;
-    plan[rpc] = {option(rpc, placement[rpc]), placement[rpc].mesh.first_device(), placement[rpc].offload};
-    if (plan[rpc].option == nullptr) return std::nullopt;
-    if (plan[rpc].option->cost.cache_problem.empty()) continue;
+    plan[rpc] = {costed(rpc, placement[rpc]), placement[rpc].mesh.first_device(), placement[rpc].offload};
+    if (plan[rpc].costed == nullptr) return std::nullopt;
+    if (plan[rpc].costed->cost.cache_problem.empty()) continue;
     outcome.crowded[rpc] = true;
     outcome.excess += scenario_.cluster.pool_of(plan[rpc].first_device).device.memory.real();
   }

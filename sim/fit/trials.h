@@ -31,7 +31,7 @@ class Trials {
   /// `margin` is the share of a device that must stay free. Returns nothing if the placement is illegal.
   std::optional<Outcome> run(const Placement& placement, double margin);
   /// Returns null if the execution is illegal.
-  const Option* option(int rpc, const Execution& execution);
+  const CostedExecution* costed(int rpc, const Execution& execution);
 
   const Scenario& scenario() const { return scenario_; }
   /// The work grows about as the running time in microseconds does, but is the same on every machine.
@@ -42,7 +42,7 @@ class Trials {
 
   const Scenario& scenario_;
   const Costing& costing_;
-  std::vector<std::deque<std::pair<Execution, std::optional<Option>>>> options_;  ///< By RPC.
+  std::vector<std::deque<std::pair<Execution, std::optional<CostedExecution>>>> costed_;  ///< By RPC.
   Evaluator evaluator_;
   Ledger ledger_;
   double work_ = 0;

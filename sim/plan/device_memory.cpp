@@ -4,8 +4,8 @@ namespace sim {
 namespace {
 
 /// An estimated RPC brings only what it reads of an offloaded copy. A given cost has no such parts.
-StaticParts parts_needed(TaskKind kind, const Option& option) {
-  if (kind == TaskKind::train || !option.estimated) return kEveryPart;
+StaticParts parts_needed(TaskKind kind, const CostedExecution& costed) {
+  if (kind == TaskKind::train || !costed.estimated) return kEveryPart;
   return kind == TaskKind::generate ? kWeightsAndPool : kWeights;
 }
 
@@ -40,7 +40,7 @@ struct DeviceMemory::Listing {
     for (const MemoryKind kind : kAllMemoryKinds) add(rpc.index, kind, stage(rpc).active[kind]);
   }
 
-  static const StageMemory& stage(const RpcHere& rpc) { return rpc.option->cost.stages[rpc.slab->stage]; }
+  static const StageMemory& stage(const RpcHere& rpc) { return rpc.costed->cost.stages[rpc.slab->stage]; }
 };
 
 // The rules.
@@ -51,9 +51,9 @@ void DeviceMemory::add_resident(auto& sink) const {
   if (!has_estimates_) return;
   EnumSet<Backend> running;
   for (const RpcHere& rpc : rpcs_) {
-    if (!rpc.is_here() || !rpc.option->estimated || running.contains(rpc.option->execution.backend)) continue;
-    running.insert(rpc.option->execution.backend);
-    sink.add(evaluator_.copies()[rpc.copy->index].owner, MemoryKind::runtime, rpc.option->cost.runtime);
+    if (!rpc.is_here() || !rpc.costed->estimated || running.contains(rpc.costed->execution.backend)) continue;
+    running.insert(rpc.costed->execution.backend);
+    sink.add(evaluator_.copies()[rpc.copy->index].owner, MemoryKind::runtime, rpc.costed->cost.runtime);
   }
 }
 
@@ -97,7 +97,7 @@ Bytes DeviceMemory::on_host() const {
 
 void DeviceMemory::prepare() {
   const Copies& copies = evaluator_.copies();
-  const std::span<const Choice> plan = evaluator_.plan();
+  const std::span<const PlanEntry> plan = evaluator_.plan();
   const std::vector<StepTask>& tasks = evaluator_.step().tasks;
   copies_.resize(copies.size());
   rpcs_.resize(plan.size());
@@ -111,15 +111,15 @@ void DeviceMemory::prepare() {
     if (residence.sleeps) sleepers_.push_back(&copy);
   }
   for (int index = 0; index < std::ssize(plan); ++index) {
-    const Option* option = plan[index].option;
+    const CostedExecution* costed = plan[index].costed;
     RpcHere& rpc =
-        rpcs_[index] = {.option = option, .first_device = plan[index].first_device, .index = index};
-    if (option == nullptr) continue;
+        rpcs_[index] = {.costed = costed, .first_device = plan[index].first_device, .index = index};
+    if (costed == nullptr) continue;
     const int copy = copies.copy_of(index);
     rpc.copy = &copies_[copy];
     rpc.names_copy = copies[copy].first_rpc == index;
-    rpc.loaded = parts_needed(tasks[index].kind, *option).without(rpc.copy->resident);
-    has_estimates_ |= option->estimated;
+    rpc.loaded = parts_needed(tasks[index].kind, *costed).without(rpc.copy->resident);
+    has_estimates_ |= costed->estimated;
   }
   for (int task = static_cast<int>(plan.size()); SyncHere & sync : syncs_) {
     sync = {&rpcs_[tasks[task].rpc], &rpcs_[tasks[task].trainer], evaluator_.bucket(task)};
@@ -128,10 +128,10 @@ void DeviceMemory::prepare() {
 }
 
 /// `rank` counts devices from the mesh's first.
-const Slab* DeviceMemory::slab_at(const Option& option, int rank) {
-  const Slab* slab = option.slabs.data();
-  if (option.slabs.size() > 1) {
-    slab = std::partition_point(slab, slab + option.slabs.size() - 1,
+const Slab* DeviceMemory::slab_at(const CostedExecution& costed, int rank) {
+  const Slab* slab = costed.slabs.data();
+  if (costed.slabs.size() > 1) {
+    slab = std::partition_point(slab, slab + costed.slabs.size() - 1,
                                 [&](const Slab& one) { return one.devices.end <= rank; });
   }
   const bool is_inside =
@@ -143,8 +143,8 @@ const Slab* DeviceMemory::slab_at(const Option& option, int rank) {
 
 void DeviceMemory::go_to(int device) {
   for (RpcHere& rpc : rpcs_) {
-    if (rpc.option == nullptr) continue;
-    rpc.slab = slab_at(*rpc.option, device - rpc.first_device);
+    if (rpc.costed == nullptr) continue;
+    rpc.slab = slab_at(*rpc.costed, device - rpc.first_device);
     if (rpc.names_copy || rpc.slab->all_held > rpc.copy->slab->all_held) rpc.copy->slab = rpc.slab;
   }
 }

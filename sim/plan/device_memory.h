@@ -63,7 +63,7 @@ class DeviceMemory {
   };
   struct RpcHere {
     const Slab* slab = &kElsewhere;
-    const Option* option = nullptr;
+    const CostedExecution* costed = nullptr;
     CopyHere* copy = nullptr;
     int first_device = 0;
     int index = 0;
@@ -80,7 +80,7 @@ class DeviceMemory {
     bool is_here() const { return reader->is_here() || trainer->is_here(); }
   };
 
-  static const Slab* slab_at(const Option& option, int rank);
+  static const Slab* slab_at(const CostedExecution& costed, int rank);
   void add_resident(auto& sink) const;
   void add_during(const RpcHere& rpc, auto& sink) const;
   void add_during(const SyncHere& sync, auto& sink) const;

@@ -17,7 +17,7 @@ void Evaluator::find_step() {
   modes_.resize(copies_.size());
   for (int copy = 0; copy < copies_.size(); ++copy) {
     modes_[copy] =
-        copies_.is_follower(copy) ? plan_[copies_[copy].first_rpc].option->sync.mode : SyncMode::push;
+        copies_.is_follower(copy) ? plan_[copies_[copy].first_rpc].costed->sync.mode : SyncMode::push;
   }
   step_key_.resize(plan_.size());
   bool is_as_before = step_ != nullptr;
@@ -46,26 +46,26 @@ void Evaluator::find_residences() {
     if (copy.offload.contains(ModelState::gradients)) residence.away.insert(StaticPart::gradients);
     if (copy.offload.contains(ModelState::optimizer)) residence.away.insert(StaticPart::optimizer);
     if (copy.offload == kOffloadAll) residence.away.insert(StaticPart::pool);
-    const Option& first = *plan_[copy.first_rpc].option;
+    const CostedExecution& first = *plan_[copy.first_rpc].costed;
     residence.sleeps = copy.offload.contains(ModelState::weights) && first.estimated &&
                        is_engine(first.execution.backend) && copies_.is_follower(index);
     residence.drops_weights = residence.sleeps && scenario_.models[copy.model].shape.lora_rank == 0;
   }
 }
 
-inline int Evaluator::mesh_of(const Choice& choice) {
-  const Option& option = *choice.option;
-  const DeviceRun extent{choice.first_device, choice.first_device + option.width};
+inline int Evaluator::mesh_of(const PlanEntry& planned) {
+  const CostedExecution& costed = *planned.costed;
+  const DeviceRun extent{planned.first_device, planned.first_device + costed.width};
   PlacedMesh* const meshes = meshes_.data();
   // Among few, finding equal meshes would cost more than it saves.
   for (int known = 1; known < overlaps_.size() && std::ssize(plan_) >= Overlaps::kFew; ++known) {
-    if (meshes[known].extent == extent && meshes[known].option->mesh_shape == option.mesh_shape) return known;
+    if (meshes[known].extent == extent && meshes[known].costed->mesh_shape == costed.mesh_shape) return known;
   }
-  meshes[overlaps_.size()] = {&option, extent};
-  has_gaps_ |= option.is_scattered;
+  meshes[overlaps_.size()] = {&costed, extent};
+  has_gaps_ |= costed.is_scattered;
   if (has_gaps_) {
     return overlaps_.add_mesh([&](int known) {
-      return option.execution.mesh.overlaps(meshes[known].option->execution.mesh,
+      return costed.execution.mesh.overlaps(meshes[known].costed->execution.mesh,
                                             meshes[known].extent.first - extent.first);
     });
   }
@@ -78,19 +78,19 @@ inline int Evaluator::mesh_of(const Choice& choice) {
 /// Bringing what is needed of the RPC's copy from the host, and taking it back.
 inline Duration Evaluator::loading(int rpc, bool with_optimizer) const {
   const Residence& residence = residences_[copies_.copy_of(rpc)];
-  const Option& option = *plan_[rpc].option;
+  const CostedExecution& costed = *plan_[rpc].costed;
   Duration time{};
-  if (residence.away.contains(StaticPart::weights) && !residence.drops_weights) time += option.moving_weights;
-  if (with_optimizer && residence.away.contains(StaticPart::optimizer)) time += option.moving_optimizer;
+  if (residence.away.contains(StaticPart::weights) && !residence.drops_weights) time += costed.moving_weights;
+  if (with_optimizer && residence.away.contains(StaticPart::optimizer)) time += costed.moving_optimizer;
   return time;
 }
 
 bool Evaluator::load_sync(int task) {
   const auto [kind, named, trainer] = step_->tasks[task];
-  const Choice& follower = plan_[named];
-  const Choice& master = plan_[trainer];
-  const std::optional<Duration>& given = follower.option->sync.time;
-  const bool both_estimated = follower.option->estimated && master.option->estimated;
+  const PlanEntry& follower = plan_[named];
+  const PlanEntry& master = plan_[trainer];
+  const std::optional<Duration>& given = follower.costed->sync.time;
+  const bool both_estimated = follower.costed->estimated && master.costed->estimated;
   tasks_[task] = {given.value_or(Duration()), tasks_[trainer].mesh, tasks_[named].mesh};
   buckets_[task] = {};
   if (given && !both_estimated) return true;
@@ -108,12 +108,12 @@ bool Evaluator::load_sync(int task) {
   return true;
 }
 
-Flaw Evaluator::load(std::span<const Choice> plan) {
+Flaw Evaluator::load(std::span<const PlanEntry> plan) {
   plan_ = plan;
   copies_.assign(
-      scenario_, [&](int rpc) { return plan[rpc].option != nullptr; },
+      scenario_, [&](int rpc) { return plan[rpc].costed != nullptr; },
       [&](int a, int b) {
-        return plan[a].option->layout == plan[b].option->layout &&
+        return plan[a].costed->layout == plan[b].costed->layout &&
                plan[a].first_device == plan[b].first_device;
       },
       [&](int rpc) { return plan[rpc].offload; });
@@ -129,8 +129,8 @@ Flaw Evaluator::load(std::span<const Choice> plan) {
   has_gaps_ = false;
   overlaps_.reset(rpcs);
   for (int task = 0; task < rpcs; ++task) {
-    if (const Option* option = plan[task].option) {
-      tasks_[task] = {option->duration + loading(task, step_->tasks[task].kind == TaskKind::train),
+    if (const CostedExecution* costed = plan[task].costed) {
+      tasks_[task] = {costed->duration + loading(task, step_->tasks[task].kind == TaskKind::train),
                       mesh_of(plan[task])};
     } else {
       tasks_[task] = {scenario_.rpcs[task].host_time};

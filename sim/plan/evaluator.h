@@ -26,7 +26,7 @@ class Evaluator {
 
   /// The rest is about this plan, which must outlive its use. After a flaw, only step() is valid. An RPC
   /// that is left out keeps its waits, and takes no time and no memory.
-  Flaw load(std::span<const Choice> plan);
+  Flaw load(std::span<const PlanEntry> plan);
 
   Duration makespan(int iterations) { return dispatcher_.makespan(job(), iterations); }
   Duration replay(int iterations, const InstanceObserver& observe) {
@@ -36,7 +36,7 @@ class Evaluator {
   Seconds step_time(Duration whole_makespan);
 
   const Scenario& scenario() const { return scenario_; }
-  std::span<const Choice> plan() const { return plan_; }
+  std::span<const PlanEntry> plan() const { return plan_; }
   const Copies& copies() const { return copies_; }
   const Residence& residence(int copy) const { return residences_[copy]; }
   const StepGraph& step() const { return *step_; }
@@ -46,14 +46,14 @@ class Evaluator {
 
  private:
   struct PlacedMesh {
-    const Option* option = nullptr;
+    const CostedExecution* costed = nullptr;
     DeviceRun extent;  ///< With its gaps.
   };
 
   Job job() const { return {step_->graph, tasks_, overlaps_}; }
   void find_step();
   void find_residences();
-  int mesh_of(const Choice& choice);
+  int mesh_of(const PlanEntry& planned);
   Duration loading(int rpc, bool with_optimizer) const;
   bool load_sync(int task);
 
@@ -62,7 +62,7 @@ class Evaluator {
   SyncCosts sync_costs_;
   std::unordered_map<std::vector<int>, StepGraph, boost::hash<std::vector<int>>> steps_;
 
-  std::span<const Choice> plan_;
+  std::span<const PlanEntry> plan_;
   Copies copies_;
   std::vector<SyncMode> modes_;
   std::vector<int> step_key_;

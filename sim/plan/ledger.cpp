@@ -27,14 +27,14 @@ bool Ledger::next_stretch() {
   }
   int end = pool_end_;
   for (int rpc = 0; rpc < std::ssize(cursors_); ++rpc) {
-    const Option* option = evaluator().plan()[rpc].option;
+    const CostedExecution* costed = evaluator().plan()[rpc].costed;
     const int offset = evaluator().plan()[rpc].first_device;
-    if (option == nullptr) continue;
-    const int count = static_cast<int>(option->slabs.size());
+    if (costed == nullptr) continue;
+    const int count = static_cast<int>(costed->slabs.size());
     int& cursor = cursors_[rpc];
-    if (cursor < count && option->slabs[cursor].devices.end + offset <= first) ++cursor;
+    if (cursor < count && costed->slabs[cursor].devices.end + offset <= first) ++cursor;
     if (cursor == count) continue;
-    const DeviceRun slab = option->slabs[cursor].devices;
+    const DeviceRun slab = costed->slabs[cursor].devices;
     end = std::min(end, offset + (slab.first + offset <= first ? slab.end : slab.first));
   }
   devices_ = {first, end};

@@ -60,18 +60,18 @@ void find_peak(OverlapGroup& group, const FirstInstances& first) {
 
 RpcResult describe_rpc(const Evaluator& evaluator, int rpc) {
   RpcResult result{.time = evaluator.duration(rpc)};
-  const auto [option, first_device, offload] = evaluator.plan()[rpc];
-  if (option == nullptr) {
+  const auto [costed, first_device, offload] = evaluator.plan()[rpc];
+  if (costed == nullptr) {
     result.parts[TimePart::given] = result.time;
     return result;
   }
-  result.parts = option->cost.time;
-  result.parts[TimePart::loading] = result.time - option->cost.duration;
-  result.generation = option->cost.generation;
-  if (option->cost.estimated()) {
+  result.parts = costed->cost.time;
+  result.parts[TimePart::loading] = result.time - costed->cost.duration;
+  result.generation = costed->cost.generation;
+  if (costed->cost.estimated()) {
     const FlopRate peak =
-        evaluator.scenario().cluster.pool_of(first_device).device.bf16_flops * option->execution.mesh.size();
-    result.mfu = peak.time_for(option->cost.model_flops) / result.time;
+        evaluator.scenario().cluster.pool_of(first_device).device.bf16_flops * costed->execution.mesh.size();
+    result.mfu = peak.time_for(costed->cost.model_flops) / result.time;
   }
   return result;
 }
@@ -116,10 +116,10 @@ std::vector<Problem> find_problems(const Evaluator& evaluator, const std::vector
                                     rounded_text(node->bytes - node->excess()))});
   }
   for (int rpc = 0; rpc < std::ssize(scenario.rpcs); ++rpc) {
-    const Option* option = evaluator.plan()[rpc].option;
-    if (option == nullptr || option->cost.cache_problem.empty()) continue;
+    const CostedExecution* costed = evaluator.plan()[rpc].costed;
+    if (costed == nullptr || costed->cost.cache_problem.empty()) continue;
     problems.push_back(
-        {ProblemKind::kv_cache, fmt::format("{}: {}", scenario.rpcs[rpc].name, option->cost.cache_problem)});
+        {ProblemKind::kv_cache, fmt::format("{}: {}", scenario.rpcs[rpc].name, costed->cost.cache_problem)});
   }
   return problems;
 }

@@ -24,11 +24,11 @@ std::optional<SyncCost> SyncCosts::estimate(int model, const Execution& source,
 }
 
 /// Scale-up domains of one pool are alike, so whole ones before and between the two meshes are left out.
-SyncKey SyncCosts::key_of(const Choice& source, const Choice& destination) const {
-  const auto layout_of = [](const Option& option) {
-    return 2 * option.layout + static_cast<int>(ZeroSharding(option.execution).shards_weights());
+SyncKey SyncCosts::key_of(const PlanEntry& source, const PlanEntry& destination) const {
+  const auto layout_of = [](const CostedExecution& costed) {
+    return 2 * costed.layout + static_cast<int>(ZeroSharding(costed.execution).shards_weights());
   };
-  SyncKey key{layout_of(*source.option), layout_of(*destination.option), source.first_device,
+  SyncKey key{layout_of(*source.costed), layout_of(*destination.costed), source.first_device,
               destination.first_device};
   if (scenario_.cluster.pools.size() > 1) return key;
   const int domain = scenario_.cluster.pools.front().scale_up_domain;
@@ -36,14 +36,14 @@ SyncKey SyncCosts::key_of(const Choice& source, const Choice& destination) const
   int& lower = key[source_is_lower ? 2 : 3];
   int& upper = key[source_is_lower ? 3 : 2];
   const int lower_last =
-      lower + (source_is_lower ? source : destination).option->execution.mesh.last_device();
+      lower + (source_is_lower ? source : destination).costed->execution.mesh.last_device();
   upper -= (lower / domain + std::max(0, upper / domain - lower_last / domain - 2)) * domain;
   lower %= domain;
   return key;
 }
 
-const std::optional<SyncCost>& SyncCosts::between(int model, const Choice& source,
-                                                  const Choice& destination) {
+const std::optional<SyncCost>& SyncCosts::between(int model, const PlanEntry& source,
+                                                  const PlanEntry& destination) {
   const SyncKey key = key_of(source, destination);
   if (const auto known = known_.find(key); known != known_.end()) return known->second;
   SharedSyncCosts& shared = costing_.syncs();

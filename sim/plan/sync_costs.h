@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sim/plan/option.h"
+#include "sim/plan/plan.h"
 
 namespace sim {
 
@@ -11,10 +11,10 @@ class SyncCosts {
   SyncCosts(const Scenario& scenario, const Costing& costing) : scenario_(scenario), costing_(costing) {}
 
   /// Nothing if the model's shape, or how its layers are split, is unknown.
-  const std::optional<SyncCost>& between(int model, const Choice& source, const Choice& destination);
+  const std::optional<SyncCost>& between(int model, const PlanEntry& source, const PlanEntry& destination);
 
  private:
-  SyncKey key_of(const Choice& source, const Choice& destination) const;
+  SyncKey key_of(const PlanEntry& source, const PlanEntry& destination) const;
 
   std::optional<SyncCost> estimate(int model, const Execution& source, const Execution& destination) const;
 

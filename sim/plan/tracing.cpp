@@ -79,7 +79,7 @@ class Recorder {
     const Holdings* holdings = nullptr;
   };
 
-  void number_meshes(std::span<const Choice> plan) {
+  void number_meshes(std::span<const PlanEntry> plan) {
     std::map<Mesh, int> numbers;
     for (const StepTask& task : step_.tasks) {
       if (task.kind == TaskKind::host) {

@@ -80,8 +80,8 @@ bool Judge::breaks_a_tie(const Picks& picks) const {
 /// An engine that cannot start counts as a whole device too many.
 double Judge::overflow() {
   const Bytes excess = std::max(peaks_.worst_excess(space_.margin()), ledger_.host_excess());
-  const auto cannot_start = [](const Choice& choice) {
-    return choice.option != nullptr && !choice.option->starts;
+  const auto cannot_start = [](const PlanEntry& planned) {
+    return planned.costed != nullptr && !planned.costed->starts;
   };
   return excess.real() / scenario_.cluster.pools.front().device.memory.real() +
          static_cast<double>(std::count_if(plan_.begin(), plan_.end(), cannot_start));
@@ -100,8 +100,8 @@ Score Judge::evaluate(const Picks& picks) {
   Score score{static_cast<double>(evaluator_.makespan(scenario_.iterations).count()), overflow()};
   if (objective_ == Objective::gpu_hours) {
     bill_.clear();
-    for (const Choice& choice : plan_) {
-      if (choice.option != nullptr) bill_.add(choice.option->execution.mesh, choice.first_device);
+    for (const PlanEntry& planned : plan_) {
+      if (planned.costed != nullptr) bill_.add(planned.costed->execution.mesh, planned.first_device);
     }
     score.cost *= std::max(1, bill_.devices());
   }
@@ -165,7 +165,7 @@ double Judge::bound(const Picks& partial, double enough) {
   demands_.resize(tasks.size());
   for (int task = 0; task < std::ssize(tasks); ++task) {
     Demand& demand = demands_[task];
-    if (plan_[tasks[task].rpc].option == nullptr) continue;
+    if (plan_[tasks[task].rpc].costed == nullptr) continue;
     if (tasks[task].is_sync())
       demand = {.devices =
                     std::max(demands_[tasks[task].rpc].devices, demands_[tasks[task].trainer].devices)};

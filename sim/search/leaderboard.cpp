@@ -6,10 +6,10 @@ namespace sim::search {
 /// mesh of another size class. An RPC with listed entries also differs by its copy and its time.
 bool Leaderboard::are_alike(const Picks& a, const Picks& b) const {
   const auto outline = [&](int rpc, const Picks& picks) {
-    const Option& option = space_->option(rpc, picks[rpc]);
-    const Execution& e = option.execution;
+    const CostedExecution& costed = space_->costed(rpc, picks[rpc]);
+    const Execution& e = costed.execution;
     if (space_->rpcs()[rpc].listed)
-      return std::array<std::int64_t, 5>{option.layout, option.cost.duration.count()};
+      return std::array<std::int64_t, 5>{costed.layout, costed.cost.duration.count()};
     if (space_->scenario().rpcs[space_->scenario_index(rpc)].type == RpcType::infer)
       return std::array<std::int64_t, 5>{};
     return std::array<std::int64_t, 5>{e.tp, e.pp, e.cp, e.ep, std::lround(2 * std::log2(e.mesh.size()))};

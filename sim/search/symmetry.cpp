@@ -24,7 +24,7 @@ bool Symmetry::positions_matter_only_by_overlap() const {
     if (!candidates.listed) return false;
     for (int shape = 0; shape < std::ssize(candidates.shapes); ++shape) {
       for (int layout = 0; layout < std::ssize(candidates.shapes[shape].layouts); ++layout) {
-        const Execution& execution = space_.option(rpc, {shape, 0, layout, 0}).execution;
+        const Execution& execution = space_.costed(rpc, {shape, 0, layout, 0}).execution;
         if (!execution.cost || (graph.is_reader(space_.scenario_index(rpc)) && !execution.sync.time))
           return false;
       }
@@ -41,7 +41,7 @@ void Symmetry::add_if_symmetric(const std::function<int(int device)>& permute) {
     const auto entries_of = [&](int shape) {
       std::vector<Execution> entries;
       for (int layout = 0; layout < std::ssize(shapes[shape].layouts); ++layout)
-        entries.emplace_back(space_.option(rpc, {shape, 0, layout, 0}).execution).mesh = {};
+        entries.emplace_back(space_.costed(rpc, {shape, 0, layout, 0}).execution).mesh = {};
       return entries;
     };
     std::map<Mesh, Place> place_of;

@@ -21,13 +21,13 @@ Dataflow small_graph(double attention_scratch) {
   const ValueId narrow = rows(2);
   const ValueId statistic = rows(1);
   const ValueId out = rows(2);
-  flow.steps = {{"attention", {x}, {attended, scratch}, true},
-                {"up", {attended}, {wide}},
-                {"gather", {}, {weight}},
-                {"activation", {wide, weight}, {active}},
-                {"down", {active}, {narrow}},
-                {"statistic", {active}, {statistic}},
-                {"mix", {narrow, statistic}, {out}, true}};
+  flow.instructions = {{"attention", {x}, {attended, scratch}, true},
+                       {"up", {attended}, {wide}},
+                       {"gather", {}, {weight}},
+                       {"activation", {wide, weight}, {active}},
+                       {"down", {active}, {narrow}},
+                       {"statistic", {active}, {statistic}},
+                       {"mix", {narrow, statistic}, {out}, true}};
   flow.results = {out};
   return flow;
 }
@@ -35,48 +35,51 @@ Dataflow small_graph(double attention_scratch) {
 /// The loop written out: each turn has its own small tensors, and writes into outputs that exist whole.
 Dataflow unrolled(const Dataflow& looped, int tokens) {
   const Loop loop = looped.loops.front();
-  const auto steps_in = [&](int first, int end) {
-    return std::vector(looped.steps.begin() + first, looped.steps.begin() + end);
+  const auto instructions_in = [&](int first, int end) {
+    return std::vector(looped.instructions.begin() + first, looped.instructions.begin() + end);
   };
-  const std::vector<Step> after = steps_in(loop.steps.last + 1, static_cast<int>(looped.steps.size()));
+  const std::vector<Instruction> after =
+      instructions_in(loop.instructions.last + 1, static_cast<int>(looped.instructions.size()));
   const auto read_after = [&](ValueId value) {
-    return std::any_of(after.begin(), after.end(), [&](const Step& step) {
-      return std::count(step.inputs.begin(), step.inputs.end(), value) > 0;
+    return std::any_of(after.begin(), after.end(), [&](const Instruction& instruction) {
+      return std::count(instruction.inputs.begin(), instruction.inputs.end(), value) > 0;
     });
   };
-  Dataflow flat{.values = looped.values, .steps = steps_in(0, loop.steps.first), .results = looped.results};
-  const std::size_t allocate = flat.steps.size();
-  flat.steps.push_back({"allocate outputs"});
+  Dataflow flat{.values = looped.values,
+                .instructions = instructions_in(0, loop.instructions.first),
+                .results = looped.results};
+  const std::size_t allocate = flat.instructions.size();
+  flat.instructions.push_back({"allocate outputs"});
   for (int done = 0; done < tokens; done += static_cast<int>(loop.slice)) {
     std::map<ValueId, ValueId> own;
-    for (Step step : steps_in(loop.steps.first, loop.steps.last + 1)) {
-      for (ValueId& input : step.inputs) input = own.contains(input) ? own[input] : input;
-      for (const ValueId output : std::exchange(step.outputs, {})) {
+    for (Instruction instruction : instructions_in(loop.instructions.first, loop.instructions.last + 1)) {
+      for (ValueId& input : instruction.inputs) input = own.contains(input) ? own[input] : input;
+      for (const ValueId output : std::exchange(instruction.outputs, {})) {
         if (!read_after(output)) {
-          step.outputs.push_back(own[output] =
-                                     flat.add({{.fixed = looped.values[output].size.per_token *
-                                                         std::min<double>(loop.slice, tokens - done)}}));
+          instruction.outputs.push_back(
+              own[output] = flat.add({{.fixed = looped.values[output].size.per_token *
+                                                std::min<double>(loop.slice, tokens - done)}}));
         } else if (done == 0) {
-          flat.steps[allocate].outputs.push_back(output);
+          flat.instructions[allocate].outputs.push_back(output);
         }
       }
-      flat.steps.push_back(step);
+      flat.instructions.push_back(instruction);
     }
   }
-  flat.steps.insert(flat.steps.end(), after.begin(), after.end());
+  flat.instructions.insert(flat.instructions.end(), after.begin(), after.end());
   return flat;
 }
 
-/// Allocates each step's outputs, then frees whatever no later step reads.
+/// Allocates each instruction's outputs, then frees whatever no later instruction reads.
 double walked_peak(const Dataflow& flow, const Load& load) {
   std::map<ValueId, double> live{{0, flow.values[0].size.at(load)}};
   double peak = 0;
-  for (auto step = flow.steps.begin(); step != flow.steps.end(); ++step) {
-    for (const ValueId output : step->outputs) live[output] = flow.values[output].size.at(load);
+  for (auto instruction = flow.instructions.begin(); instruction != flow.instructions.end(); ++instruction) {
+    for (const ValueId output : instruction->outputs) live[output] = flow.values[output].size.at(load);
     peak = std::max(peak, std::accumulate(live.begin(), live.end(), 0.0,
                                           [](double sum, const auto& entry) { return sum + entry.second; }));
     std::erase_if(live, [&](const auto& entry) {
-      return std::none_of(step + 1, flow.steps.end(), [&](const Step& later) {
+      return std::none_of(instruction + 1, flow.instructions.end(), [&](const Instruction& later) {
         return std::count(later.inputs.begin(), later.inputs.end(), entry.first) > 0;
       });
     });
@@ -86,11 +89,11 @@ double walked_peak(const Dataflow& flow, const Load& load) {
 
 TEST(Chunking, FindsARegionWithTwoOutputsAndHoistsItsInvariant) {
   const Dataflow flow = small_graph(1);
-  const std::optional<StepRange> region = find_region(flow, {.tokens = 100}, flow.all_steps());
-  ASSERT_EQ(region, (StepRange{1, 5}));
+  const std::optional<InstructionRange> region = find_region(flow, {.tokens = 100}, flow.all_instructions());
+  ASSERT_EQ(region, (InstructionRange{1, 5}));
   const Dataflow looped = with_loop(flow, *region, 10);
-  EXPECT_EQ(looped.steps[1].name, "gather");
-  EXPECT_EQ(looped.loops.front().steps, (StepRange{2, 5}));
+  EXPECT_EQ(looped.instructions[1].name, "gather");
+  EXPECT_EQ(looped.loops.front().instructions, (InstructionRange{2, 5}));
 }
 
 TEST(Chunking, ItsPeakIsThatOfTheUnrolledLoop) {
@@ -105,7 +108,7 @@ TEST(Chunking, ItsPeakIsThatOfTheUnrolledLoop) {
 
 TEST(Chunking, RefusesToCutThroughAttention) {
   const Dataflow flow = small_graph(500);
-  EXPECT_EQ(find_region(flow, {.tokens = 100}, flow.all_steps()), std::nullopt);
+  EXPECT_EQ(find_region(flow, {.tokens = 100}, flow.all_instructions()), std::nullopt);
 }
 
 TEST(Chunking, PicksTheLargestSliceWithinABudget) {

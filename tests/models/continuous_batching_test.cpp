@@ -100,7 +100,7 @@ class TokenByToken {
       ++sequence.generated;
       ++sampled;
     }
-    const StepCost cost = engine_.step_cost(tokens, sampled);
+    const EngineStepCost cost = engine_.step_cost(tokens, sampled);
     time_ += std::max(cost.launching, cost.compute + cost.attention_share * attention) + cost.overhead;
   }
 
@@ -133,10 +133,10 @@ TEST(ContinuousBatching, JumpsAgreeWithGoingTokenByToken) {
     }
     const EngineModel engine{.step_cost =
                                  [&](int tokens, int sequences) {
-                                   return StepCost{.compute = Seconds(5 + 0.3 * tokens),
-                                                   .launching = launching,
-                                                   .overhead = Seconds(0.1 * sequences),
-                                                   .attention_share = 1.0 / std::min(stages, tokens)};
+                                   return EngineStepCost{.compute = Seconds(5 + 0.3 * tokens),
+                                                         .launching = launching,
+                                                         .overhead = Seconds(0.1 * sequences),
+                                                         .attention_share = 1.0 / std::min(stages, tokens)};
                                  },
                              .attention = attention,
                              .per_context_token = Seconds(0.002),

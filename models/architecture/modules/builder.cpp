@@ -33,12 +33,12 @@ BlockBuilder::Scope::Scope(BlockBuilder& builder, std::string_view name, Recompu
 BlockBuilder::BlockBuilder(std::string_view name, const BlockOptions& options,
                            std::vector<Dimension>& misfits)
     : options_(options), misfits_(misfits) {
-  constexpr int kUsualSteps = 24;
-  block_.modules.reserve(kUsualSteps);
-  block_.parameters.reserve(kUsualSteps / 2);
-  block_.forward.values.reserve(kUsualSteps + kUsualSteps / 2);
-  block_.forward.steps.reserve(kUsualSteps);
-  block_.operations.reserve(kUsualSteps);
+  constexpr int kUsualInstructions = 24;
+  block_.modules.reserve(kUsualInstructions);
+  block_.parameters.reserve(kUsualInstructions / 2);
+  block_.forward.values.reserve(kUsualInstructions + kUsualInstructions / 2);
+  block_.forward.instructions.reserve(kUsualInstructions);
+  block_.operations.reserve(kUsualInstructions);
   block_.modules.push_back({name});
 }
 
@@ -80,8 +80,8 @@ Operation& BlockBuilder::operation(std::string_view name, const Work& work, Valu
   const bool mixes_tokens = std::holds_alternative<Attention>(work) ||
                             std::holds_alternative<Communication>(work) ||
                             std::any_of(inputs.begin(), inputs.end(), quadratic);
-  block_.forward.steps.push_back(
-      {name, std::move(inputs), std::move(outputs), mixes_tokens, static_cast<std::int16_t>(next_step())});
+  block_.forward.instructions.push_back({name, std::move(inputs), std::move(outputs), mixes_tokens,
+                                         static_cast<std::int16_t>(next_instruction())});
   return block_.operations.emplace_back(
       Operation{.work = work, .saved = std::move(saved), .recomputed = recomputed_, .module = module_});
 }

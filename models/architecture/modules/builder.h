@@ -87,8 +87,10 @@ class BlockBuilder {
   Operation& operation(std::string_view name, const Work& work, ValueList inputs, ValueList outputs,
                        ValueList saved = {});
   void keep_in_cache(const SequenceState& state) { block_.cache.push_back(state); }
-  int next_step() const { return static_cast<int>(block_.forward.steps.size()); }
-  void mark_chunkable_from(int first_step) { block_.chunkable = {first_step, next_step() - 1}; }
+  int next_instruction() const { return static_cast<int>(block_.forward.instructions.size()); }
+  void mark_chunkable_from(int first_instruction) {
+    block_.chunkable = {first_instruction, next_instruction() - 1};
+  }
 
   Block finish(const Activation& result);
 

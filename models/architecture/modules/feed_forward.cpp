@@ -22,12 +22,12 @@ Activation nonlinearity(BlockBuilder& b, const Activation& x, bool routed) {
 Activation feed_forward(BlockBuilder& b, const Activation& x, const Dimension& width, bool routed) {
   const Dimension hidden = b.options().hidden();
   const LinearOptions options{.bias = b.shape().mlp_bias, .routed = routed};
-  const int first_step = b.next_step();
+  const int first_instruction = b.next_instruction();
   const Activation up = b.shape().gated
                             ? linear(b, "up", x, hidden, {{"gate", width}, {"up", width}}, options)
                             : linear(b, "up", x, hidden, {{"up", width}}, options);
   const Activation down = linear(b, "down", nonlinearity(b, up, routed), width, {{"down", hidden}}, options);
-  b.mark_chunkable_from(first_step);
+  b.mark_chunkable_from(first_instruction);
   return down;
 }
 

@@ -77,11 +77,11 @@ Activation head(BlockBuilder& b) {
   const Activation x = norm(b, "final_norm", input, b.shape().hidden);
   if (b.shape().head == Head::value) return value_head(b, x);
   const Activation gathered = enter_tensor_parallel(b, x);
-  const int first_step = b.next_step();
+  const int first_instruction = b.next_instruction();
   const Activation logits = project_to_vocabulary(b, gathered);
   const Activation result =
       b.options().type == RpcType::generate ? sample(b, logits) : log_probabilities(b, logits);
-  b.mark_chunkable_from(first_step);
+  b.mark_chunkable_from(first_instruction);
   return result;
 }
 

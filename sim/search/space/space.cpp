@@ -143,11 +143,11 @@ void Space::add_layout(int rpc, ShapeSpace& shape, RankedLayout layout) const {
 }
 
 std::unique_ptr<Space::Entry> Space::costed_entry(int index, const Execution& execution) const {
-  Option option = costing_.option(index, execution);
+  CostedExecution costed = costing_.costed(index, execution);
   auto entry = std::make_unique<Entry>();
-  entry->layout = {execution, option.duration};
+  entry->layout = {execution, costed.duration};
   entry->offloads = {execution.offload};
-  entry->set({std::move(option)});
+  entry->set({std::move(costed)});
   return entry;
 }
 
@@ -252,21 +252,21 @@ void Space::find_ties() {
   }
 }
 
-void Space::Entry::set(std::vector<Option> costed) {
-  options = std::move(costed);
-  for (const Option& option : options)
-    variants.push_back({static_cast<double>(option.cost.duration.count()), own_peak(option.cost).count()});
+void Space::Entry::set(std::vector<CostedExecution> all) {
+  costed_variants = std::move(all);
+  for (const CostedExecution& costed : costed_variants)
+    variants.push_back({static_cast<double>(costed.cost.duration.count()), own_peak(costed.cost).count()});
 }
 
 void Space::cost(int rpc, const Pick& pick, EntryIndex& index) const {
   Entry& entry = *rpcs_[rpc].shapes[pick.shape].entries[pick.layout];
   const std::scoped_lock lock(entry.costing);
-  if (index.options != nullptr) return;
-  if (entry.options.empty()) entry.set(variant_costing(rpc).expand(entry.layout));
-  index.variants = static_cast<int>(entry.options.size());
+  if (index.costed_variants != nullptr) return;
+  if (entry.costed_variants.empty()) entry.set(variant_costing(rpc).expand(entry.layout));
+  index.variants = static_cast<int>(entry.costed_variants.size());
   index.offload_count = static_cast<int>(entry.offloads.size());
   std::copy(entry.offloads.begin(), entry.offloads.end(), index.offloads.begin());
-  index.options.store(entry.options.data(), std::memory_order_release);
+  index.costed_variants.store(entry.costed_variants.data(), std::memory_order_release);
 }
 
 std::optional<int> Space::stranded_rpc() const {
@@ -281,12 +281,14 @@ bool Space::is_hopeless() const {
     const Bytes capacity =
         scenario_.cluster.pool_of(entry->layout.execution.mesh.first_device()).device.memory;
     const std::scoped_lock lock(entry->costing);
-    return entry->options.empty() ||
-           std::any_of(entry->options.begin(), entry->options.end(), [&](const Option& option) {
-             return option.starts && own_peak(option.cost) + option.cost.runtime +
-                                             Bytes(static_cast<std::int64_t>(margin_ * capacity.real())) <=
-                                         capacity;
-           });
+    return entry->costed_variants.empty() ||
+           std::any_of(entry->costed_variants.begin(), entry->costed_variants.end(),
+                       [&](const CostedExecution& costed) {
+                         return costed.starts &&
+                                own_peak(costed.cost) + costed.cost.runtime +
+                                        Bytes(static_cast<std::int64_t>(margin_ * capacity.real())) <=
+                                    capacity;
+                       });
   };
   return std::any_of(rpcs_.begin(), rpcs_.end(), [&](const RpcSpace& rpc) {
     return std::none_of(rpc.shapes.begin(), rpc.shapes.end(), [&](const ShapeSpace& shape) {
@@ -306,14 +308,14 @@ std::int64_t Space::layout_count() const {
 void Space::fill(const Picks& picks, int decided, Plan& plan) const {
   for (int rpc = 0; rpc < decided; ++rpc) {
     const Pick& pick = picks[rpc];
-    const EntryIndex& entry = costed(rpc, pick);
-    Choice& choice = plan[rpcs_[rpc].index] = {&entry.options[pick.variant], pick.first_device,
-                                               entry.offloads[pick.offload]};
+    const EntryIndex& entry = costed_index(rpc, pick);
+    PlanEntry& planned = plan[rpcs_[rpc].index] = {&entry.costed_variants[pick.variant], pick.first_device,
+                                                   entry.offloads[pick.offload]};
     for (int earlier = 0; earlier < rpc && !rpcs_[rpc].is_listed; ++earlier) {
-      const Choice& other = plan[rpcs_[earlier].index];
-      if (other.first_device != choice.first_device || other.option->layout != choice.option->layout)
+      const PlanEntry& other = plan[rpcs_[earlier].index];
+      if (other.first_device != planned.first_device || other.costed->layout != planned.costed->layout)
         continue;
-      choice.offload = other.offload;
+      planned.offload = other.offload;
       break;
     }
   }
@@ -338,12 +340,12 @@ void Space::check(int rpc, const Pick& pick) const {
   if (pick.layout == Pick::kOpen && pick.variant == Pick::kOpen) return;
   require(within(pick.layout, shape.entries), "layout", pick.layout);
   if (pick.variant == Pick::kOpen) return;
-  const EntryIndex& entry = costed(rpc, pick);
+  const EntryIndex& entry = costed_index(rpc, pick);
   require(within(pick.offload, entry.offload_count), "offload", pick.offload);
   require(within(pick.variant, entry.variants), "variant", pick.variant);
-  // In a large space the option is seldom in the cache, and it is about to be read.
-  const Option& option = entry.options[pick.variant];
-  for (const void* line : std::initializer_list<const void*>{&option, &option.slabs, &option.execution})
+  // In a large space the costed execution is seldom in the cache, and it is about to be read.
+  const CostedExecution& costed = entry.costed_variants[pick.variant];
+  for (const void* line : std::initializer_list<const void*>{&costed, &costed.slabs, &costed.execution})
     __builtin_prefetch(line);
 }
 

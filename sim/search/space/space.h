@@ -45,11 +45,13 @@ class Space {
   /// At device 0.
   const Mesh& mesh(int rpc, int shape) const { return rpcs_[rpc].shapes[shape].mesh; }
   std::span<const Variant> variants(int rpc, const Pick& pick) const {
-    costed(rpc, pick);
+    costed_index(rpc, pick);
     return rpcs_[rpc].shapes[pick.shape].entries[pick.layout]->variants;
   }
-  const Option& option(int rpc, const Pick& pick) const { return costed(rpc, pick).options[pick.variant]; }
-  /// Sets the choices of the first `decided` RPCs. `plan` has an entry for each RPC of the scenario.
+  const CostedExecution& costed(int rpc, const Pick& pick) const {
+    return costed_index(rpc, pick).costed_variants[pick.variant];
+  }
+  /// Sets the plan's entries for the first `decided` RPCs. `plan` has an entry for each RPC of the scenario.
   void fill(const Picks& picks, int decided, Plan& plan) const;
   /// Throws std::out_of_range unless each member of `pick` is in range, or is open with all that follow it.
   void check(int rpc, const Pick& pick) const;
@@ -63,10 +65,10 @@ class Space {
     bool is_own = false;
     // Filled on first use, unless the entry is the user's.
     std::mutex costing;
-    std::vector<Option> options;
+    std::vector<CostedExecution> costed_variants;
     std::vector<Variant> variants;
 
-    void set(std::vector<Option> costed);
+    void set(std::vector<CostedExecution> all);
   };
   struct ShapeSpace {
     Mesh mesh;
@@ -76,7 +78,7 @@ class Space {
   };
   // What each evaluation reads of those two, packed so that it stays in the cache.
   struct EntryIndex {
-    std::atomic<const Option*> options = nullptr;  ///< Set last, once they are costed.
+    std::atomic<const CostedExecution*> costed_variants = nullptr;  ///< Set last, once they are costed.
     int variants = 0;
     int offload_count = 0;
     std::array<Offload, OffloadLevels::static_capacity> offloads;
@@ -108,9 +110,9 @@ class Space {
   void add_last_resort(int rpc);
   void publish(int rpc);
   void find_ties();
-  const EntryIndex& costed(int rpc, const Pick& pick) const {
+  const EntryIndex& costed_index(int rpc, const Pick& pick) const {
     EntryIndex& entry = rpcs_[rpc].entry_index[rpcs_[rpc].shape_index[pick.shape].first_entry + pick.layout];
-    if (entry.options.load(std::memory_order_acquire) == nullptr) cost(rpc, pick, entry);
+    if (entry.costed_variants.load(std::memory_order_acquire) == nullptr) cost(rpc, pick, entry);
     return entry;
   }
   void cost(int rpc, const Pick& pick, EntryIndex& index) const;

@@ -68,12 +68,12 @@ ModuleTree VariantCosting::tree_of(const Execution& execution) const {
   return build_tree(setup.shape, execution, setup.type, setup.constants);
 }
 
-VariantCosting::Costed VariantCosting::costed(Execution execution, Wanted wanted) const {
+VariantCosting::Estimated VariantCosting::estimated(Execution execution, Wanted wanted) const {
   RpcCost cost = costing_.cost(rpc_, execution, tree_of(execution), wanted);
   return {std::move(execution), std::move(cost)};
 }
 
-bool VariantCosting::fits_alone(const Costed& variant, bool with_active) const {
+bool VariantCosting::fits_alone(const Estimated& variant, bool with_active) const {
   const Bytes capacity = scenario_.cluster.pool_of(variant.execution.mesh.first_device()).device.memory;
   const double room = (1 - margin_) * capacity.real() - variant.cost.runtime.real();
   return std::all_of(variant.cost.stages.begin(), variant.cost.stages.end(), [&](const StageMemory& stage) {
@@ -83,15 +83,15 @@ bool VariantCosting::fits_alone(const Costed& variant, bool with_active) const {
 
 /// Doubling, until one micro-batch holds everything or it gains nothing: twice, or once in a pipeline, whose
 /// bubble grows. Empty if the model state alone is too much.
-std::vector<VariantCosting::Costed> VariantCosting::micro_batch_sizes(const Execution& layout,
-                                                                      Wanted wanted) const {
+std::vector<VariantCosting::Estimated> VariantCosting::micro_batch_sizes(const Execution& layout,
+                                                                         Wanted wanted) const {
   const Workload& workload = rpc().workload;
   const double sequences = static_cast<double>(workload.sequences()) / layout.dp /
                            (rpc().type == RpcType::train ? workload.minibatches : 1);
   Execution e = with_smallest_micro_batch(layout, workload);
   const ModuleTree tree = tree_of(e);
   if (!fits_alone({e, costing_.cost(rpc_, e, tree, Wanted::memory)}, false)) return {};
-  std::vector<Costed> sizes;
+  std::vector<Estimated> sizes;
   sizes.push_back({e, costing_.cost(rpc_, e, tree, wanted)});
   int& size = e.micro_tokens > 0 ? e.micro_tokens : e.micro_batch;
   const double everything =
@@ -99,7 +99,7 @@ std::vector<VariantCosting::Costed> VariantCosting::micro_batch_sizes(const Exec
   for (int tried = 1, useless = 0;
        tried < kMostMicroBatchSizes && useless < (e.pp > 1 ? 1 : 2) && size < everything; ++tried) {
     size *= 2;
-    Costed larger{e, costing_.cost(rpc_, e, tree, wanted)};
+    Estimated larger{e, costing_.cost(rpc_, e, tree, wanted)};
     useless =
         larger.cost.duration < (1 - kLeastGainOfDoubling) * sizes.back().cost.duration ? 0 : useless + 1;
     if (useless == 0) sizes.push_back(std::move(larger));
@@ -143,7 +143,7 @@ Execution VariantCosting::with_all_savings(Execution variant) const {
 }
 
 bool VariantCosting::fits_with_all_savings(const Execution& variant) const {
-  return fits_alone(costed(with_all_savings(variant), Wanted::memory));
+  return fits_alone(estimated(with_all_savings(variant), Wanted::memory));
 }
 
 Execution VariantCosting::most_frugal(Execution layout) const {
@@ -163,13 +163,14 @@ std::vector<RankedLayout> VariantCosting::rank_passes(std::vector<Execution> lay
   std::deque<Lead> leads;
   std::priority_queue<std::pair<Duration, int>, std::vector<std::pair<Duration, int>>, std::greater<>>
       fastest;
-  const auto add = [&](int layout, Costed variant, bool is_root) {
+  const auto add = [&](int layout, Estimated variant, bool is_root) {
     fastest.emplace(variant.cost.duration, static_cast<int>(leads.size()));
     leads.push_back({variant.cost.duration, layout, is_root, !is_root && fits_alone(variant),
                      std::move(variant.execution)});
   };
   for (int layout = 0; layout < std::ssize(layouts); ++layout) {
-    for (Costed& size : micro_batch_sizes(layouts[layout], Wanted::time)) add(layout, std::move(size), true);
+    for (Estimated& size : micro_batch_sizes(layouts[layout], Wanted::time))
+      add(layout, std::move(size), true);
   }
   std::vector<RankedLayout> ranked;
   std::vector<bool> is_ranked(layouts.size());
@@ -178,12 +179,12 @@ std::vector<RankedLayout> VariantCosting::rank_passes(std::vector<Execution> lay
     fastest.pop();
     if (is_ranked[lead.layout]) continue;
     if (std::ssize(ranked) >= kExactlyRanked ||
-        (lead.is_root ? fits_alone(costed(lead.variant, Wanted::memory)) : lead.fits)) {
+        (lead.is_root ? fits_alone(estimated(lead.variant, Wanted::memory)) : lead.fits)) {
       is_ranked[lead.layout] = true;
       ranked.push_back({std::move(layouts[lead.layout]), lead.time});
     } else if (!lead.is_root || fits_with_all_savings(lead.variant)) {
       for (Execution& child : further_savings(lead.variant))
-        add(lead.layout, costed(std::move(child)), false);
+        add(lead.layout, estimated(std::move(child)), false);
     }
   }
   return ranked;
@@ -206,49 +207,51 @@ std::vector<RankedLayout> VariantCosting::rank(std::vector<Execution> layouts) c
   return ranked;
 }
 
-std::vector<VariantCosting::Costed> VariantCosting::pass_variants(const Execution& layout) const {
-  std::vector<Costed> variants = micro_batch_sizes(layout, Wanted::all);
-  std::erase_if(variants, [&](const Costed& size) {
+std::vector<VariantCosting::Estimated> VariantCosting::pass_variants(const Execution& layout) const {
+  std::vector<Estimated> variants = micro_batch_sizes(layout, Wanted::all);
+  std::erase_if(variants, [&](const Estimated& size) {
     return !fits_alone(size) && !fits_with_all_savings(size.execution);
   });
   for (std::size_t parent = 0; parent < variants.size(); ++parent) {
     for (Execution& child : further_savings(variants[parent].execution))
-      variants.push_back(costed(std::move(child)));
+      variants.push_back(estimated(std::move(child)));
   }
   return variants;
 }
 
 /// Upwards from the least that starts, until more cache gains nothing.
-std::vector<VariantCosting::Costed> VariantCosting::generation_variants(const Execution& layout) const {
-  std::vector<Costed> variants{costed(with_fraction(layout, kFractions - 1))};
+std::vector<VariantCosting::Estimated> VariantCosting::generation_variants(const Execution& layout) const {
+  std::vector<Estimated> variants{estimated(with_fraction(layout, kFractions - 1))};
   for (int twentieths = 1; twentieths < kFractions - 1; ++twentieths) {
     Execution smaller = with_fraction(layout, twentieths);
     if (!engine_starts(costing_.setup(rpc_, smaller), rpc().workload)) continue;
-    variants.push_back(costed(std::move(smaller)));
+    variants.push_back(estimated(std::move(smaller)));
     if (variants.back().cost.duration == variants.front().cost.duration) break;
   }
   return variants;
 }
 
-std::vector<Option> VariantCosting::expand(const RankedLayout& layout) const {
-  std::vector<Costed> variants = rpc().type == RpcType::generate ? generation_variants(layout.execution)
-                                                                 : pass_variants(layout.execution);
+std::vector<CostedExecution> VariantCosting::expand(const RankedLayout& layout) const {
+  std::vector<Estimated> variants = rpc().type == RpcType::generate ? generation_variants(layout.execution)
+                                                                    : pass_variants(layout.execution);
   // A saving that comes out faster is the luck of one sample of lengths. Keeping it would break the bounds.
-  std::erase_if(variants, [&](const Costed& variant) {
+  std::erase_if(variants, [&](const Estimated& variant) {
     return !fits_alone(variant) || variant.cost.duration < layout.least;
   });
-  if (variants.empty()) variants.push_back(costed(most_frugal(layout.execution)));
-  std::stable_sort(variants.begin(), variants.end(), [](const Costed& a, const Costed& b) {
+  if (variants.empty()) variants.push_back(estimated(most_frugal(layout.execution)));
+  std::stable_sort(variants.begin(), variants.end(), [](const Estimated& a, const Estimated& b) {
     return std::pair(a.cost.duration, own_peak(a.cost)) < std::pair(b.cost.duration, own_peak(b.cost));
   });
-  std::vector<Option> options;
-  for (Costed& variant : variants) {
-    const auto dominates = [&](const Option& faster) { return needs_no_more(faster.cost, variant.cost); };
-    if (std::none_of(options.begin(), options.end(), dominates))
-      options.push_back(costing_.option(rpc_, variant.execution, std::move(variant.cost)));
+  std::vector<CostedExecution> costed_variants;
+  for (Estimated& variant : variants) {
+    const auto dominates = [&](const CostedExecution& faster) {
+      return needs_no_more(faster.cost, variant.cost);
+    };
+    if (std::none_of(costed_variants.begin(), costed_variants.end(), dominates))
+      costed_variants.push_back(costing_.costed(rpc_, variant.execution, std::move(variant.cost)));
   }
-  options.shrink_to_fit();
-  return options;
+  costed_variants.shrink_to_fit();
+  return costed_variants;
 }
 
 }  // namespace sim::search

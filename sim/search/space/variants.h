@@ -2,7 +2,7 @@
 // layout first gets only a time that none of them beats.
 #pragma once
 
-#include "sim/plan/option.h"
+#include "sim/plan/plan.h"
 
 namespace sim::search {
 
@@ -23,27 +23,27 @@ class VariantCosting {
   std::vector<RankedLayout> rank(std::vector<Execution> layouts) const;
   /// Fastest first, each needing less memory than every faster one on some stage. If none fits alone, the one
   /// that needs least.
-  std::vector<Option> expand(const RankedLayout& layout) const;
+  std::vector<CostedExecution> expand(const RankedLayout& layout) const;
   /// The layout with all its savings.
   Execution most_frugal(Execution layout) const;
 
  private:
-  struct Costed {
+  struct Estimated {
     Execution execution;
     RpcCost cost;
   };
 
   const Rpc& rpc() const { return scenario_.rpcs[rpc_]; }
   ModuleTree tree_of(const Execution& execution) const;
-  Costed costed(Execution execution, Wanted wanted = Wanted::all) const;
+  Estimated estimated(Execution execution, Wanted wanted = Wanted::all) const;
   bool fits_with_all_savings(const Execution& variant) const;
-  bool fits_alone(const Costed& variant, bool with_active = true) const;
-  std::vector<Costed> micro_batch_sizes(const Execution& layout, Wanted wanted) const;
+  bool fits_alone(const Estimated& variant, bool with_active = true) const;
+  std::vector<Estimated> micro_batch_sizes(const Execution& layout, Wanted wanted) const;
   std::vector<Execution> further_savings(const Execution& variant) const;
   Execution with_all_savings(Execution variant) const;
   std::vector<RankedLayout> rank_passes(std::vector<Execution> layouts) const;
-  std::vector<Costed> pass_variants(const Execution& layout) const;
-  std::vector<Costed> generation_variants(const Execution& layout) const;
+  std::vector<Estimated> pass_variants(const Execution& layout) const;
+  std::vector<Estimated> generation_variants(const Execution& layout) const;
 
   const Scenario& scenario_;
   const Costing& costing_;

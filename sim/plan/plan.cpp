@@ -1,4 +1,4 @@
-#include "sim/plan/option.h"
+#include "sim/plan/plan.h"
 
 #include "models/estimate.h"
 #include "scenarios/copies.h"
@@ -6,9 +6,9 @@
 namespace sim {
 namespace {
 
-decltype(Option::slabs) slabs_of(const Mesh& mesh, const std::vector<StageMemory>& stages) {
+decltype(CostedExecution::slabs) slabs_of(const Mesh& mesh, const std::vector<StageMemory>& stages) {
   const int per_stage = mesh.size() / static_cast<int>(stages.size());
-  decltype(Option::slabs) slabs;
+  decltype(CostedExecution::slabs) slabs;
   int rank = 0;
   for (DeviceRun run : mesh.runs()) {
     while (run.size() > 0) {
@@ -63,8 +63,8 @@ StaticPart static_part_of(MemoryKind kind) {
   return StaticPart::pool;
 }
 
-Execution Choice::execution() const {
-  Execution placed = option->execution;
+Execution PlanEntry::execution() const {
+  Execution placed = costed->execution;
   placed.mesh = placed.mesh.moved_to(first_device);
   placed.offload = offload;
   return placed;
@@ -122,44 +122,44 @@ int Costing::layout_of(int rpc, const Execution& execution) const {
   return known.emplace_back(std::move(e), layout_count_++).second;
 }
 
-Option Costing::option(int rpc, const Execution& execution) const {
-  return option(rpc, execution, cost(rpc, execution));
+CostedExecution Costing::costed(int rpc, const Execution& execution) const {
+  return costed(rpc, execution, cost(rpc, execution));
 }
 
-Option Costing::option(int rpc, const Execution& execution, RpcCost cost) const {
-  Option option{.duration = cost.duration,
-                .layout = layout_of(rpc, execution),
-                .width = execution.mesh.last_device() + 1 - execution.mesh.first_device(),
-                .is_scattered = execution.mesh.runs().size() > 1,
-                .estimated = cost.estimated(),
-                .starts = cost.cache_problem.empty(),
-                .sync = execution.sync,
-                .execution = execution};
-  option.cost = std::move(cost);
-  const Mesh& mesh = option.execution.mesh = execution.mesh.moved_to(0);
-  option.slabs = slabs_of(mesh, option.cost.stages);
-  option.moving_weights = round_trip(option.cost, MemoryKind::weights);
+CostedExecution Costing::costed(int rpc, const Execution& execution, RpcCost cost) const {
+  CostedExecution costed{.duration = cost.duration,
+                         .layout = layout_of(rpc, execution),
+                         .width = execution.mesh.last_device() + 1 - execution.mesh.first_device(),
+                         .is_scattered = execution.mesh.runs().size() > 1,
+                         .estimated = cost.estimated(),
+                         .starts = cost.cache_problem.empty(),
+                         .sync = execution.sync,
+                         .execution = execution};
+  costed.cost = std::move(cost);
+  const Mesh& mesh = costed.execution.mesh = execution.mesh.moved_to(0);
+  costed.slabs = slabs_of(mesh, costed.cost.stages);
+  costed.moving_weights = round_trip(costed.cost, MemoryKind::weights);
   // Gradients are zero between steps, so they are dropped and allocated again.
-  option.moving_optimizer = round_trip(option.cost, MemoryKind::optimizer);
+  costed.moving_optimizer = round_trip(costed.cost, MemoryKind::optimizer);
   const std::scoped_lock lock(numbering_);
-  option.mesh_shape = mesh_shapes_.try_emplace(mesh, static_cast<int>(mesh_shapes_.size())).first->second;
-  return option;
+  costed.mesh_shape = mesh_shapes_.try_emplace(mesh, static_cast<int>(mesh_shapes_.size())).first->second;
+  return costed;
 }
 
 PlacedPlan::PlacedPlan(const Scenario& scenario, const Costing& costing)
-    : options_(scenario.rpcs.size()), plan_(scenario.rpcs.size()) {
+    : costed_(scenario.rpcs.size()), plan_(scenario.rpcs.size()) {
   const std::vector<const Execution*> executions = placements_of(scenario);
   for (int rpc = 0; rpc < std::ssize(executions); ++rpc) {
     if (executions[rpc] == nullptr) continue;
-    options_[rpc] = costing.option(rpc, *executions[rpc]);
-    plan_[rpc] = {&options_[rpc], executions[rpc]->mesh.first_device(), executions[rpc]->offload};
+    costed_[rpc] = costing.costed(rpc, *executions[rpc]);
+    plan_[rpc] = {&costed_[rpc], executions[rpc]->mesh.first_device(), executions[rpc]->offload};
   }
 }
 
 Scenario with_plan(Scenario scenario, const Plan& plan) {
   for (std::size_t rpc = 0; rpc < plan.size(); ++rpc) {
     scenario.rpcs[rpc].candidates.clear();
-    if (plan[rpc].option != nullptr) scenario.rpcs[rpc].placement = plan[rpc].execution();
+    if (plan[rpc].costed != nullptr) scenario.rpcs[rpc].placement = plan[rpc].execution();
   }
   return scenario;
 }

@@ -50,12 +50,13 @@ struct Slab {
 };
 
 /// What the evaluator reads of every plan comes first, to keep it in few cache lines.
-struct Option {
+struct CostedExecution {
   Duration duration{};
   // To the devices and back to the host.
   Duration moving_weights{};
   Duration moving_optimizer{};
-  int layout = 0;      ///< Options of one model that start at one device share a copy if this is equal.
+  /// Costed executions of one model that start at one device share a copy if this is equal.
+  int layout = 0;
   int mesh_shape = 0;  ///< Equal for equal meshes.
   int width = 0;       ///< From its first device to its last.
   bool is_scattered = false;
@@ -68,18 +69,19 @@ struct Option {
   RpcCost cost;
 };
 
-/// An option at a place in the cluster. A host RPC has none, nor has an RPC that is left out of a plan.
-struct Choice {
-  const Option* option = nullptr;
+/// A costed execution at a place in the cluster. A host RPC has none, nor has an RPC that is left out of a
+/// plan.
+struct PlanEntry {
+  const CostedExecution* costed = nullptr;
   int first_device = 0;
-  Offload offload;  ///< In place of the option's own, which changes none of its costs.
+  Offload offload;  ///< In place of the costed execution's own, which changes none of its costs.
 
   Execution execution() const;
-  bool operator==(const Choice&) const = default;
+  bool operator==(const PlanEntry&) const = default;
 };
 
-/// A choice for each RPC of a scenario.
-using Plan = std::vector<Choice>;
+/// A plan has an entry for each RPC of a scenario.
+using Plan = std::vector<PlanEntry>;
 
 /// What a sync's estimate depends on: each side's layout, its sharding, and where it starts.
 using SyncKey = std::array<int, 4>;
@@ -96,15 +98,15 @@ class Costing {
   explicit Costing(const Scenario& scenario);
 
   /// `execution` must be legal for the RPC.
-  Option option(int rpc, const Execution& execution) const;
-  Option option(int rpc, const Execution& execution, RpcCost cost) const;
+  CostedExecution costed(int rpc, const Execution& execution) const;
+  CostedExecution costed(int rpc, const Execution& execution, RpcCost cost) const;
   RpcCost cost(int rpc, const Execution& execution) const;
   /// An estimate, with the execution's module tree built already.
   RpcCost cost(int rpc, const Execution& execution, const ModuleTree& tree, Wanted wanted) const;
   /// It refers to `execution`.
   RpcSetup setup(int rpc, const Execution& execution) const;
   const Constants& constants_of(const Execution& execution) const;
-  /// The `layout` of its options.
+  /// The `layout` of its costed executions.
   int layout_of(int rpc, const Execution& execution) const;
   SharedSyncCosts& syncs() const { return syncs_; }
   /// Only for an RPC whose workload is complete.
@@ -137,7 +139,7 @@ class PlacedPlan {
   const Plan& plan() const { return plan_; }
 
  private:
-  std::vector<Option> options_;
+  std::vector<CostedExecution> costed_;
   Plan plan_;
 };
 
