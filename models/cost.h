@@ -44,11 +44,22 @@ class TimeBreakdown {
   std::array<Seconds, kTimeParts> parts_{};
 };
 
-/// For each device of one pipeline stage.
+/// What the host's RAM holds for one device.
+struct HostMemory {
+  Bytes always;  ///< This is state that lives there, and backups.
+  // Each of these is there if that state is offloaded.
+  Bytes weights;
+  Bytes gradients;
+  Bytes optimizer;
+  Bytes loading;  ///< This is there only at start-up, before any of the rest.
+};
+
+/// These figures are for each device of one pipeline stage.
 struct StageMemory {
-  Footprint held;    ///< The copy's static memory.
-  Footprint active;  ///< What the instance adds at its peak.
-  Bytes on_host;     ///< Optimizer state that never comes to the device.
+  Footprint held;    ///< This is the copy's static memory.
+  Footprint active;  ///< The instance adds this at its peak.
+  Bytes cached;      ///< PyTorch reserves so much more, but would give it back before it failed.
+  HostMemory host;
 };
 
 struct GenerationFacts {
@@ -61,10 +72,13 @@ struct GenerationFacts {
 struct RpcCost {
   TimeBreakdown time;  ///< Without loading, which depends on the other RPCs of the copy.
   Duration duration{};
-  std::vector<StageMemory> stages;  ///< A given cost has one, for the whole mesh.
-  Bytes runtime;                    ///< Of the backend's process, on each device.
-  Bandwidth host_link;              ///< For loading and offloading; zero if those are free.
-  double model_flops = 0;           ///< Useful ones, on all devices: no recompute and no padding.
+  std::vector<StageMemory> stages;    ///< A given cost has one, for the whole mesh.
+  Bytes runtime;                      ///< The backend's process holds this on each device,
+  Bytes process;                      ///< and this in the host's RAM.
+  bool keeps_weights_on_host = true;  ///< If not, an engine that is synced drops them when it sleeps.
+  bool starts_first = false;          ///< The engine is asleep already while the trainer loads.
+  Bandwidth host_link;                ///< For loading and offloading; zero if those are free.
+  double model_flops = 0;             ///< Useful ones, on all devices: no recompute and no padding.
   std::optional<GenerationFacts> generation;
   std::string cache_problem;  ///< Why the engine cannot start, if so.
 

@@ -74,25 +74,29 @@ RpcCost given_cost(const GivenCost& given) {
   RpcCost cost{.duration = given.time, .stages = {StageMemory{}}};
   cost.time[TimePart::given] = given.time;
   cost.stages[0].held[MemoryKind::given_static] = given.static_memory;
+  cost.stages[0].host.weights = given.static_memory;
   cost.stages[0].active[MemoryKind::given_active] = given.active_memory;
   return cost;
 }
 
 RpcCost estimate_rpc(const RpcSetup& setup, const Sequences& sequences, BatchingMemo* memo) {
-  return estimate_rpc(setup, build_tree(setup.shape, setup.execution, setup.type, setup.constants), sequences,
-                      memo);
+  return estimate_rpc(setup, build_tree(setup), sequences, memo);
 }
 
 RpcCost estimate_rpc(const RpcSetup& setup, const ModuleTree& tree, const Sequences& sequences,
                      BatchingMemo* memo, Wanted wanted) {
   const Constants& constants = setup.constants;
+  const Behaviour& behaviour = setup.behaviour;
   const Workload& workload = sequences.workload();
   const auto batching = [&] {
     const int window = tree.window();
-    return memo != nullptr ? memo->plan(sequences, setup.execution, setup.type, window)
-                           : plan_batches(sequences, setup.execution, setup.type, window);
+    return memo != nullptr ? memo->plan(sequences, setup, window) : plan_batches(sequences, setup, window);
   };
-  RpcCost cost{.runtime = Bytes::nearest(constants.runtime_memory),
+  RpcCost cost{.runtime = Bytes::nearest(is_engine(setup.execution.backend) ? EngineRuntime(setup).total()
+                                                                            : constants.runtime_memory),
+               .process = Bytes::nearest(behaviour.engine.shares_a_process ? 0 : constants.process_memory),
+               .keeps_weights_on_host = behaviour.host.offloaded_weights.any(),
+               .starts_first = behaviour.engine.starts_first,
                .host_link = setup.device().host_bandwidth * constants.offload_efficiency};
   TimeBreakdown round = setup.type == RpcType::generate
                             ? estimate_generation(setup, tree, sequences, cost)
@@ -104,12 +108,12 @@ RpcCost estimate_rpc(const RpcSetup& setup, const ModuleTree& tree, const Sequen
 }
 
 bool engine_starts(const RpcSetup& setup, const Workload& workload) {
-  const ModuleTree tree = build_tree(setup.shape, setup.execution, setup.type, setup.constants);
+  const ModuleTree tree = build_tree(setup);
   return generation_memory(setup, tree, workload).problem.empty();
 }
 
 Duration least_generation_time(const RpcSetup& setup, const Sequences& sequences) {
-  const ModuleTree tree = build_tree(setup.shape, setup.execution, setup.type, setup.constants);
+  const ModuleTree tree = build_tree(setup);
   const KvCache cache = generation_memory(setup, tree, sequences.workload()).cache;
   TimeBreakdown round = generation_time(setup, tree, sequences, cache, Replicas::busiest).time;
   round[TimePart::overhead] += framework_overhead(setup, sequences);

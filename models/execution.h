@@ -41,16 +41,19 @@ constexpr auto names_of(Precision /*tag*/) {
 }
 constexpr double bytes_of(Precision precision) { return precision == Precision::fp8 ? 1 : 2; }
 
-enum class GradientPrecision : std::uint8_t { fp32, bf16 };
-constexpr auto names_of(GradientPrecision /*tag*/) {
-  return std::to_array<std::string_view>({"fp32", "bf16"});
-}
-constexpr double bytes_of(GradientPrecision precision) {
-  return precision == GradientPrecision::fp32 ? 4 : 2;
-}
+/// How a trainer stores gradients, or its master weights.
+enum class StatePrecision : std::uint8_t { fp32, bf16 };
+constexpr auto names_of(StatePrecision /*tag*/) { return std::to_array<std::string_view>({"fp32", "bf16"}); }
+constexpr double bytes_of(StatePrecision precision) { return precision == StatePrecision::fp32 ? 4 : 2; }
 
 enum class ContextMode : std::uint8_t { ring, ulysses };
 constexpr auto names_of(ContextMode /*tag*/) { return std::to_array<std::string_view>({"ring", "ulysses"}); }
+
+/// How requests reach an engine's replicas.
+enum class Routing : std::uint8_t { split, round_robin, least_loaded };
+constexpr auto names_of(Routing /*tag*/) {
+  return std::to_array<std::string_view>({"split", "round_robin", "least_loaded"});
+}
 
 enum class SyncMode : std::uint8_t { push, round_trip };
 constexpr auto names_of(SyncMode /*tag*/) { return std::to_array<std::string_view>({"push", "round_trip"}); }
@@ -156,11 +159,17 @@ struct Execution {
   bool overlap = true;
   ContextMode cp_mode = ContextMode::ring;
   Recompute recompute;
-  GradientPrecision gradient_precision = GradientPrecision::fp32;
+  StatePrecision gradient_precision = StatePrecision::fp32;
   bool fused_loss = false;
   int logits_chunk = 0;
   int mlp_chunk = 0;
   bool cpu_optimizer = false;
+  StatePrecision master_precision = StatePrecision::fp32;
+  bool activation_offload = false;
+  // Where these are absent the framework decides, so the estimators read them from the Behaviour.
+  std::optional<int> fsdp_version;
+  std::optional<bool> entropy;
+  std::optional<bool> expandable_segments;
 
   // Generate.
   double memory_fraction = 0.9;
@@ -169,8 +178,10 @@ struct Execution {
   int max_model_len = 0;  ///< 0 is the workload's longest sequence.
   Precision kv_precision = Precision::bf16;
   bool cuda_graph = true;
+  int largest_graph = 0;  ///< If positive, only steps of up to so many tokens replay a CUDA graph.
   bool prefix_cache = true;
   bool attention_dp = false;
+  std::optional<Routing> routing;
 
   int devices_per_stage() const { return mesh.size() / pp; }
   Mesh stage_mesh(int stage) const { return mesh.slice(stage * devices_per_stage(), devices_per_stage()); }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "models/behaviour.h"
 #include "models/constants.h"
 #include "models/execution.h"
 #include "topology/cluster.h"
@@ -13,6 +14,8 @@ struct RpcSetup {
   const Execution& execution;
   RpcType type = RpcType::train;
   const Constants& constants;
+  Behaviour behaviour;
+  bool is_trained = true;  ///< Whether any RPC trains this model.
 
   const Device& device() const { return cluster.pool_of(execution.mesh.first_device()).device; }
 };

@@ -206,8 +206,11 @@ ModelShape glm4_moe(const Config& config) {
 
 ModelShape gpt_oss(const Config& config) {
   const ModelShape usual{.head_dim = 64, .mlp_bias = true, .router_bias = true, .attention_sinks = true};
-  const ModelShape shape =
-      with_window(with_attention_bias(decoder(config, usual), config, true), config, 128, 2);
+  ModelShape shape = with_window(with_attention_bias(decoder(config, usual), config, true), config, 128, 2);
+  const Node* quantization = config.find("quantization_config");
+  const Node* method = quantization != nullptr ? quantization->find("quant_method") : nullptr;
+  if (method != nullptr && method->scalar == name_of(Quantization::mxfp4))
+    shape.quantization = Quantization::mxfp4;
   return with_experts(shape, config, "num_local_experts", "intermediate_size");
 }
 

@@ -26,6 +26,9 @@ class ScenarioReader {
     require_keys(root_, {"cluster", "models"});
     if (!root_.has("algorithm"))
       require_keys(root_, {"rpcs"}, "unless `algorithm` writes them, as in algorithm: grpo");
+    scenario_.software = usual_software(scenario_.framework->releases);
+    section("software",
+            [&](const Field& field) { scenario_.software = read_software(field, *scenario_.framework); });
     section("cluster", [&](const Field& field) { scenario_.cluster = read_cluster(field); });
     section("models", [&](const Field& field) { read_models(field); });
     section("algorithm", [&](const Field& field) { write_out_algorithm(field); });
@@ -43,6 +46,7 @@ class ScenarioReader {
     }
     if (scenario_.is_placed()) check_copies(root_, scenario_);
     warn_of_idle_settings(root_, scenario_);
+    section("software", [&](const Field& field) { warn_of_idle_software(field, scenario_); });
     diagnostics_.throw_errors();
     return std::move(scenario_);
   }

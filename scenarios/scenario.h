@@ -40,6 +40,7 @@ struct Rpc {
 struct Scenario {
   std::string name;
   const Framework* framework = kBareBackends;  ///< It is never null.
+  Software software = usual_software({});
   Cluster cluster;
   std::vector<Model> models;
   Workload workload;
@@ -49,6 +50,10 @@ struct Scenario {
   ConstantValues calibration;
 
   const ModelShape& shape_of(const Rpc& rpc) const { return models[rpc.model].shape; }
+  bool trains(int model) const {
+    return std::any_of(rpcs.begin(), rpcs.end(),
+                       [&](const Rpc& rpc) { return rpc.model == model && rpc.type == RpcType::train; });
+  }
   bool is_placed() const {
     return std::all_of(rpcs.begin(), rpcs.end(),
                        [](const Rpc& rpc) { return rpc.type == RpcType::host || rpc.placement; });

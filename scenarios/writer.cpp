@@ -29,7 +29,8 @@ Node as_written(Node document) {
   for (Node& item : document.items) item = as_written(std::move(item));
   for (Entry& entry : document.entries) {
     if (entry.key == "config" || entry.key == "file") make_absolute(entry.value);
-    entry.value = as_written(std::move(entry.value));
+    // A release is text: 0.10 is not 0.1.
+    if (entry.key != "software") entry.value = as_written(std::move(entry.value));
   }
   return document;
 }

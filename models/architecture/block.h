@@ -84,6 +84,7 @@ struct Operation {
   Work work;
   ValueList saved;  ///< Kept for the backward pass.
   Size backward_scratch;
+  MemoryKind scratch_kind = MemoryKind::buffers;
   InputGradient input_gradient = InputGradient::new_tensor;
   Recomputed recomputed = Recomputed::no;
   int kernels = 1;

@@ -75,6 +75,17 @@ int ModuleTree::repeats(int block) const {
   return static_cast<int>(std::count(block_of_layer.begin(), block_of_layer.end(), block));
 }
 
+double ModuleTree::whole_parameters() const {
+  double count = 0;
+  for (int block = 0; block < block_count(); ++block) {
+    const int times = repeats(block);
+    for (const Parameter& parameter : blocks[block].parameters) {
+      if (!parameter.tied && !parameter.adapter) count += times * parameter.tensor.whole_elements();
+    }
+  }
+  return count;
+}
+
 int ModuleTree::window() const {
   int window = kEveryToken;
   for (const Block& block : blocks) {
@@ -89,8 +100,8 @@ int ModuleTree::window() const {
 }
 
 ModuleTree build_tree(const ModelShape& shape, const Execution& execution, RpcType type,
-                      const Constants& constants) {
-  const BlockOptions options(shape, execution, type, constants);
+                      const Constants& constants, const PassBehaviour& behaviour) {
+  const BlockOptions options(shape, execution, type, constants, behaviour);
   ModuleTree tree;
   tree.grid = options.grid;
   BlockBuilder embedding("embedding", options, tree.misfits);
@@ -110,15 +121,7 @@ ModuleTree build_tree(const ModelShape& shape, const Execution& execution, RpcTy
 
 std::int64_t count_parameters(const ModelShape& shape) {
   if (!shape.known()) return 0;
-  const ModuleTree tree = build_tree(shape, {}, RpcType::infer);
-  double count = 0;
-  for (int block = 0; block < tree.block_count(); ++block) {
-    for (const Parameter& parameter : tree.blocks[block].parameters) {
-      if (!parameter.tied && !parameter.adapter)
-        count += tree.repeats(block) * parameter.tensor.whole_elements();
-    }
-  }
-  return std::llround(std::min(count, 9e18));
+  return std::llround(std::min(build_tree(shape, {}, RpcType::infer).whole_parameters(), 9e18));
 }
 
 }  // namespace sim

@@ -3,7 +3,7 @@
 #include <boost/container/small_vector.hpp>
 
 #include "models/architecture/block.h"
-#include "models/constants.h"
+#include "models/setup.h"
 
 namespace sim {
 
@@ -50,13 +50,18 @@ struct ModuleTree {
   BlockParameters parameters_of(const BlockCounts& counts) const;
   /// How often `block` runs in the whole model.
   int repeats(int block) const;
+  /// Counts the whole model: a tied matrix once, and no adapters.
+  double whole_parameters() const;
   /// Gives the window that loads must be summed with: that of the layers which have one.
   int window() const;
 };
 
 /// `shape` must be known. An illegal layout still gives a tree, with `misfits` or without stages.
 ModuleTree build_tree(const ModelShape& shape, const Execution& execution, RpcType type,
-                      const Constants& constants = {});
+                      const Constants& constants = {}, const PassBehaviour& behaviour = {});
+inline ModuleTree build_tree(const RpcSetup& setup) {
+  return build_tree(setup.shape, setup.execution, setup.type, setup.constants, setup.behaviour.pass);
+}
 
 /// The whole text model, a tied matrix counted once and adapters left out; 0 if it has no shape.
 std::int64_t count_parameters(const ModelShape& shape);

@@ -47,7 +47,8 @@ ModelShape shape_of_row(const TableRow& row) {
                    .top_k = count("top_k"),
                    .expert_ffn = count("expert_ffn"),
                    .shared_experts = count("shared_experts"),
-                   .dense_layers = count("dense_layers")};
+                   .dense_layers = count("dense_layers"),
+                   .quantization = has("mxfp4") ? Quantization::mxfp4 : Quantization::none};
   if (count("kv_rank") > 0) {
     shape.mla = {count("q_rank"), count("kv_rank"), count("nope_dim"), count("rope_dim"), count("v_dim")};
   }

@@ -13,6 +13,10 @@ namespace sim {
 enum class Head : std::uint8_t { lm, value };
 constexpr auto names_of(Head /*tag*/) { return std::to_array<std::string_view>({"lm", "value"}); }
 
+/// How a checkpoint was published. MXFP4 applies to the routed experts alone.
+enum class Quantization : std::uint8_t { none, mxfp4 };
+constexpr auto names_of(Quantization /*tag*/) { return std::to_array<std::string_view>({"none", "mxfp4"}); }
+
 /// The sizes of multi-head latent attention. A `q_rank` of 0 projects queries directly.
 struct LatentShape {
   int q_rank = 0;
@@ -55,6 +59,7 @@ struct ModelShape {
   int shared_experts = 0;
   int dense_layers = 0;
   std::optional<LatentShape> mla;
+  Quantization quantization = Quantization::none;
   Head head = Head::lm;
   int lora_rank = 0;
 

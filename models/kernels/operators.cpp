@@ -1,6 +1,6 @@
 #include "models/kernels/operators.h"
 
-#include "models/architecture/modules/builder.h"
+#include "models/memory/model_state.h"
 
 namespace sim {
 namespace {
@@ -99,8 +99,9 @@ void OperatorTimer::add(const Matmul& matmul, const Running& running) const {
   const double element = matmul.fp8 ? 1 : kHalfBytes;
   const double activations = rows * (matmul.k * element + matmul.n * kHalfBytes);
   const int kernels = running.operation.kernels;
+  const double stored = matmul.routed_share > 0 && has_mxfp4_experts(setup_) ? kMxfp4Bytes : element;
   add_kernels(running.forward,
-              slowdown * product(rows * matmul.n, matmul.k, activations + weights * element, rate), kernels);
+              slowdown * product(rows * matmul.n, matmul.k, activations + weights * stored, rate), kernels);
   if (!trains_) return;
   add_kernels(running.backward,
               slowdown * product(rows * matmul.k, matmul.n, activations + weights * element, rate), kernels);

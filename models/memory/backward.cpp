@@ -118,7 +118,7 @@ class BackwardWriter {
       }
     }
     if (operation.backward_scratch.grows() || operation.backward_scratch.fixed > 0) {
-      back.outputs.push_back(flow_.add({operation.backward_scratch, MemoryKind::buffers}));
+      back.outputs.push_back(flow_.add({operation.backward_scratch, operation.scratch_kind, false}));
     }
     flow_.instructions.push_back(back);
   }

@@ -9,8 +9,15 @@ namespace {
 
 BlockMemory at_peak_of(const Dataflow& flow, std::span<const Lifetime> lifetimes, const Load& load) {
   const Peak peak = find_peak(flow, lifetimes, load, flow.all_instructions());
-  return {.at_peak = live_during(peak.instruction, flow, lifetimes, load),
-          .peak_operation = flow.instructions[peak.instruction].name};
+  BlockMemory memory{.at_peak = live_during(peak.instruction, flow, lifetimes, load),
+                     .peak_operation = flow.instructions[peak.instruction].name};
+  for (std::size_t index = 0; index < lifetimes.size(); ++index) {
+    // Scratch space stands for several tensors, none of which is larger than what it is made from.
+    const Value& value = flow.values[index];
+    if (value.has_gradient)
+      memory.largest_tensor = std::max(memory.largest_tensor, lifetimes[index].bytes(value, load));
+  }
+  return memory;
 }
 
 /// The module of the first operation that saves `value`; the block itself if it is kept for recomputation.

@@ -15,6 +15,7 @@ struct BlockMemory {
   Size saved;         ///< From its forward pass until its backward pass.
   Footprint at_peak;  ///< While it runs, what it saved included.
   std::string_view peak_operation;
+  double largest_tensor = 0;
 };
 
 /// If `saved_by_module` is given, it receives an entry for each module: what that module's own operations

@@ -71,8 +71,10 @@ MemoryNode stage_node(const RpcSetup& setup, const ModuleTree& tree, int stage, 
 
 void describe_peak(const StagePeak& peak, const RpcSetup& setup, const ModuleTree& tree, const Load& load,
                    StageTree& stage) {
-  const Block& block = tree.blocks[peak.block];
   stage.in_flight = peak.in_flight;
+  stage.peak_in = peak.operation;
+  if (peak.block == StagePeak::kNoBlock) return;
+  const Block& block = tree.blocks[peak.block];
   stage.peak_in = fmt::format("{}: {}", block.name(), peak.operation);
   if (block.chunkable.size() == 0 || chunked_forward(block, peak.block, setup.execution, load)) return;
   if (const std::optional<InstructionRange> region = find_region(block.forward, load, block.chunkable)) {
@@ -92,19 +94,20 @@ void describe_peak(const StagePeak& peak, const RpcSetup& setup, const ModuleTre
 
 MemoryTree memory_tree(const RpcSetup& setup, const Sequences& sequences) {
   const Execution& execution = setup.execution;
-  const ModuleTree tree = build_tree(setup.shape, execution, setup.type, setup.constants);
+  const ModuleTree tree = build_tree(setup);
   if (setup.type == RpcType::generate) {
     MemoryTree all{.tokens = 1.0 * execution.max_batched_tokens / execution.cp};
     for (int stage = 0; stage < execution.pp; ++stage)
       all.stages.push_back({stage_node(setup, tree, stage, {.tokens = all.tokens})});
     return all;
   }
-  const Batching batching = plan_batches(sequences, execution, setup.type, tree.window());
+  const Batching batching = plan_batches(sequences, setup, tree.window());
   const PassMemory memory(setup, tree, batching);
-  MemoryTree all{.tokens = batching.worst.tokens};
+  MemoryTree all{.tokens = batching.fullest.worst.tokens};
   for (int index = 0; index < execution.pp; ++index) {
-    StageTree& stage = all.stages.emplace_back(StageTree{stage_node(setup, tree, index, batching.worst)});
-    describe_peak(memory.stage(index), setup, tree, batching.worst, stage);
+    StageTree& stage =
+        all.stages.emplace_back(StageTree{stage_node(setup, tree, index, batching.fullest.worst)});
+    describe_peak(memory.stage(index), setup, tree, batching.fullest.worst, stage);
   }
   return all;
 }

@@ -1,16 +1,11 @@
 #include "models/memory/pass_memory.h"
 
-#include <utility>
-
-#include "models/architecture/modules/builder.h"
+#include "models/memory/host_memory.h"
+#include "models/memory/model_state.h"
 #include "models/pipeline.h"
 
 namespace sim {
 namespace {
-
-constexpr double kAdamMomentBytes = 8;
-
-bool is_fsdp(const Execution& execution) { return execution.backend == Backend::fsdp; }
 
 /// The largest `measure(block)` among the kinds of layer in `counts`.
 template <class Measure>
@@ -24,52 +19,38 @@ double largest_layer(const BlockCounts& counts, Measure measure) {
 
 }  // namespace
 
-double weight_bytes(const BlockParameters& parameters, const Execution& execution) {
-  const bool fp8 = execution.precision == Precision::fp8;
-  if (is_engine(execution.backend))
-    return kHalfBytes * parameters.all.total() - (fp8 ? parameters.quantizable : 0);
-  // FSDP's shards are the fp32 master weights. Megatron's fp8 weights and their transpose take two bytes too.
-  const ZeroSharding zero(execution);
-  return (is_fsdp(execution) ? kFloatBytes : kHalfBytes) * zero.share(parameters.all, zero.shards_weights());
-}
-
 PassMemory::PassMemory(const RpcSetup& setup, const ModuleTree& tree, const Batching& batching)
     : setup_(setup),
+      behaviour_(setup.behaviour.pass),
       tree_(tree),
-      batching_(batching),
+      loads_(batching.fullest),
+      micro_batches_(batching.most_micro_batches),
       zero_(setup.execution),
       trains_(setup.type == RpcType::train),
-      typical_(batching.classes.front().load) {
-  for (const MicroBatchClass& entry : batching.classes) {
-    if (entry.load.tokens > typical_.tokens) typical_ = entry.load;
-  }
+      is_fsdp_(setup.execution.backend == Backend::fsdp),
+      accumulates_(micro_batches_ > 1 || loads_.share.tokens > loads_.worst.tokens),
+      gathers_ends_apart_(behaviour_.wraps_embedding_and_head && !setup.shape.tied_embeddings) {
   for (int index = 0; index < tree.block_count(); ++index) {
     const Block& block = tree.blocks[index];
-    const std::optional<Dataflow> chunked = chunked_forward(block, index, setup.execution, batching.worst);
+    const std::optional<Dataflow> chunked = chunked_forward(block, index, setup.execution, loads_.worst);
     const Dataflow& forward = chunked ? *chunked : block.forward;
     int checkpointed = 0;
     for (const BlockCounts& counts : tree.stages) checkpointed += counts.checkpointed[index];
-    if (checkpointed > 0) checkpointed_[index] = block_memory(block, forward, batching.worst, trains_, true);
+    if (checkpointed > 0) checkpointed_[index] = block_memory(block, forward, loads_.worst, trains_, true);
     if (checkpointed < tree.repeats(index))
-      plain_[index] = block_memory(block, forward, batching.worst, trains_, false);
+      plain_[index] = block_memory(block, forward, loads_.worst, trains_, false);
   }
 }
 
-double PassMemory::gradient_bytes(const BlockParameters& parameters) const {
-  return bytes_of(setup_.execution.gradient_precision) *
-         zero_.share(parameters.trainable, zero_.shards_gradients());
-}
-
-Footprint PassMemory::model_state(const BlockParameters& parameters) const {
-  Footprint state;
-  state.add(MemoryKind::weights, weight_bytes(parameters, setup_.execution));
-  if (!trains_) return state;
-  const bool fsdp = is_fsdp(setup_.execution);
-  // Megatron allocates its gradient buffer once. FSDP frees its gradients after each step.
-  if (!fsdp) state.add(MemoryKind::gradients, gradient_bytes(parameters));
-  const double bytes_each = kAdamMomentBytes + (fsdp ? 0 : kFloatBytes);
-  state.add(MemoryKind::optimizer, bytes_each * zero_.share(parameters.trainable, zero_.shards_optimizer()));
-  return state;
+/// Megatron's gradients are static. FSDP's are its shards, unless it puts off their reduction. Then FSDP1
+/// adds them up unsharded in 16 bits, and FSDP2 in the precision that it reduces in.
+double PassMemory::gradients_between_micro_batches(const BlockParameters& parameters) const {
+  if (!trains_ || !is_fsdp_) return 0;
+  const double shards = behaviour_.streams_weights ? 0 : gradient_bytes(parameters, setup_);
+  if (!behaviour_.reduces_once_a_step || !accumulates_) return shards;
+  const double element =
+      behaviour_.fsdp_version == 1 ? kHalfBytes : bytes_of(setup_.execution.gradient_precision);
+  return std::max(shards, element * parameters.trainable.total());
 }
 
 double PassMemory::saved_by(const BlockCounts& counts, const Load& load) const {
@@ -83,33 +64,44 @@ double PassMemory::saved_by(const BlockCounts& counts, const Load& load) const {
   return saved;
 }
 
-/// One micro-batch in flight is the worst there is, and the others are ordinary large ones.
+/// One micro-batch in flight is the worst there is, and the others are usual ones. Together they are no more
+/// than the replica has.
 double PassMemory::saved_in_flight(int stage) const {
   const Execution& execution = setup_.execution;
+  const BlockCounts& counts = tree_.stages[stage];
   boost::container::small_vector<double, 16> saved;
-  for (int round = 0; round < execution.vpp; ++round) {
-    saved.push_back(saved_by(tree_.virtual_stages[round * execution.pp + stage], typical_));
-  }
-  return most_in_flight({saved.data(), saved.size()}, stage, execution.pp, batching_.most_micro_batches) +
-         saved_by(tree_.stages[stage], batching_.worst) - saved_by(tree_.stages[stage], typical_);
+  for (int round = 0; round < execution.vpp; ++round)
+    saved.push_back(saved_by(tree_.virtual_stages[round * execution.pp + stage], loads_.usual));
+  const double usual_ones = most_in_flight({saved.data(), saved.size()}, stage, execution.pp, micro_batches_);
+  return std::min(saved_by(counts, loads_.share),
+                  usual_ones + saved_by(counts, loads_.worst) - saved_by(counts, loads_.usual));
 }
 
-/// 16-bit copies of weights that are stored sharded or in fp32.
+/// Activation offload is double-buffered, so it leaves this much on the device.
+double PassMemory::saved_by_two_layers(const BlockCounts& counts) const {
+  return 2 * largest_layer(counts, [&](int block) {
+           return (counts.checkpointed[block] < counts.all[block] ? plain_ : checkpointed_)[block].saved.at(
+               loads_.worst);
+         });
+}
+
+/// These are 16-bit copies of weights that are stored sharded or in fp32.
 double PassMemory::weight_buffers(const BlockCounts& counts, int running_block) const {
-  if (!zero_.gathers_each_layer()) {
-    return is_fsdp(setup_.execution) ? kHalfBytes * tree_.parameters_of(counts).all.total() : 0;
-  }
+  if (!zero_.gathers_each_layer()) return is_fsdp_ ? kHalfBytes * tree_.parameters_of(counts).all.total() : 0;
   const auto gathered = [&](int block) {
     return counts.all[block] > 0 ? kHalfBytes * tree_.parameters[block].all.total() : 0;
   };
-  // The embedding and the head are one unit, gathered throughout; the running head counts its own weight.
-  const double outermost =
-      gathered(kEmbeddingBlock) + (running_block == kHeadBlock ? 0 : gathered(kHeadBlock));
+  // The embedding and the head are usually one unit, gathered throughout. A running head counts its own
+  // weight.
+  const auto end = [&](int block) {
+    return gathers_ends_apart_ && block != running_block ? 0 : gathered(block);
+  };
+  const double ends = end(kEmbeddingBlock) + (running_block == kHeadBlock ? 0 : end(kHeadBlock));
   const int layers = running_block >= kFirstLayerBlock ? 2 : 1;  // The next is prefetched.
-  return outermost + layers * largest_layer(counts, gathered);
+  return ends + layers * largest_layer(counts, gathered);
 }
 
-/// Weight gradients on their way to where they accumulate.
+/// These are weight gradients on their way to where they accumulate.
 double PassMemory::gradient_buffers(const BlockCounts& counts, int running_block) const {
   if (!trains_) return 0;
   const Execution& execution = setup_.execution;
@@ -117,7 +109,7 @@ double PassMemory::gradient_buffers(const BlockCounts& counts, int running_block
     return counts.all[block] > 0 ? tree_.parameters[block].trainable.total() : 0;
   };
   if (!zero_.shards_gradients()) {
-    if (is_fsdp(execution)) return kHalfBytes * elements(running_block);
+    if (is_fsdp_) return kHalfBytes * elements(running_block);
     // Transformer Engine accumulates in place, but keeps a stand-in gradient for each shape of weight.
     const double local_experts = std::max(1, setup_.shape.experts / execution.ep);
     return kHalfBytes * largest_layer(counts, [&](int block) {
@@ -125,24 +117,34 @@ double PassMemory::gradient_buffers(const BlockCounts& counts, int running_block
              return trainable.dense + trainable.expert / local_experts;
            });
   }
-  // A unit's whole 16-bit gradient is copied into the buffer that is reduce-scattered. The head's waits for
-  // the embedding's.
-  const double in_transit = kHalfBytes + bytes_of(execution.gradient_precision);
+  // A unit's whole 16-bit gradient is copied into the buffer that is reduce-scattered. If the head is in the
+  // embedding's unit, its gradient waits for that.
   if (running_block == kHeadBlock) return 0;
-  if (running_block == kEmbeddingBlock)
-    return in_transit * (elements(kEmbeddingBlock) + elements(kHeadBlock));
+  const double in_transit = kHalfBytes + bytes_of(execution.gradient_precision);
+  const double waiting = gathers_ends_apart_ ? 0 : elements(kHeadBlock);
+  if (running_block == kEmbeddingBlock) return in_transit * (elements(kEmbeddingBlock) + waiting);
   const bool head_is_embedding = setup_.shape.tied_embeddings && execution.pp == 1;
   return in_transit * elements(running_block) +
-         kHalfBytes * elements(head_is_embedding ? kEmbeddingBlock : kHeadBlock);
+         kHalfBytes * (head_is_embedding ? elements(kEmbeddingBlock) : waiting);
 }
 
-StagePeak PassMemory::stage(int index) const {
+double PassMemory::largest_tensor(const BlockCounts& counts) const {
+  double largest = 0;
+  for (int block = 0; block < tree_.block_count(); ++block) {
+    if (counts.all[block] > 0)
+      largest = std::max({largest, plain_[block].largest_tensor, checkpointed_[block].largest_tensor});
+  }
+  return largest;
+}
+
+///   peak = the most, over blocks, of the block's own peak + what the others saved + buffers + gradients
+StagePeak PassMemory::peak_of_passes(int index, const BlockParameters& parameters) const {
   const BlockCounts& counts = tree_.stages[index];
-  const BlockParameters parameters = tree_.parameters_of(counts);
-  const double own_saved = saved_by(counts, batching_.worst);
-  const double in_flight = trains_ ? saved_in_flight(index) : 0;
-  const double gradients = trains_ && is_fsdp(setup_.execution) ? gradient_bytes(parameters) : 0;
-  const bool accumulates = batching_.most_micro_batches > 1;
+  const double own_saved = saved_by(counts, loads_.worst);
+  const double all_saved = trains_ ? saved_in_flight(index) : 0;
+  const double in_flight =
+      setup_.execution.activation_offload ? std::min(all_saved, saved_by_two_layers(counts)) : all_saved;
+  const double gradients = gradients_between_micro_batches(parameters);
 
   StagePeak peak;
   double most = -1;
@@ -159,28 +161,86 @@ StagePeak PassMemory::stage(int index) const {
     if (has_gradients) peak.memory.active.add(MemoryKind::gradients, gradients);
   };
   const double other_micro_batches = std::max(0.0, in_flight - own_saved);
-  if (counts.all[kHeadBlock] > 0) consider(kHeadBlock, plain_[kHeadBlock], in_flight, accumulates);
+  if (counts.all[kHeadBlock] > 0) consider(kHeadBlock, plain_[kHeadBlock], in_flight, accumulates_);
   for (int block = kFirstLayerBlock; block < tree_.block_count(); ++block) {
     for (const bool checkpointed : {false, true}) {
       if ((checkpointed ? counts.checkpointed[block] : counts.all[block] - counts.checkpointed[block]) == 0)
         continue;
       const BlockMemory& running = checkpointed ? checkpointed_[block] : plain_[block];
       // The backward pass starts with all activations, and ends with all gradients.
-      consider(block, running, std::max(0.0, in_flight - running.saved.at(batching_.worst)), accumulates);
-      if (!accumulates) consider(block, running, other_micro_batches, true);
+      consider(block, running, std::max(0.0, in_flight - running.saved.at(loads_.worst)), accumulates_);
+      if (!accumulates_) consider(block, running, other_micro_batches, true);
     }
   }
   if (counts.all[kEmbeddingBlock] > 0)
     consider(kEmbeddingBlock, plain_[kEmbeddingBlock], other_micro_batches, true);
+  peak.in_flight = own_saved > 0 ? in_flight / own_saved : 0;
+  peak.memory.host.always = Bytes::nearest(all_saved - in_flight);
+  return peak;
+}
 
+/// Megatron's step works in place on its static state.
+Footprint PassMemory::during_optimizer_step(const BlockParameters& parameters) const {
+  Footprint added;
+  if (!trains_ || !is_fsdp_ || setup_.execution.cpu_optimizer) return added;
+  added.add(MemoryKind::gradients, gradient_bytes(parameters, setup_));
+  const double updated = zero_.share(parameters.trainable, zero_.shards_optimizer());
+  if (behaviour_.optimizer_copies_shards)
+    added.add(MemoryKind::buffers, ElementBytes(setup_).moment * updated);
+  return added;
+}
+
+/// FSDP brings each unit to the device whole, in its stored precision, and copies it to cut out the shard. A
+/// trained model's shards all come there once, even if they are streamed later. This gives the excess over
+/// `held`.
+Footprint PassMemory::during_loading(const BlockCounts& counts, const BlockParameters& parameters,
+                                     Bytes held) const {
+  Footprint added;
+  if (!trains_ || !is_fsdp_) return added;
+  const auto elements = [&](int block) {
+    return counts.all[block] > 0 ? tree_.parameters[block].all.total() : 0;
+  };
+  const double unit =
+      std::max({largest_layer(counts, elements), elements(kEmbeddingBlock), elements(kHeadBlock)});
+  const double loading = weight_bytes(parameters, setup_) + 2 * ElementBytes(setup_).weight * unit;
+  added.add(MemoryKind::buffers, std::max(0.0, loading - held.real()));
+  return added;
+}
+
+/// Before it fails, the allocator gives back every segment that is wholly free, or with expandable segments
+/// every free page. So a job needs what is live, and the free parts of segments that something small still
+/// pins:
+///   needed   = live + allocator_floor + fragmentation_share x the largest tensor (0 with expandable
+///   segments) reserved = live + allocator_floor + allocator_share x what a pass allocates and frees
+StagePeak PassMemory::stage(int index) const {
   const Constants& constants = setup_.constants;
+  const BlockCounts& counts = tree_.stages[index];
+  const BlockParameters parameters = tree_.parameters_of(counts);
+  const Footprint held = static_state(parameters, setup_);
+
+  StagePeak peak = peak_of_passes(index, parameters);
   Footprint& active = peak.memory.active;
   const double churned = (active.total() - active[MemoryKind::gradients]).real();
-  active.add(MemoryKind::allocator, constants.allocator_floor + constants.allocator_share * churned);
-  peak.memory.held = model_state(parameters);
-  if (setup_.execution.cpu_optimizer)
-    peak.memory.on_host = std::exchange(peak.memory.held[MemoryKind::optimizer], Bytes());
-  peak.in_flight = own_saved > 0 ? in_flight / own_saved : 0;
+  double most_live = active.total().real();
+  if (!behaviour_.expandable_segments)
+    active.add(MemoryKind::allocator, constants.fragmentation_share * largest_tensor(counts));
+  for (const auto& [moment, added] :
+       {std::pair("optimizer step", during_optimizer_step(parameters)),
+        {"loading the model", during_loading(counts, parameters, held.total())}}) {
+    most_live = std::max(most_live, added.total().real());
+    if (added.total() <= active.total()) continue;
+    active = added;
+    peak.block = StagePeak::kNoBlock;
+    peak.operation = moment;
+  }
+  const double reserved = most_live + constants.allocator_share * churned;
+  peak.memory.cached = Bytes::nearest(std::max(0.0, reserved - active.total().real()));
+  active.add(MemoryKind::allocator, constants.allocator_floor);
+
+  peak.memory.held = held;
+  const Bytes offloaded_activations = peak.memory.host.always;
+  peak.memory.host = host_memory(setup_, tree_, counts);
+  peak.memory.host.always += offloaded_activations;
   return peak;
 }
 

@@ -9,18 +9,19 @@
 
 namespace sim {
 
-/// The weights of one stage as its backend stores them, in bytes a device.
-double weight_bytes(const BlockParameters& parameters, const Execution& execution);
-
 /// How a stage's peak comes about.
 struct StagePeak {
+  static constexpr int kNoBlock = -1;
+
   StageMemory memory;
-  int block = 0;  ///< The one that is running.
+  int block =
+      kNoBlock;  ///< This one is running. None is during the optimizer step or the loading of the model.
   std::string_view operation;
-  double in_flight = 0;  ///< Micro-batches' worth of the stage's saved activations.
+  double in_flight = 0;  ///< So many micro-batches' worth of the stage's activations are saved.
 };
 
-/// It refers to its arguments.
+/// Finds the moment at which a stage needs most, among the blocks of its passes, the optimizer step and the
+/// loading of the model. It refers to its arguments.
 class PassMemory {
  public:
   PassMemory(const RpcSetup& setup, const ModuleTree& tree, const Batching& batching);
@@ -28,19 +29,27 @@ class PassMemory {
   StagePeak stage(int index) const;
 
  private:
-  Footprint model_state(const BlockParameters& parameters) const;
-  double gradient_bytes(const BlockParameters& parameters) const;
+  StagePeak peak_of_passes(int index, const BlockParameters& parameters) const;
+  double gradients_between_micro_batches(const BlockParameters& parameters) const;
   double saved_by(const BlockCounts& counts, const Load& load) const;
   double saved_in_flight(int stage) const;
+  double saved_by_two_layers(const BlockCounts& counts) const;
   double weight_buffers(const BlockCounts& counts, int running_block) const;
   double gradient_buffers(const BlockCounts& counts, int running_block) const;
+  double largest_tensor(const BlockCounts& counts) const;
+  Footprint during_optimizer_step(const BlockParameters& parameters) const;
+  Footprint during_loading(const BlockCounts& counts, const BlockParameters& parameters, Bytes held) const;
 
   const RpcSetup& setup_;
+  const PassBehaviour& behaviour_;
   const ModuleTree& tree_;
-  const Batching& batching_;
+  const FullestLoads& loads_;
+  int micro_batches_;
   ZeroSharding zero_;
   bool trains_;
-  Load typical_;
+  bool is_fsdp_;
+  bool accumulates_;  ///< Whether an optimizer step may have several micro-batches.
+  bool gathers_ends_apart_;
   std::array<BlockMemory, kMostBlocks> plain_;
   std::array<BlockMemory, kMostBlocks> checkpointed_;
 };

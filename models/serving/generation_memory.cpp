@@ -1,24 +1,81 @@
 #include "models/serving/generation_memory.h"
 
-#include "models/memory/pass_memory.h"
+#include "models/memory/block_memory.h"
+#include "models/memory/host_memory.h"
+#include "models/memory/model_state.h"
 #include "sim/base/quantity_text.h"
 #include "sim/base/text.h"
 
 namespace sim {
 namespace {
 
-/// The engine measures this at start-up, on a step of max_batched_tokens that samples max_sequences tokens.
-Footprint workspace_of(const BlockCounts& counts, const ModuleTree& tree, const Execution& execution) {
+/// The engine measures this at start-up, on a step of T = max_batched_tokens that samples S = max_sequences
+/// tokens. Every tp rank samples from the whole vocabulary V, while the last hidden states are still alive:
+///   workspace = max(the peak of a layer, sampler_bytes x S x V + 2 x T x hidden)
+/// Where the experts keep their workspace, it adds to the second term.
+Footprint workspace_of(const BlockCounts& counts, const ModuleTree& tree, const RpcSetup& setup) {
+  const Execution& execution = setup.execution;
+  const EngineBehaviour& behaviour = setup.behaviour.engine;
+  const double tokens = 1.0 * execution.max_batched_tokens / execution.cp;
   Footprint largest;
+  bool has_experts = false;
   for (int block = 0; block < tree.block_count(); ++block) {
-    if (counts.all[block] == 0) continue;
-    const double tokens = block == kHeadBlock ? execution.max_sequences : execution.max_batched_tokens;
+    if (counts.all[block] == 0 || block == kHeadBlock) continue;
     const Block& running = tree.blocks[block];
-    const Footprint live =
-        block_memory(running, running.forward, {.tokens = tokens / execution.cp}, false, false).at_peak;
+    const Footprint live = block_memory(running, running.forward, {.tokens = tokens}, false, false).at_peak;
     if (live.total() > largest.total()) largest = live;
+    has_experts |= tree.parameters[block].all.expert > 0;
   }
-  return largest;
+  if (counts.all[kHeadBlock] == 0) return largest;
+  const double sampled = 1.0 * execution.max_sequences / (execution.attention_dp ? execution.tp : 1);
+  Footprint sampling;
+  sampling.add(MemoryKind::logits, behaviour.sampler_bytes * sampled * setup.shape.vocab);
+  sampling.add(MemoryKind::activations, kHalfBytes * tokens * setup.shape.hidden);
+  if (has_experts && behaviour.keeps_expert_workspace) sampling += largest;
+  return sampling.total() > largest.total() ? sampling : largest;
+}
+
+/// Each meaning of the share comes to
+///   cache = memory_fraction x whole - taken.
+struct Share {
+  double whole = 0;
+  double taken = 0;
+};
+
+Share share_of(const RpcSetup& setup, double weights, double workspace) {
+  const double total = setup.device().memory.real();
+  if (!is_engine(setup.execution.backend)) return {total, weights + workspace};
+  const EngineBehaviour& behaviour = setup.behaviour.engine;
+  const EngineRuntime runtime(setup);
+  const double context = setup.constants.context_memory;
+  switch (behaviour.share) {
+    case ShareMeaning::weights_and_cache_of_free: return {total - context - runtime.communicators, weights};
+    case ShareMeaning::cache_of_free:
+      return {total - (runtime.total() - runtime.context + context) - weights - workspace, 0};
+    case ShareMeaning::all_of_total: break;
+  }
+  return {total, weights + workspace + runtime.libraries + runtime.communicators +
+                     (behaviour.context_is_in_the_share ? context : 0) +
+                     (behaviour.graphs_are_in_the_share ? runtime.graphs : 0)};
+}
+
+std::string why_too_small(const RpcSetup& setup, const Share& share, double weights, double longest,
+                          double needed) {
+  const auto text = [](double bytes) { return rounded_text(Bytes::nearest(std::max(0.0, bytes))); };
+  const double fraction = setup.execution.memory_fraction;
+  const std::string sequence = fmt::format("one sequence of {} tokens", longest);
+  const double least = share.whole > 0 ? std::ceil(100 * (share.taken + needed) / share.whole) / 100 : 2;
+  const std::string remedy = least <= 1 ? fmt::format("that needs {:.2f}", least) : "no share is enough";
+  if (share.taken == 0) {
+    return fmt::format(
+        "memory_fraction {} of the {} that weights and workspace leave gives {} a device, but {} takes {}; "
+        "{}",
+        fraction, text(share.whole), text(fraction * share.whole), sequence, text(needed), remedy);
+  }
+  const std::string workspace =
+      share.taken > weights ? fmt::format(", workspace {}", text(share.taken - weights)) : "";
+  return fmt::format("memory_fraction {} gives {} a device, but weights take {}{} and {} {}; {}", fraction,
+                     text(fraction * share.whole), text(weights), workspace, sequence, text(needed), remedy);
 }
 
 KvCache empty_cache_of(const BlockCounts& counts, const ModuleTree& tree, const RpcSetup& setup) {
@@ -36,10 +93,15 @@ KvCache empty_cache_of(const BlockCounts& counts, const ModuleTree& tree, const 
 
 }  // namespace
 
+EngineRuntime::EngineRuntime(const RpcSetup& setup)
+    : context(setup.behaviour.engine.shares_a_process ? 0 : setup.constants.context_memory),
+      libraries(setup.constants.runtime_memory),
+      communicators(setup.execution.mesh.size() > setup.execution.dp ? setup.constants.communicator_memory
+                                                                     : 0),
+      graphs(setup.execution.cuda_graph ? setup.constants.graph_memory : 0) {}
+
 GenerationMemory generation_memory(const RpcSetup& setup, const ModuleTree& tree, const Workload& workload) {
   const Execution& execution = setup.execution;
-  const double device_memory = setup.device().memory.real();
-  const double share = execution.memory_fraction * device_memory;
   const double longest = execution.max_model_len > 0 ? execution.max_model_len : workload.longest_sequence();
   // Under attention_dp one request's cache lies on one rank, so every rank must have room for it.
   const double longest_at_once = execution.attention_dp ? execution.tp : 1;
@@ -50,23 +112,19 @@ GenerationMemory generation_memory(const RpcSetup& setup, const ModuleTree& tree
   double least_room = std::numeric_limits<double>::infinity();
   for (const BlockCounts& counts : tree.stages) {
     StageMemory& stage = memory.stages.emplace_back();
-    stage.held.add(MemoryKind::weights, weight_bytes(tree.parameters_of(counts), execution));
-    Footprint pool = workspace_of(counts, tree, execution);
-    const Bytes taken = stage.held.total() + pool.total();
+    const double weights = weight_bytes(tree.parameters_of(counts), setup);
+    stage.held.add(MemoryKind::weights, weights);
+    stage.host = host_memory(setup, tree, counts);
+    Footprint pool = workspace_of(counts, tree, setup);
+    const Share share = share_of(setup, weights, pool.total().real());
+    const double left = execution.memory_fraction * share.whole - share.taken;
     KvCache cache = empty_cache_of(counts, tree, setup);
-    cache.bytes = std::max(0.0, share - taken.real());
+    cache.bytes = std::max(0.0, left);
     const double needed = cache.bytes_for(longest, 1) * longest_at_once;
-    if (const double room = (share - taken.real()) / std::max(needed, 1.0); room < least_room && needed > 0) {
+    if (const double room = left / std::max(needed, 1.0); room < least_room && needed > 0) {
       least_room = room;
       memory.cache = cache;
-      if (room < 1) {
-        memory.problem = fmt::format(
-            "memory_fraction {} gives {} a device, but weights take {}, workspace {} and one sequence of {} "
-            "tokens {}; that needs {:.2f}",
-            execution.memory_fraction, rounded_text(Bytes::nearest(share)), rounded_text(stage.held.total()),
-            rounded_text(pool.total()), longest, rounded_text(Bytes::nearest(needed)),
-            std::ceil(100 * (taken.real() + needed) / device_memory) / 100);
-      }
+      if (room < 1) memory.problem = why_too_small(setup, share, weights, longest, needed);
     }
     // An engine claims its whole share at start-up. A trainer that generates allocates what the batch needs.
     const bool engine = is_engine(execution.backend);

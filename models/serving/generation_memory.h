@@ -1,4 +1,4 @@
-// The memory of a generate RPC: weights, workspace, and a KV cache in what is left of memory_fraction.
+// The memory of a generate RPC: weights, workspace, and a KV cache whose size follows from memory_fraction.
 #pragma once
 
 #include "models/architecture/module_tree.h"
@@ -8,6 +8,18 @@
 #include "models/workload/workload.h"
 
 namespace sim {
+
+/// What an engine's process holds on each device outside PyTorch's allocator, awake or asleep.
+struct EngineRuntime {
+  explicit EngineRuntime(const RpcSetup& setup);
+
+  double context = 0;
+  double libraries = 0;
+  double communicators = 0;
+  double graphs = 0;
+
+  double total() const { return context + libraries + communicators + graphs; }
+};
 
 struct GenerationMemory {
   std::vector<StageMemory> stages;

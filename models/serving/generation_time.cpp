@@ -62,10 +62,12 @@ class EngineStepTimer {
     }
     const Seconds sends = execution.pp * send_time(tokens * share * setup_.shape.hidden * kHalfBytes,
                                                    pipeline_, operators_.fabric());
+    const bool has_graph =
+        execution.cuda_graph && (execution.largest_graph == 0 || tokens <= execution.largest_graph);
     return {.compute = sum.compute,
             .tensor_communication = sum.tp + sum.cp + sends,
             .expert_communication = sum.ep,
-            .launching = execution.cuda_graph ? Seconds() : sum.launching,
+            .launching = has_graph ? Seconds() : sum.launching,
             .overhead = constants.host_slowdown *
                         Seconds(constants.step_overhead +
                                 sequences * (constants.sequence_overhead + constants.sampling_overhead)),
@@ -79,6 +81,25 @@ class EngineStepTimer {
   std::array<int, kMostBlocks> repeats_{};
   std::vector<EngineStepCost> decoding_;
 };
+
+/// Lists the `requests` of one replica. A batch is submitted at once, before any request has finished, so the
+/// least loaded replica is always the next in turn.
+void route_requests(const Sequences& sequences, Routing routing, int replica, int replicas,
+                    std::vector<Request>& requests) {
+  const bool in_runs = routing == Routing::split;
+  const auto start_of_run = [&](std::int64_t run) {
+    return static_cast<int>(divide_rounding_up(run * sequences.size(), replicas));
+  };
+  const int end = in_runs ? start_of_run(replica + 1) : sequences.size();
+  requests.clear();
+  int prompt = -1;
+  int prefix = -1;
+  for (int i = in_runs ? start_of_run(replica) : replica; i < end; i += in_runs ? 1 : replicas) {
+    if (sequences.prompt_of(i) != prompt) ++prefix;
+    prompt = sequences.prompt_of(i);
+    requests.push_back({sequences.prompt_length(i), sequences.response_length(i), prefix});
+  }
+}
 
 }  // namespace
 
@@ -96,9 +117,7 @@ GenerationTime generation_time(const RpcSetup& setup, const ModuleTree& tree, co
       .max_batched_tokens = execution.max_batched_tokens,
       .shares_prefixes = execution.prefix_cache,
       .reserved_response = setup.constants.reserves_whole_response && responses ? responses->max : 0};
-  const auto first_of = [&](std::int64_t replica) {
-    return static_cast<int>(divide_rounding_up(replica * sequences.size(), execution.dp));
-  };
+  const Routing routing = setup.behaviour.engine.routing;
   // Where all requests are alike, the first replica has the most and stands for the rest.
   const int replicas = sequences.all_alike() ? 1 : execution.dp;
   GenerationTime slowest;
@@ -106,17 +125,14 @@ GenerationTime generation_time(const RpcSetup& setup, const ModuleTree& tree, co
   // Squares weigh both the long tail and the reading of the cache.
   std::pair busiest(0.0, 0);
   for (int replica = 0; replica < replicas && which == Replicas::busiest; ++replica) {
+    route_requests(sequences, routing, replica, execution.dp, requests);
     double squares = 0;
-    for (int i = first_of(replica), end = first_of(replica + 1); i < end; ++i)
-      squares += 1.0 * sequences.response_length(i) * sequences.response_length(i);
+    for (const Request& request : requests) squares += 1.0 * request.response * request.response;
     busiest = std::max(busiest, {squares, replica});
   }
   for (int replica = 0; replica < replicas; ++replica) {
     if (which == Replicas::busiest && replica != busiest.second) continue;
-    requests.clear();
-    for (int i = first_of(replica); i < first_of(replica + 1); ++i) {
-      requests.push_back({sequences.prompt_length(i), sequences.response_length(i), sequences.prompt_of(i)});
-    }
+    route_requests(sequences, routing, replica, execution.dp, requests);
     const ReplicaRun run = run_replica(requests, engine);
     slowest.preemptions += run.preemptions * (execution.dp / replicas);
     if (run.time.total() > slowest.time.total()) slowest.time = run.time;

@@ -15,8 +15,7 @@ struct GenerationTime {
   std::int64_t preemptions = 0;  ///< On all replicas.
 };
 
-/// One round of a generate RPC, without the framework's time around the call. Each replica gets an equal,
-/// unbroken run of the requests.
+/// One round of a generate RPC, without the framework's time around the call.
 GenerationTime generation_time(const RpcSetup& setup, const ModuleTree& tree, const Sequences& sequences,
                                const KvCache& cache, Replicas which = Replicas::all);
 

@@ -1,6 +1,6 @@
 #include "models/time/data_parallel.h"
 
-#include "models/architecture/modules/builder.h"
+#include "models/memory/model_state.h"
 
 namespace sim {
 namespace {
@@ -30,7 +30,13 @@ DataParallelTimer::DataParallelTimer(const RpcSetup& setup, const ModuleTree& tr
     // The embedding and the head stay gathered between the passes.
     if (gathers > 0)
       per_block_[block] = (block < kFirstLayerBlock ? 1 : gathers) * gather(parameters.all, kHalfBytes);
-    if (trains && zero_.shards_gradients()) {
+    // Streamed shards come from the host for each gather, and their gradients go back there.
+    if (setup.behaviour.pass.streams_weights) {
+      const double gradients = trains && reduces_each_micro_batch() ? gradient_bytes(parameters, setup) : 0;
+      per_block_[block] += setup.device().host_bandwidth.time_for(
+          std::max(gathers, 1) * weight_bytes(parameters, setup) + gradients);
+    }
+    if (trains && reduces_each_micro_batch()) {
       per_block_[block] += gather(parameters.trainable, bytes_of(execution.gradient_precision));
     }
   }
@@ -58,7 +64,7 @@ Seconds DataParallelTimer::each_step(const BlockParameters& parameters) const {
   Seconds time = all_reduce_time(gradient * trained.dense / dense_.shards.ranks, dense_.copies, fabric);
   if (trained.expert > 0)
     time += all_reduce_time(gradient * trained.expert / expert_.shards.ranks, expert_.copies, fabric);
-  if (!zero_.shards_gradients()) time += gather(trained, gradient);
+  if (!reduces_each_micro_batch()) time += gather(trained, gradient);
   // Without a sharded optimizer, the second half of the all-reduce gathers gradients, not weights.
   if (!zero_.shards_weights()) time += gather(trained, zero_.shards_optimizer() ? kHalfBytes : gradient);
   return time;

@@ -26,6 +26,9 @@ class DataParallelTimer {
     GroupSpan copies;  ///< Those that hold the same shard, under shard_size.
   };
 
+  bool reduces_each_micro_batch() const {
+    return zero_.shards_gradients() && !setup_.behaviour.pass.reduces_once_a_step;
+  }
   Seconds gather(const ParameterElements& elements, double bytes_each) const;
 
   const RpcSetup& setup_;

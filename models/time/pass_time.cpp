@@ -36,6 +36,12 @@ class PassTimer {
             widest_group(setup.cluster, execution_.mesh, execution_.devices_per_stage(), execution_.pp)) {
     for (int block = 0; block < tree.block_count(); ++block) {
       chunked_[block] = chunked_forward(tree.blocks[block], block, execution_, worst);
+      if (trains_ && execution_.activation_offload && block >= kFirstLayerBlock) {
+        const Dataflow& forward = chunked_[block] ? *chunked_[block] : tree.blocks[block].forward;
+        for (const bool checkpointed : {false, true})
+          offloaded_[block][checkpointed ? 1 : 0] =
+              block_memory(tree.blocks[block], forward, worst, true, checkpointed).saved;
+      }
     }
   }
 
@@ -92,6 +98,16 @@ class PassTimer {
            exposed(pass.tp - pass.tp_beside_matmuls, pass.compute - beside_gradients, share);
   }
 
+  /// What the layers save goes to the host beside the forward pass, and returns beside the backward pass.
+  Seconds offloading_activations(const BlockCounts& counts, const Load& load, Seconds busy) const {
+    double bytes = 0;
+    for (int block = kFirstLayerBlock; block < tree_.block_count(); ++block) {
+      bytes += (counts.all[block] - counts.checkpointed[block]) * offloaded_[block][0].at(load) +
+               counts.checkpointed[block] * offloaded_[block][1].at(load);
+    }
+    return exposed(setup_.device().host_bandwidth.time_for(2 * bytes), busy, 1);
+  }
+
   TimeBreakdown on_stage(const BlockCounts& counts, const std::array<BlockPasses, kMostBlocks>& blocks,
                          const Load& load) const {
     BlockTime sum;
@@ -110,6 +126,7 @@ class PassTimer {
     const Seconds busy = slower_of(on_device, sum.launching);
     time[TimePart::overhead] = busy - on_device + Seconds(setup_.constants.micro_batch_overhead);
     time[TimePart::dp] = exposed(replicas_.each_micro_batch(counts), busy, hidden_share_);
+    if (execution_.activation_offload) time[TimePart::overhead] += offloading_activations(counts, load, busy);
     // Each tp rank sends its share. Only the interleaved schedule has other work to do meanwhile.
     const double sent = load.tokens * setup_.shape.hidden * kHalfBytes / execution_.tp;
     const Seconds sends =
@@ -127,13 +144,15 @@ class PassTimer {
   DataParallelTimer replicas_;
   GroupSpan pipeline_;
   std::array<std::optional<Dataflow>, kMostBlocks> chunked_;
+  /// Activation offload moves so much for each block, when it is not recomputed and when it is.
+  std::array<std::array<Size, 2>, kMostBlocks> offloaded_{};
 };
 
 }  // namespace
 
 TimeBreakdown pass_time(const RpcSetup& setup, const ModuleTree& tree, const Batching& batching) {
   const Execution& execution = setup.execution;
-  const PassTimer timer(setup, tree, batching.worst);
+  const PassTimer timer(setup, tree, batching.fullest.worst);
   TimeBreakdown busy;
   std::optional<PipelineTime> largest;
   for (const MicroBatchClass& entry : batching.classes) {

@@ -1,6 +1,7 @@
 #include "models/time/sync_time.h"
 
 #include "models/kernels/operators.h"
+#include "models/memory/model_state.h"
 
 namespace sim {
 namespace {
@@ -38,6 +39,15 @@ Seconds gathering_time(const ReshardingDemand& demand, double senders, const Fab
          fabric.scale_up.bandwidth.time_for(demand.device_lacks);
 }
 
+/// A framework reads FSDP's weights through its state dict, which under FSDP1 is a copy of the shards.
+double copy_of_shards(const RpcSetup& source) {
+  const bool copies = source.execution.backend == Backend::fsdp && source.behaviour.pass.fsdp_version == 1;
+  if (!copies || !source.constants.sync_gathers_whole_tensors) return 0;
+  const ModuleTree tree = build_tree(source);
+  const BlockParameters stage = tree.parameters_of(tree.stages.front());
+  return weight_bytes({.all = stage.trainable}, source);
+}
+
 }  // namespace
 
 SyncTime sync_time(const RpcSetup& source, const RpcSetup& destination, const ReshardingDemand& demand) {
@@ -71,7 +81,8 @@ SyncTime sync_time(const RpcSetup& source, const RpcSetup& destination, const Re
   sync.time +=
       (destination.device().memory_bandwidth * constants.memory_efficiency).time_for(2 * demand.device_needs);
   sync.time += Seconds(constants.sync_overhead + demand.tensors * constants.sync_tensor_overhead);
-  sync.bucket = Bytes::nearest(bucket);
+  sync.bucket = Bytes::nearest(from.overlaps(to) ? bucket + copy_of_shards(source)
+                                                 : bucket * source.behaviour.buckets_between_meshes);
   return sync;
 }
 

@@ -24,6 +24,12 @@ void deal_to_lightest(std::span<const int> lengths, int bins, Place place) {
   }
 }
 
+/// The interleaved schedule runs micro-batches in groups of pp, so a token budget's count is rounded up.
+int in_whole_groups(int micro_batches, const Execution& execution) {
+  const int group = execution.vpp > 1 ? execution.pp : 1;
+  return static_cast<int>(divide_rounding_up(micro_batches, group)) * group;
+}
+
 /// Replicas get equal shares of tokens, and all run as many micro-batches as the one that needs most.
 std::vector<std::vector<Load>> pack_by_tokens(std::vector<int> lengths, const Execution& execution,
                                               int window) {
@@ -37,6 +43,7 @@ std::vector<std::vector<Load>> pack_by_tokens(std::vector<int> lengths, const Ex
     replicas[replica] = pack_evenly(shares[replica], bins, execution.micro_tokens, window);
     bins = static_cast<int>(replicas[replica].size());
   }
+  bins = in_whole_groups(bins, execution);
   for (int replica = 0; replica < execution.dp; ++replica) {
     if (std::ssize(replicas[replica]) == bins) continue;
     replicas[replica] = pack_evenly(shares[replica], bins, execution.micro_tokens, window);
@@ -44,14 +51,23 @@ std::vector<std::vector<Load>> pack_by_tokens(std::vector<int> lengths, const Ex
   return replicas;
 }
 
-std::vector<std::vector<Load>> pack_by_count(const std::vector<int>& lengths, const Execution& execution,
-                                             int window) {
-  const std::int64_t per_replica = divide_rounding_up(std::ssize(lengths), execution.dp);
-  std::vector replicas(execution.dp,
-                       std::vector<Load>(divide_rounding_up(per_replica, execution.micro_batch)));
-  for (int i = 0; i < std::ssize(lengths); ++i) {
-    replicas[i % execution.dp][i / execution.dp / execution.micro_batch] +=
-        Load::of_sequence(lengths[i], window);
+/// A padded micro-batch costs as much as if each sequence were its longest.
+std::vector<std::vector<Load>> pack_by_count(std::vector<int> lengths, const RpcSetup& setup, int window) {
+  const Execution& execution = setup.execution;
+  if (setup.behaviour.pass.sorts_by_length) std::sort(lengths.begin(), lengths.end());
+  const int count = static_cast<int>(lengths.size());
+  std::vector<std::vector<Load>> replicas(execution.dp);
+  for (int replica = 0; replica < execution.dp; ++replica) {
+    for (int next = replica; next < count;) {
+      Load packed;
+      int members = 0;
+      int longest = 0;
+      for (; members < execution.micro_batch && next < count; ++members, next += execution.dp) {
+        packed += Load::of_sequence(lengths[next], window);
+        longest = std::max(longest, lengths[next]);
+      }
+      replicas[replica].push_back(execution.padded ? Load::of_sequence(longest, window) * members : packed);
+    }
   }
   return replicas;
 }
@@ -74,38 +90,26 @@ std::vector<Load> pace_setters(const std::vector<std::vector<Load>>& replicas, c
   return largest;
 }
 
-/// The fullest micro-batch that holds the longest sequence allowed. One step's sample may not have one.
-Load fullest_with_longest(const Workload& workload, const Execution& execution, int per_replica, int window) {
-  const double longest = workload.longest_sequence();
-  const double mean = workload.mean_sequence();
-  const double others = execution.micro_tokens > 0
-                            ? std::min((execution.micro_tokens - longest) / mean, per_replica - 1.0)
-                            : std::min(execution.micro_batch, per_replica) - 1.0;
-  return Load::of_sequence(longest, window) + Load::of_sequence(mean, window) * std::max(others, 0.0);
-}
-
 Batching batch_equal_lengths(int per_replica, int length, const Execution& execution, int window) {
   const Load one = Load::of_sequence(length, window);
   const bool by_tokens = execution.micro_tokens > 0;
   const int most =
       std::min(per_replica, by_tokens ? std::max(execution.micro_tokens / length, 1) : execution.micro_batch);
-  const int count = static_cast<int>(divide_rounding_up(per_replica, most));
+  int count = static_cast<int>(divide_rounding_up(per_replica, most));
+  if (by_tokens) count = std::min(per_replica, in_whole_groups(count, execution));
   // A token budget spreads the sequences evenly; a count leaves the last micro-batch short.
   const int large = by_tokens ? static_cast<int>(divide_rounding_up(per_replica, count)) : most;
   const int shortfall = large * count - per_replica;
   const int small_ones = by_tokens ? shortfall : std::min(shortfall, 1);
-  Batching batching{.most_micro_batches = count,
-                    .micro_batches = 1.0 * count,
-                    .largest = one * large,
-                    .worst = one * large};
+  Batching batching{.most_micro_batches = count, .micro_batches = 1.0 * count, .largest = one * large};
   batching.classes.push_back({one * large, 1.0 * (count - small_ones)});
   if (small_ones > 0)
     batching.classes.push_back({one * (large - (by_tokens ? 1 : shortfall)), 1.0 * small_ones});
   return batching;
 }
 
-Batching batch_sampled_lengths(const Sequences& sequences, int steps, const Execution& execution,
-                               int window) {
+Batching batch_sampled_lengths(const Sequences& sequences, int steps, const RpcSetup& setup, int window) {
+  const Execution& execution = setup.execution;
   const int per_step = sequences.size() / steps;
   Batching batching;
   std::vector<Load> paced;
@@ -113,22 +117,15 @@ Batching batch_sampled_lengths(const Sequences& sequences, int steps, const Exec
   double tokens = 0;
   for (int step = 0; step < steps; ++step) {
     // Trainers shuffle or balance the batch first, which parts the samples of a prompt.
-    for (int i = 0; i < per_step; ++i) tokens += lengths[i] = sequences.length(i * steps + step);
+    for (int i = 0; i < per_step; ++i) lengths[i] = sequences.length(i * steps + step);
     const auto replicas = execution.micro_tokens > 0 ? pack_by_tokens(lengths, execution, window)
-                                                     : pack_by_count(lengths, execution, window);
-    for (const std::vector<Load>& replica : replicas) {
-      batching.worst = std::max(
-          batching.worst, *std::max_element(replica.begin(), replica.end(), fewer_tokens), fewer_tokens);
-    }
+                                                     : pack_by_count(lengths, setup, window);
+    for (const std::vector<Load>& replica : replicas) tokens += sum_of(replica).tokens;
     const std::vector<Load> slowest = pace_setters(replicas, execution);
     batching.largest += *std::max_element(slowest.begin(), slowest.end(), fewer_tokens) * (1.0 / steps);
     batching.most_micro_batches = std::max(batching.most_micro_batches, static_cast<int>(slowest.size()));
     paced.insert(paced.end(), slowest.begin(), slowest.end());
   }
-  const Load unlucky = fullest_with_longest(sequences.workload(), execution, per_step / execution.dp, window);
-  batching.worst = {std::max(batching.worst.tokens, unlucky.tokens),
-                    std::max(batching.worst.squares, unlucky.squares),
-                    std::max(batching.worst.window_pairs, unlucky.window_pairs)};
   batching.micro_batches = static_cast<double>(paced.size()) / steps;
   batching.idle_share = std::max(0.0, 1 - tokens / execution.dp / sum_of(paced).tokens);
 
@@ -151,15 +148,22 @@ Load load_of_all(const Sequences& sequences, int window) {
   return total;
 }
 
-Batching plan_whole_batches(const Sequences& sequences, const Execution& execution, RpcType type,
-                            int window) {
+bool pads_to_the_caps(const RpcSetup& setup) {
+  const Execution& execution = setup.execution;
+  return execution.padded && (execution.micro_tokens > 0 || !setup.behaviour.pass.pads_each_micro_batch);
+}
+
+Batching plan_whole_batches(const Sequences& sequences, const RpcSetup& setup, int window) {
+  const Execution& execution = setup.execution;
+  const RpcType type = setup.type;
   const Workload& workload = sequences.workload();
   const int minibatches = type == RpcType::train ? workload.minibatches : 1;
   const int epochs = type == RpcType::train ? workload.epochs : 1;
   const int per_replica = sequences.size() / minibatches / execution.dp;
-  Batching batching = sequences.all_alike() || execution.padded
+  Batching batching = sequences.all_alike() || pads_to_the_caps(setup)
                           ? batch_equal_lengths(per_replica, workload.longest_sequence(), execution, window)
-                          : batch_sampled_lengths(sequences, minibatches, execution, window);
+                          : batch_sampled_lengths(sequences, minibatches, setup, window);
+  batching.fullest = fullest_loads(sequences, setup);
   batching.steps = minibatches * epochs;
   batching.useful = load_of_all(sequences, window) * (1.0 * epochs * workload.rounds);
   return batching;
@@ -169,7 +173,8 @@ Batching split_by(int cp, Batching batching) {
   const double share = 1.0 / cp;
   for (MicroBatchClass& entry : batching.classes) entry.load = entry.load * share;
   batching.largest = batching.largest * share;
-  batching.worst = batching.worst * share;
+  FullestLoads& fullest = batching.fullest;
+  fullest = {fullest.worst * share, fullest.usual * share, fullest.share * share};
   return batching;
 }
 
@@ -193,25 +198,28 @@ Load Batching::mean() const {
   return total * (1 / micro_batches);
 }
 
-Batching plan_batches(const Sequences& sequences, const Execution& execution, RpcType type, int window) {
-  return split_by(execution.cp, plan_whole_batches(sequences, execution, type, window));
+Batching plan_batches(const Sequences& sequences, const RpcSetup& setup, int window) {
+  return split_by(setup.execution.cp, plan_whole_batches(sequences, setup, window));
 }
 
-Batching BatchingMemo::plan(const Sequences& sequences, const Execution& execution, RpcType type,
-                            int window) {
-  if (sequences.all_alike()) return plan_batches(sequences, execution, type, window);
+Batching BatchingMemo::plan(const Sequences& sequences, const RpcSetup& setup, int window) {
+  if (sequences.all_alike()) return plan_batches(sequences, setup, window);
+  const Execution& execution = setup.execution;
   const std::array key{execution.dp,
                        execution.micro_batch,
                        execution.micro_tokens,
+                       in_whole_groups(1, execution),
                        static_cast<int>(execution.padded),
+                       static_cast<int>(pads_to_the_caps(setup)),
+                       static_cast<int>(setup.behaviour.pass.sorts_by_length),
                        static_cast<int>(in_lockstep(execution)),
-                       static_cast<int>(type),
+                       static_cast<int>(setup.type),
                        window};
   std::unique_lock lock(mutex_);
   auto known = whole_.find(key);
   if (known == whole_.end()) {
     lock.unlock();
-    const Batching whole = plan_whole_batches(sequences, execution, type, window);
+    const Batching whole = plan_whole_batches(sequences, setup, window);
     lock.lock();
     known = whole_.emplace(key, whole).first;
   }

@@ -8,8 +8,8 @@
 
 #include <boost/container/static_vector.hpp>
 
-#include "models/execution.h"
-#include "models/workload/load.h"
+#include "models/setup.h"
+#include "models/workload/fullest.h"
 #include "models/workload/sequences.h"
 
 namespace sim {
@@ -20,7 +20,8 @@ struct MicroBatchClass {
   double count = 0;  ///< In an average optimizer step.
 };
 
-/// The micro-batches that the others wait for. Loads are those of one device: cp has already split them.
+/// The micro-batches that the others wait for, and those that decide memory. Loads are those of one device:
+/// cp has already split them.
 struct Batching {
   static constexpr int kClasses = 4;
 
@@ -29,25 +30,25 @@ struct Batching {
   int most_micro_batches = 0;  ///< In any step.
   double micro_batches = 0;    ///< In an average step.
   Load largest;                ///< In an average step: it fills and drains the pipeline.
-  Load worst;                  ///< The largest that a long run will meet: it decides memory.
-  Load useful;                 ///< Of the whole instance on all devices, without padding.
-  double idle_share = 0;       ///< Of the average replica's time, spent waiting for the slowest.
+  FullestLoads fullest;
+  Load useful;            ///< Of the whole instance on all devices, without padding.
+  double idle_share = 0;  ///< Of the average replica's time, spent waiting for the slowest.
 
   Load mean() const;
 };
 
-Batching plan_batches(const Sequences& sequences, const Execution& execution, RpcType type, int window);
+Batching plan_batches(const Sequences& sequences, const RpcSetup& setup, int window);
 
 /// Packing takes far longer than the rest of an estimate, and many executions pack alike. Threads may share
 /// it.
 class BatchingMemo {
  public:
   /// As plan_batches. Every call must pass the same `sequences`.
-  Batching plan(const Sequences& sequences, const Execution& execution, RpcType type, int window);
+  Batching plan(const Sequences& sequences, const RpcSetup& setup, int window);
 
  private:
   std::mutex mutex_;
-  std::map<std::array<int, 7>, Batching> whole_;  ///< Before cp splits them.
+  std::map<std::array<int, 10>, Batching> whole_;  ///< Before cp splits them.
 };
 
 /// Cuts `lengths` into `bins` or more bins of about equal tokens, none above `budget`.

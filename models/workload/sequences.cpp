@@ -16,16 +16,6 @@ double normal_quantile(double probability) {
   return -std::numbers::sqrt2 * boost::math::erfc_inv(2 * probability, InDoubles());
 }
 
-double normal_below(double z) { return std::erfc(-z / std::numbers::sqrt2) / 2; }
-
-double spread_of(const Lengths& lengths, int count) {
-  if (!lengths.at_max) return lengths.spread;
-  const double mean_over_max = lengths.mean / lengths.max;
-  if (*lengths.at_max > 0) return spread_for(mean_over_max, *lengths.at_max);
-  // That nothing was cut off says only that the tail is no heavier than this.
-  return std::min(lengths.spread, spread_for(mean_over_max, std::min(0.5 / count, mean_over_max / 2)));
-}
-
 /// The factor that gives rising `shape` the wanted `sum` once each value is cut off at `max`.
 double scale_for_sum(const std::vector<double>& shape, double sum, double max) {
   double below = 0;
@@ -63,6 +53,16 @@ std::vector<int> deal_lengths(const std::optional<Lengths>& lengths, int groups,
 }
 
 }  // namespace
+
+double normal_below(double z) { return std::erfc(-z / std::numbers::sqrt2) / 2; }
+
+double spread_of(const Lengths& lengths, int count) {
+  if (!lengths.at_max) return lengths.spread;
+  const double mean_over_max = lengths.mean / lengths.max;
+  if (*lengths.at_max > 0) return spread_for(mean_over_max, *lengths.at_max);
+  // That nothing was cut off says only that the tail is no heavier than this.
+  return std::min(lengths.spread, spread_for(mean_over_max, std::min(0.5 / count, mean_over_max / 2)));
+}
 
 double spread_for(double mean_over_max, double at_max) {
   const double cut = -normal_quantile(at_max);
@@ -103,6 +103,7 @@ Sequences::Sequences(const Workload& workload, std::uint64_t seed) : workload_(w
     responses_ = {workload.response_length->max};
     return;
   }
+  if (workload.complete()) distribution_ = LengthDistribution(workload);
   std::mt19937_64 random(seed);
   prompts_ = deal_lengths(workload.prompt_length, workload.prompts, 1, 0, random);
   responses_ = deal_lengths(workload.response_length, workload.prompts, workload.samples_per_prompt,

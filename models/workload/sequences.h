@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "models/workload/workload.h"
+#include "models/workload/length_distribution.h"
 
 namespace sim {
 
@@ -16,6 +16,11 @@ std::vector<int> stratified_lengths(const Lengths& lengths, int count);
 /// cap.
 double spread_for(double mean_over_max, double at_max);
 
+/// Gives the deviation of log length with which `count` of these lengths are drawn.
+double spread_of(const Lengths& lengths, int count);
+/// Gives the chance that a normal deviate is below `z`.
+double normal_below(double z);
+
 /// The samples of one prompt are neighbours. The seed decides only which sequence gets which length.
 class Sequences {
  public:
@@ -23,6 +28,8 @@ class Sequences {
   Sequences(const Workload& workload, std::uint64_t seed);
 
   const Workload& workload() const { return workload_; }
+  /// It is empty if all are alike.
+  const LengthDistribution& distribution() const { return distribution_; }
   int size() const { return static_cast<int>(workload_.sequences()); }
   bool all_alike() const { return prompts_.size() == 1 && responses_.size() == 1; }
   int prompt_of(int sequence) const { return sequence / workload_.samples_per_prompt; }
@@ -32,6 +39,7 @@ class Sequences {
 
  private:
   Workload workload_;
+  LengthDistribution distribution_;
   // A fixed length is stored once.
   std::vector<int> prompts_;
   std::vector<int> responses_;

@@ -14,7 +14,7 @@ const Keys<Device>& device_keys() {
       {{"preset", "none", "the preset whose figures the other keys change"},
        {},
        [](const Device& d) { return encode(d.preset); }},
-      value_key({"memory", "the preset's", "capacity as the driver reports it, not the nominal size"},
+      value_key({"memory", "the preset's", "capacity as PyTorch reports it, not the nominal size"},
                 &Device::memory),
       value_key({"bf16_flops", "the preset's", "peak dense 16-bit FLOP rate"}, &Device::bf16_flops),
       value_key({"fp8_flops", "the preset's", "peak dense fp8 FLOP rate"}, &Device::fp8_flops),

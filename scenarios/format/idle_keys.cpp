@@ -25,7 +25,14 @@ std::vector<IdleRule> idle_rules(const ModelShape& shape, RpcType type, const Ex
   const bool recomputes_absent_mlp =
       shape.experts > 0 && shape.dense_layers == 0 && parts.contains(LayerPart::mlp);
   return {
-      {{"recompute", "gradient_precision", "cpu_optimizer"},
+      {{"cpu_optimizer"},
+       type == RpcType::infer && e.backend != Backend::fsdp,
+       "an infer RPC has no backward pass"},
+      {{"fsdp_version"}, e.backend != Backend::fsdp, "the backend is not fsdp"},
+      {{"master_precision"},
+       engine || (type == RpcType::infer && e.backend != Backend::fsdp),
+       "this RPC holds only 16-bit weights"},
+      {{"recompute", "gradient_precision", "activation_offload"},
        type == RpcType::infer,
        "an infer RPC has no backward pass"},
       {{"recompute"},
@@ -40,7 +47,7 @@ std::vector<IdleRule> idle_rules(const ModelShape& shape, RpcType type, const Ex
       {{"sequence_parallel", "attention_dp"}, e.tp == 1, "tp is 1"},
       {{"cp_mode"}, e.cp == 1, "cp is 1"},
       {{"vpp"}, e.pp == 1, "pp is 1"},
-      {{"fused_loss", "logits_chunk"}, shape.head == Head::value, "a value head has no logits"},
+      {{"fused_loss", "logits_chunk", "entropy"}, shape.head == Head::value, "a value head has no logits"},
       {{"offload"},
        type != RpcType::train && !e.offload.contains(ModelState::weights) && engine,
        "an inference engine holds only weights"},

@@ -73,10 +73,20 @@ Node encode(const std::optional<T>& value) {
   return value ? encode(*value) : Node();
 }
 
+template <class T>
+ValueForm form_of(const T& /*value*/) {
+  if constexpr (std::is_same_v<T, bool>) return {ValueForm::Kind::boolean};
+  if constexpr (std::is_enum_v<T>) return {.kind = ValueForm::Kind::choice, .choices = all_names<T>()};
+  return {};
+}
+template <class T>
+ValueForm form_of(const std::optional<T>& /*value*/) {
+  return form_of(T());
+}
+
 template <class Owner, class T>
 Key<Owner> value_key(KeyInfo info, T Owner::*member) {
-  if constexpr (std::is_same_v<T, bool>) info.form = {ValueForm::Kind::boolean};
-  if constexpr (std::is_enum_v<T>) info.form = {.kind = ValueForm::Kind::choice, .choices = all_names<T>()};
+  info.form = form_of(T());
   return {info, [member](const Field& field, Owner& owner) { decode(field, owner.*member); },
           [member](const Owner& owner) { return encode(owner.*member); }};
 }

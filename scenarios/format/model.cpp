@@ -73,6 +73,9 @@ const Keys<ModelShape>& model_keys() {
       {{"mla", "none", "multi-head latent attention: a map"},
        read_latent_attention,
        [](const M& shape) { return shape.mla ? write_keys(latent_keys(), *shape.mla) : Node(); }},
+      value_key({"quantization", "`none`",
+                 "or `mxfp4`: an engine keeps the experts in 4 bits, unless the model is trained"},
+                &M::quantization),
       value_key({"head", "`lm`", "or `value`, for a critic or a reward model"}, &M::head),
       count_key({"lora_rank", "0", "train only adapters of this rank, on every linear layer but the head"},
                 &M::lora_rank, 0, kMostUnits),
@@ -121,7 +124,8 @@ void warn_of_idle_keys(const Field& field, const ModelShape& shape) {
       }
     }
   };
-  idle(shape.experts == 0, {"top_k", "expert_ffn", "shared_experts", "dense_layers", "router_bias"},
+  idle(shape.experts == 0,
+       {"top_k", "expert_ffn", "shared_experts", "dense_layers", "router_bias", "quantization"},
        "the model has no experts");
   idle(shape.mla.has_value(), {"kv_heads", "head_dim", "qkv_bias", "out_bias", "qk_norm"},
        "mla gives the shape of attention");

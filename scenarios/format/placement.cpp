@@ -101,6 +101,17 @@ std::string sync_mode_help() {
   return "or `round_trip`: the weights also return before training, as in " + one_of(titles);
 }
 
+void read_cuda_graph(const Field& field, E& execution) {
+  const bool is_count = field.text().find_first_of("0123456789") != std::string::npos;
+  if (is_count) execution.largest_graph = static_cast<int>(field.count(0, kMostTokens));
+  execution.cuda_graph = is_count ? execution.largest_graph > 0 : field.boolean();
+}
+
+Node write_cuda_graph(const E& execution) {
+  return execution.largest_graph > 0 ? Node::integer(execution.largest_graph)
+                                     : Node::boolean(execution.cuda_graph);
+}
+
 const Keys<SyncSetting>& sync_keys() {
   static const std::string mode_help = sync_mode_help();
   static const Keys<SyncSetting> keys{
@@ -210,8 +221,27 @@ const Keys<E>& pass_keys() {
                 &E::fused_loss),
       chunk_key({"logits_chunk", "`off`", "run the head over slices of so many tokens"}, &E::logits_chunk),
       chunk_key({"mlp_chunk", "`off`", "run MLPs and experts over slices of so many tokens"}, &E::mlp_chunk),
-      value_key({"cpu_optimizer", "false", "optimizer state and its step live on the host"},
+      value_key({"cpu_optimizer", "false",
+                 "optimizer state and its step live on the host; under `fsdp` so do the shards, as with "
+                 "FSDP2's offload policy"},
                 &E::cpu_optimizer),
+      value_key({"master_precision", "`fp32`",
+                 "or `bf16`: the stored weights, gradients and Adam state are 16-bit"},
+                &E::master_precision),
+      value_key(
+          {"activation_offload", "false", "what the layers save for the backward pass waits on the host"},
+          &E::activation_offload),
+      {{"fsdp_version", "the framework's; else 2", "1 or 2", {ValueForm::Kind::count, 1, 2}},
+       [](const Field& field, E& execution) { execution.fsdp_version = static_cast<int>(field.count(1, 2)); },
+       [](const E& execution) {
+         return execution.fsdp_version ? Node::integer(*execution.fsdp_version) : Node();
+       }},
+      value_key(
+          {"entropy", "the framework's; else false", "the pass also computes the entropy of every token"},
+          &E::entropy),
+      value_key({"expandable_segments", "the framework's; else false",
+                 "PyTorch's allocator maps pages, and hardly fragments"},
+                &E::expandable_segments),
   };
   return keys;
 }
@@ -219,7 +249,7 @@ const Keys<E>& pass_keys() {
 const Keys<E>& generate_keys() {
   static const Keys<E> keys{
       number_key({"memory_fraction", "0.9",
-                  "share of the device's total memory for weights, workspace and KV cache"},
+                  "the engine's own setting that sizes its KV cache; each engine means something else by it"},
                  &E::memory_fraction, 0.001, 1),
       count_key({"max_sequences", "256", "running requests per replica"}, &E::max_sequences, 1,
                 kMostSequences),
@@ -229,12 +259,19 @@ const Keys<E>& generate_keys() {
           {"max_model_len", "longest prompt + longest response", "the cache must hold one such sequence"},
           &E::max_model_len, 1, kMostTokens),
       value_key({"kv_precision", "`bf16`", "or `fp16`, `fp8`"}, &E::kv_precision),
-      value_key({"cuda_graph", "true", "false launches every kernel from the host"}, &E::cuda_graph),
+      {{"cuda_graph", "true",
+        "false launches every kernel from the host; a count is the largest batch that has a graph"},
+       read_cuda_graph,
+       write_cuda_graph},
       value_key({"prefix_cache", "true", "samples of one prompt share its prefill and cache"},
                 &E::prefix_cache),
       value_key(
           {"attention_dp", "false", "attention and its cache split by request over the replica's tp ranks"},
           &E::attention_dp),
+      value_key({"routing", "the framework's; else `split`",
+                 "how requests reach replicas: `split` into runs of whole prompts, `round_robin` or "
+                 "`least_loaded`"},
+                &E::routing),
   };
   return keys;
 }
@@ -344,8 +381,9 @@ Node write_execution(const Execution& execution, const Rpc& rpc) {
   if (rpc.type != RpcType::train) {
     // These come through `like`, and mean nothing without a backward pass.
     filled.recompute = {};
-    filled.gradient_precision = GradientPrecision::fp32;
-    filled.cpu_optimizer = false;
+    filled.gradient_precision = StatePrecision::fp32;
+    filled.activation_offload = false;
+    filled.cpu_optimizer &= execution.backend == Backend::fsdp;
   }
   if (filled.max_model_len == 0) filled.max_model_len = rpc.workload.longest_sequence();
   Node node = write_keys(placement_keys(), filled);

@@ -94,6 +94,14 @@ Node calibration_schema() {
   return closed_map(std::move(owners));
 }
 
+Node software_schema() {
+  Node names = Node::map();
+  for (const std::string& name : software_names())
+    names.set(name, name == "date" ? matching("^[0-9]{4}-[0-9]{2}$")
+                                   : any_of({of_type("number"), matching("^v?[0-9]+[.][0-9]")}));
+  return closed_map(std::move(names));
+}
+
 Node definitions() {
   std::vector<std::string> devices;
   std::vector<std::string> models;
@@ -121,7 +129,8 @@ Node scenario_schema() {
   for (const Algorithm& algorithm : algorithms()) algorithm_names.emplace_back(algorithm.name);
   Node schema = section_schema(
       "top level",
-      {{"cluster", reference("cluster")},
+      {{"software", software_schema()},
+       {"cluster", reference("cluster")},
        {"models", by_name(reference("model"))},
        {"workload", reference("workload")},
        {"algorithm", choice_of(algorithm_names)},

@@ -36,4 +36,12 @@ std::vector<KeySection> rpc_sections();
 ConstantValues read_calibration(const Field& field);
 Node write_calibration(const ConstantValues& values);
 
+/// These are the keys that `software` may have.
+std::vector<std::string> software_names();
+Software read_software(const Field& field, const Framework& framework);
+/// The scenario's placement must have been read.
+void warn_of_idle_software(const Field& field, const Scenario& scenario);
+Node write_software(const Scenario& scenario);
+std::vector<KeySection> software_sections();
+
 }  // namespace sim

@@ -1,6 +1,7 @@
 #include "scenarios/copies.h"
 #include "scenarios/format/placement.h"
 #include "scenarios/format/sections.h"
+#include "scenarios/software/behaviour.h"
 
 namespace sim {
 namespace {
@@ -18,7 +19,8 @@ Node write_placement(const Scenario& scenario) {
   Node placement = Node::map();
   for (int index = 0; index < std::ssize(scenario.rpcs); ++index) {
     if (executions[index] == nullptr) continue;
-    Node entry = write_execution(*executions[index], scenario.rpcs[index]);
+    Node entry = write_execution(with_framework_defaults(scenario, scenario.rpcs[index], *executions[index]),
+                                 scenario.rpcs[index]);
     if (all_placed && !copies.names_follower(index)) entry.erase("sync");
     placement.entries.push_back({scenario.rpcs[index].name, std::move(entry)});
   }
@@ -66,6 +68,9 @@ const Keys<Scenario>& top_level_keys() {
       {{"version", "1", "of this format"}, {}, [](const S&) { return Node::integer(kScenarioVersion); }},
       value_key({"name", "none", "a free title"}, &S::name),
       framework_key(),
+      {{"software", "the newest known", "the releases of the framework and its backends"},
+       {},
+       [](const S& s) { return unless_empty(write_software(s)); }},
       {{"cluster", "required", "the devices and their links"},
        {},
        [](const S& s) { return write_cluster(s.cluster); }},
@@ -90,8 +95,8 @@ const Keys<Scenario>& top_level_keys() {
 
 std::vector<KeySection> all_key_sections() {
   std::vector<KeySection> all{{"top level", top_level_keys()}};
-  for (const auto& sections :
-       {cluster_sections(), model_sections(), workload_sections(), rpc_sections(), placement_sections()}) {
+  for (const auto& sections : {software_sections(), cluster_sections(), model_sections(), workload_sections(),
+                               rpc_sections(), placement_sections()}) {
     all.insert(all.end(), sections.begin(), sections.end());
   }
   all.emplace_back("search", search_keys());

@@ -7,8 +7,8 @@
 
 #include <boost/container/static_vector.hpp>
 
-#include "models/execution.h"
-#include "scenarios/frameworks/common/release.h"
+#include "models/behaviour.h"
+#include "scenarios/software/software.h"
 
 /// The frameworks, in the order in which messages name them. Each entry is a folder here, whose
 /// description.cpp defines `kDescription` in a namespace of the same name.
@@ -17,7 +17,11 @@
   ENTRY(verl)                 \
   ENTRY(nemo_rl)              \
   ENTRY(areal)                \
-  ENTRY(realhf)
+  ENTRY(realhf)               \
+  ENTRY(slime)                \
+  ENTRY(skyrl)                \
+  ENTRY(openrlhf)             \
+  ENTRY(prime_rl)
 
 namespace sim {
 
@@ -41,6 +45,24 @@ struct Habits {
   SyncMode on_policy_sync = SyncMode::push;
   /// `is_trained` says whether any RPC trains this RPC's model.
   OffloadLevels (*offload_levels)(RpcType type, Backend backend, bool is_trained) = nullptr;
+};
+
+/// One RPC of a job, as a framework sees it when it says how it behaves. It refers to its parts.
+struct RunningRpc {
+  const Software& software;
+  const ModelShape& shape;
+  const Execution& execution;
+  RpcType type = RpcType::train;
+  bool is_trained = true;  ///< Whether any RPC trains its model.
+
+  /// Says whether the framework is of `release` or later.
+  bool from(const Release& release) const { return software.framework >= release; }
+  bool is_on(Backend backend) const { return execution.backend == backend; }
+  bool trains() const { return type == RpcType::train; }
+  /// Gives the copy that an engine keeps if it sleeps without dropping its weights, as vLLM does at level 1.
+  HostCopies parked_engine() const {
+    return is_on(Backend::vllm) ? HostCopies{.pinned = 1} : HostCopies{.exact = 1};
+  }
 };
 
 /// What a framework demands of two RPCs together. Each implies the one before.
@@ -88,8 +110,11 @@ struct LogReader {
 };
 
 struct Framework {
-  std::string_view name;   ///< As scenarios and commands spell it.
-  std::string_view title;  ///< As its authors spell it.
+  std::string_view name;                   ///< As scenarios and commands spell it.
+  std::string_view title;                  ///< As its authors spell it.
+  std::span<const KnownRelease> releases;  ///< The oldest comes first. There may be none.
+  /// Changes the backend's own behaviour to what the framework makes of it.
+  void (*behave)(const RunningRpc& rpc, Behaviour& behaviour) = [](const RunningRpc&, Behaviour&) {};
   Habits habits;
   LaunchRules rules;
   std::optional<Importer> importer;

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "scenarios/frameworks/common/release.h"
+#include "scenarios/software/release.h"
 #include "sim/api/input.h"
 
 namespace sim::api {

@@ -1,5 +1,6 @@
 #include "sim/cli/summary.h"
 
+#include "scenarios/software/behaviour.h"
 #include "sim/base/quantity_text.h"
 #include "sim/base/text.h"
 #include "sim/cli/text_table.h"
@@ -51,12 +52,14 @@ std::string kinds_text(const Holdings& holdings, int owner) {
 
 std::string devices_text(const Mesh& mesh) { return shortened(mesh.to_string(), kNameWidth); }
 
-void print_heading(const Scenario& scenario, const Console& console) {
+void print_heading(const Scenario& scenario, bool estimated, const Console& console) {
   std::vector<std::string> pools;
   pools.reserve(scenario.cluster.pools.size());
   for (const Pool& pool : scenario.cluster.pools)
     pools.push_back(fmt::format("{} x {}", pool.devices(), pool.device.name()));
-  const std::string cluster = shortened(fmt::format("{}", fmt::join(pools, " + ")), 2 * kNameWidth);
+  std::string cluster = shortened(fmt::format("{}", fmt::join(pools, " + ")), 2 * kNameWidth);
+  if (const std::string software = software_text(scenario); estimated && !software.empty())
+    cluster += "; " + software;
   console.line("{}",
                scenario.name.empty()
                    ? cluster
@@ -149,7 +152,21 @@ void print_peaks(const Evaluator& evaluator, const Result& result, const Console
     console.line("The other devices have no less room; --json lists all {} overlap groups",
                  result.groups.size());
   if (result.host_peak > Bytes())
-    console.line("Offloaded state takes {} of the fullest node's RAM", rounded_text(result.host_peak));
+    console.line("The job takes {} of the fullest node's RAM", rounded_text(result.host_peak));
+}
+
+void print_overflows(const Scenario& scenario, const Result& result, const Console& console) {
+  constexpr double kLeastChanceShown = 0.001;
+  for (const Overflow& overflow : result.overflows) {
+    if (overflow.chance < kLeastChanceShown) continue;
+    const std::string chance =
+        overflow.chance > 0.99 ? "over 99%" : fmt::format("{:.2g}%", 100 * overflow.chance);
+    console.line(
+        "{}: {} in {} steps, if long sequences meet in {}; micro_tokens: {} or micro_batch: {} makes it 0",
+        console.styled(Tone::warning, "Chance of running out of memory"), chance,
+        with_separators(Overflow::kSteps), printable(shortened(scenario.rpcs[overflow.rpc].name, kNameWidth)),
+        overflow.safe_micro_tokens, overflow.safe_micro_batch);
+  }
 }
 
 }  // namespace
@@ -180,12 +197,14 @@ void print_verdict(const Evaluator& evaluator, const Result& result, const Conso
     if (problem.kind != ProblemKind::device_memory)
       console.line("{}: {}", console.styled(Tone::bad, "Does not fit"), printable(problem.message));
   }
+  for (const std::string& note : result.notes) console.line("{}", note);
+  print_overflows(evaluator.scenario(), result, console);
 }
 
 void print_summary(Evaluator& evaluator, const Result& result, const Console& console) {
   print_verdict(evaluator, result, console);
   print_speed(result, console);
-  print_heading(evaluator.scenario(), console);
+  print_heading(evaluator.scenario(), result.estimated, console);
   console.line("");
   print_rpcs(evaluator, result, console);
   console.line("");

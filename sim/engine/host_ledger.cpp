@@ -5,8 +5,8 @@ namespace sim {
 void HostLedger::add_to_node(int node, const Pool& pool, Bytes bytes) {
   // Saturating, since a node may have a million devices.
   constexpr Bytes kMost(std::int64_t{1} << 61);
-  current_ = {node, std::min(kMost, bytes + (node == current_.node ? current_.bytes : Bytes())),
-              pool.host_memory};
+  current_ = {node, std::min(kMost, bytes + (node == current_.node ? current_.bytes : limits_.each_node))};
+  if (pool.host_memory) current_.capacity = Bytes::nearest(limits_.usable_share * pool.host_memory->real());
   peak_ = std::max(peak_, current_.bytes);
   if (current_.capacity && (!tightest_ || current_.excess() > tightest_->excess())) tightest_ = current_;
 }

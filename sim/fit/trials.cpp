@@ -63,7 +63,7 @@ std::optional<Outcome> Trials::run(const Placement& placement, double margin) {
   if (evaluator_.load(plan) != Flaw::none) return std::nullopt;
   outcome.step = evaluator_.step_time(evaluator_.makespan(scenario_.iterations));
 
-  HostLedger hosts(scenario_.cluster);
+  HostLedger hosts = evaluator_.empty_host_ledger();
   std::vector<double> excess(evaluator_.step().tasks.size());
   work_ += 5 + 0.03 * rpcs * scenario_.iterations;
   for (ledger_.restart(); ledger_.next_stretch(); work_ += 0.1 * rpcs) {

@@ -81,16 +81,47 @@ void DeviceMemory::add_during(const SyncHere& sync, auto& sink) const {
   }
 }
 
-/// The host keeps what is offloaded, except an engine's pool and the weights that a sync brings back.
+/// Beside each backend's process, the host holds the larger of
+///   while the job runs: what lives there, and the copies of what is offloaded;
+///   while it starts: the model that is being loaded, and the weights of engines that are asleep already.
 Bytes DeviceMemory::on_host() const {
-  Bytes bytes;
-  for (const CopyHere& copy : copies_) {
-    const Residence& residence = evaluator_.residence(copy.index);
-    const StaticParts dropped = residence.drops_weights ? kWeightsAndPool : StaticParts{StaticPart::pool};
-    bytes += copy.slab->held_of(residence.away.without(dropped));
+  Bytes processes;
+  Bytes running;
+  Bytes starting;
+  EnumSet<Backend> backends;
+  for (const RpcHere& rpc : rpcs_) {
+    if (!rpc.is_here()) continue;
+    const RpcCost& cost = rpc.costed->cost;
+    if (cost.estimated() && !backends.contains(rpc.costed->execution.backend)) {
+      backends.insert(rpc.costed->execution.backend);
+      processes += cost.process;
+    }
+    if (rpc.slab != rpc.copy->slab) continue;
+    const HostMemory& host = cost.stages[rpc.slab->stage].host;
+    const Residence& residence = evaluator_.residence(rpc.copy->index);
+    const auto if_away = [&](StaticPart part, Bytes bytes) {
+      return residence.away.contains(part) ? bytes : Bytes();
+    };
+    const Bytes weights = if_away(StaticPart::weights, host.weights);
+    running += host.always + weights + if_away(StaticPart::gradients, host.gradients) +
+               if_away(StaticPart::optimizer, host.optimizer);
+    starting += host.loading + (cost.starts_first ? weights : Bytes());
   }
-  for (const RpcHere& rpc : rpcs_) bytes += rpc.slab->on_host;
-  return bytes;
+  return processes + std::max(running, starting);
+}
+
+/// PyTorch's counters see nothing of the runtime. Its cache grows until the device is full, and no further.
+Bytes DeviceMemory::reserved(Bytes capacity) const {
+  Bytes most = peak();
+  for (const RpcHere& rpc : rpcs_) {
+    if (!rpc.is_here()) continue;
+    const Bytes cached = rpc.costed->cost.stages[rpc.slab->stage].cached;
+    most = std::max(most, std::min(capacity, resident_total() + added_total(rpc.index) + cached));
+  }
+  for (const Holding& holding : resident()) {
+    if (holding.kind == MemoryKind::runtime) most -= holding.bytes;
+  }
+  return most;
 }
 
 // The rules, applied to a plan and a device.
@@ -145,7 +176,7 @@ void DeviceMemory::go_to(int device) {
   for (RpcHere& rpc : rpcs_) {
     if (rpc.costed == nullptr) continue;
     rpc.slab = slab_at(*rpc.costed, device - rpc.first_device);
-    if (rpc.names_copy || rpc.slab->all_held > rpc.copy->slab->all_held) rpc.copy->slab = rpc.slab;
+    if (rpc.names_copy || rpc.slab->claim > rpc.copy->slab->claim) rpc.copy->slab = rpc.slab;
   }
 }
 

@@ -39,6 +39,8 @@ class DeviceMemory {
   Bytes added_total(int task) const;
   /// Devices are exclusive, so  peak = resident + the most that one task adds.
   Bytes peak() const;
+  /// Gives what PyTorch's peak reserved memory would read, summed over the processes.
+  Bytes reserved(Bytes capacity) const;
   /// The RAM that the device takes up on its node.
   Bytes on_host() const;
 
@@ -56,7 +58,7 @@ class DeviceMemory {
   static constexpr Slab kElsewhere{.stage = -1};
 
   struct CopyHere {
-    const Slab* slab = &kElsewhere;  ///< Its RPCs may differ in static memory, and the largest counts.
+    const Slab* slab = &kElsewhere;  ///< Its RPCs may differ in static memory, and the highest claim counts.
     int index = 0;
     StaticParts resident;
     StaticParts for_sync;

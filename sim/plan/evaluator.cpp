@@ -11,7 +11,7 @@ constexpr int kSyncModes = names_of(SyncMode{}).size();
 }  // namespace
 
 Evaluator::Evaluator(const Scenario& scenario, const Costing& costing)
-    : scenario_(scenario), rpc_graph_(scenario), sync_costs_(scenario, costing) {}
+    : scenario_(scenario), costing_(costing), rpc_graph_(scenario), sync_costs_(scenario, costing) {}
 
 void Evaluator::find_step() {
   modes_.resize(copies_.size());
@@ -49,7 +49,7 @@ void Evaluator::find_residences() {
     const CostedExecution& first = *plan_[copy.first_rpc].costed;
     residence.sleeps = copy.offload.contains(ModelState::weights) && first.estimated &&
                        is_engine(first.execution.backend) && copies_.is_follower(index);
-    residence.drops_weights = residence.sleeps && scenario_.models[copy.model].shape.lora_rank == 0;
+    residence.drops_weights = residence.sleeps && !first.cost.keeps_weights_on_host;
   }
 }
 
@@ -142,6 +142,14 @@ Flaw Evaluator::load(std::span<const PlanEntry> plan) {
   double one_iteration = 0;
   for (const Task& task : tasks_) one_iteration += static_cast<double>(task.duration.count());
   return one_iteration * scenario_.iterations < kLongestReplay ? Flaw::none : Flaw::too_long;
+}
+
+HostLedger Evaluator::empty_host_ledger() const {
+  const auto is_estimated = [](const PlanEntry& planned) {
+    return planned.costed != nullptr && planned.costed->estimated;
+  };
+  return {scenario_.cluster,
+          std::any_of(plan_.begin(), plan_.end(), is_estimated) ? costing_.host_limits() : HostLimits()};
 }
 
 Seconds Evaluator::step_time(Duration whole_makespan) {

@@ -36,6 +36,9 @@ class Evaluator {
   Seconds step_time(Duration whole_makespan);
 
   const Scenario& scenario() const { return scenario_; }
+  const Costing& costing() const { return costing_; }
+  /// The framework's own use of a node counts only where costs are estimated.
+  HostLedger empty_host_ledger() const;
   std::span<const PlanEntry> plan() const { return plan_; }
   const Copies& copies() const { return copies_; }
   const Residence& residence(int copy) const { return residences_[copy]; }
@@ -58,6 +61,7 @@ class Evaluator {
   bool load_sync(int task);
 
   const Scenario& scenario_;
+  const Costing& costing_;
   RpcGraph rpc_graph_;
   SyncCosts sync_costs_;
   std::unordered_map<std::vector<int>, StepGraph, boost::hash<std::vector<int>>> steps_;

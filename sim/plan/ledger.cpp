@@ -47,7 +47,7 @@ Bytes Ledger::host_excess() {
   if (std::none_of(cluster.pools.begin(), cluster.pools.end(),
                    [](const Pool& pool) { return pool.host_memory.has_value(); }))
     return {};
-  HostLedger hosts(cluster);
+  HostLedger hosts = evaluator().empty_host_ledger();
   for (restart(); next_stretch();) hosts.add(devices_, on_host());
   return hosts.tightest() ? std::max(Bytes(), hosts.tightest()->excess()) : Bytes();
 }

@@ -25,6 +25,7 @@ class Ledger : private DeviceMemory {
   using DeviceMemory::added_total;
   using DeviceMemory::on_host;
   using DeviceMemory::peak;
+  using DeviceMemory::reserved;
   using DeviceMemory::resident;
   using DeviceMemory::resident_total;
   using DeviceMemory::runs_here;

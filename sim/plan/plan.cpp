@@ -2,6 +2,7 @@
 
 #include "models/estimate.h"
 #include "scenarios/copies.h"
+#include "scenarios/software/behaviour.h"
 
 namespace sim {
 namespace {
@@ -18,7 +19,7 @@ decltype(CostedExecution::slabs) slabs_of(const Mesh& mesh, const std::vector<St
                                            .stage = rank / per_stage,
                                            .all_held = memory.held.total(),
                                            .active = memory.active.total(),
-                                           .on_host = memory.on_host});
+                                           .claim = memory.held.total()});
       for (const MemoryKind kind : kAllMemoryKinds)
         slab.held[static_cast<std::size_t>(static_part_of(kind))] += memory.held[kind];
       run.first += devices;
@@ -106,8 +107,23 @@ RpcCost Costing::cost(int rpc, const Execution& execution, const ModuleTree& tre
 }
 
 RpcSetup Costing::setup(int rpc, const Execution& execution) const {
-  const Rpc& call = scenario_.rpcs[rpc];
-  return {scenario_.shape_of(call), scenario_.cluster, execution, call.type, constants_of(execution)};
+  return setup(scenario_.rpcs[rpc].model, scenario_.rpcs[rpc].type, execution);
+}
+
+RpcSetup Costing::setup(int model, RpcType type, const Execution& execution) const {
+  return {scenario_.models[model].shape,
+          scenario_.cluster,
+          execution,
+          type,
+          constants_of(execution),
+          behaviour_of(scenario_, model, type, execution),
+          scenario_.trains(model)};
+}
+
+HostLimits Costing::host_limits() const {
+  // These constants are the framework's, so any pool and backend gives the same.
+  const Constants& constants = constants_.front().front();
+  return {Bytes::nearest(constants.node_memory), constants.usable_host_share};
 }
 
 int Costing::layout_of(int rpc, const Execution& execution) const {
@@ -138,6 +154,12 @@ CostedExecution Costing::costed(int rpc, const Execution& execution, RpcCost cos
   costed.cost = std::move(cost);
   const Mesh& mesh = costed.execution.mesh = execution.mesh.moved_to(0);
   costed.slabs = slabs_of(mesh, costed.cost.stages);
+  // A pass that shares the trainer's copy uses the weights as the trainer stores them.
+  const Rpc& call = scenario_.rpcs[rpc];
+  if (costed.estimated && call.type == RpcType::infer && !is_engine(execution.backend) &&
+      scenario_.trains(call.model)) {
+    for (Slab& slab : costed.slabs) slab.claim = Bytes(-1);
+  }
   costed.moving_weights = round_trip(costed.cost, MemoryKind::weights);
   // Gradients are zero between steps, so they are dropped and allocated again.
   costed.moving_optimizer = round_trip(costed.cost, MemoryKind::optimizer);

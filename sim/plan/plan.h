@@ -11,6 +11,7 @@
 
 #include "models/estimate.h"
 #include "scenarios/scenario.h"
+#include "sim/engine/host_ledger.h"
 
 namespace sim {
 
@@ -34,7 +35,8 @@ struct Slab {
   std::array<Bytes, kStaticParts> held{};
   Bytes all_held;
   Bytes active;
-  Bytes on_host;
+  /// Among the RPCs of a copy, the slab with the highest claim gives the copy's static memory.
+  Bytes claim;
 
   Bytes held_of(StaticParts parts) const {
     // Search asks this for every plan, and mostly of none or all of the parts.
@@ -105,6 +107,8 @@ class Costing {
   RpcCost cost(int rpc, const Execution& execution, const ModuleTree& tree, Wanted wanted) const;
   /// It refers to `execution`.
   RpcSetup setup(int rpc, const Execution& execution) const;
+  RpcSetup setup(int model, RpcType type, const Execution& execution) const;
+  HostLimits host_limits() const;
   const Constants& constants_of(const Execution& execution) const;
   /// The `layout` of its costed executions.
   int layout_of(int rpc, const Execution& execution) const;

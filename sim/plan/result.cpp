@@ -12,7 +12,9 @@ constexpr std::size_t kMostProblemGroups = 16;
 constexpr std::size_t kMostOwnersNamed = 6;
 
 OverlapGroup describe_stretch(const Ledger& ledger, const Evaluator& evaluator) {
-  OverlapGroup group{.capacity = ledger.capacity(), .resident = ledger.resident()};
+  OverlapGroup group{.capacity = ledger.capacity(),
+                     .resident = ledger.resident(),
+                     .reserved = ledger.reserved(ledger.capacity())};
   for (int task = 0; task < std::ssize(evaluator.step().tasks); ++task) {
     if (!ledger.runs_here(task)) continue;
     if (!evaluator.step().tasks[task].is_sync()) group.rpcs.push_back(task);
@@ -110,10 +112,11 @@ std::vector<Problem> find_problems(const Evaluator& evaluator, const std::vector
     problems.push_back(device_problem(evaluator, *group));
   }
   if (const std::optional<NodeLoad>& node = hosts.tightest(); node && node->excess() > Bytes()) {
-    problems.push_back({ProblemKind::host_memory,
-                        fmt::format("{} needs {} of its {} of RAM for offloaded state",
-                                    scenario.cluster.host_names()[node->node], rounded_text(node->bytes),
-                                    rounded_text(node->bytes - node->excess()))});
+    problems.push_back(
+        {ProblemKind::host_memory,
+         fmt::format("{} needs {} of RAM for its processes and what they keep there, and may use {}",
+                     scenario.cluster.host_names()[node->node], rounded_text(node->bytes),
+                     rounded_text(node->bytes - node->excess()))});
   }
   for (int rpc = 0; rpc < std::ssize(scenario.rpcs); ++rpc) {
     const CostedExecution* costed = evaluator.plan()[rpc].costed;
@@ -167,8 +170,14 @@ bool Result::too_close_to_call() const {
          std::abs(group.headroom().real()) < kTooCloseShare * group.capacity.real();
 }
 
+double Result::overflow_chance() const {
+  double none = 1;
+  for (const Overflow& overflow : overflows) none *= 1 - overflow.chance;
+  return 1 - none;
+}
+
 std::vector<OverlapGroup> overlap_groups(Evaluator& evaluator) {
-  HostLedger unused(evaluator.scenario().cluster);
+  HostLedger unused = evaluator.empty_host_ledger();
   return find_groups(evaluator, unused);
 }
 
@@ -190,7 +199,7 @@ Result evaluate(Evaluator& evaluator) {
       result.estimated |= result.rpcs.back().mfu.has_value();
     }
   }
-  HostLedger hosts(scenario.cluster);
+  HostLedger hosts = evaluator.empty_host_ledger();
   result.groups = find_groups(evaluator, hosts);
   for (OverlapGroup& group : result.groups) find_peak(group, first);
   result.host_peak = hosts.peak();

@@ -15,7 +15,8 @@ struct OverlapGroup {
   Bytes capacity;
   Holdings resident;
   std::vector<std::pair<int, Holdings>> added;  ///< By each task that runs here, in task order.
-  Bytes peak;
+  Bytes peak;                                   ///< This is what the job needs.
+  Bytes reserved;      ///< PyTorch's counter of peak reserved memory would read this.
   int peak_task = -1;  ///< Of the first instance that reaches the peak; -1 on idle devices.
   Duration peak_at{};
 
@@ -42,6 +43,17 @@ struct RpcResult {
   std::optional<GenerationFacts> generation;
 };
 
+/// A pass that fits in an ordinary step, but not if enough long sequences meet in one micro-batch.
+struct Overflow {
+  static constexpr int kSteps = 1000;
+
+  int rpc = 0;
+  double chance = 0;  ///< It overflows at least once in kSteps with this chance.
+  // Under either of these it cannot.
+  int safe_micro_tokens = 0;
+  int safe_micro_batch = 0;
+};
+
 struct Result {
   Duration makespan{};
   Seconds step{};
@@ -49,6 +61,9 @@ struct Result {
   std::vector<OverlapGroup> groups;  ///< In order of first device.
   Bytes host_peak;
   std::vector<Problem> problems;
+  // Only a Simulation fills in these two, which take further estimates.
+  std::vector<Overflow> overflows;
+  std::vector<std::string> notes;
   bool estimated = false;  ///< Whether any memory figure is an estimate.
   // Both count every device of the cluster, idle or not.
   double gpu_hours = 0;              ///< Of a step.
@@ -59,6 +74,8 @@ struct Result {
   /// The group with the least headroom.
   const OverlapGroup& tightest() const;
   bool too_close_to_call() const;
+  /// Gives the chance that any pass overflows in Overflow::kSteps.
+  double overflow_chance() const;
 };
 
 /// For the plan that `evaluator` has loaded without a flaw.

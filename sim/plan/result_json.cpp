@@ -1,6 +1,7 @@
 #include "sim/plan/result_json.h"
 
 #include "models/architecture/module_tree.h"
+#include "scenarios/format/sections.h"
 #include "sim/base/text.h"
 
 namespace sim {
@@ -38,6 +39,7 @@ Node group_json(const Evaluator& evaluator, const OverlapGroup& group) {
        {"rpcs", std::move(rpcs)},
        {"capacity_bytes", bytes_node(group.capacity)},
        {"peak_bytes", bytes_node(group.peak)},
+       {"reserved_bytes", bytes_node(group.reserved)},
        {"peak_at_s", idle ? Node() : seconds_node(group.peak_at)},
        {"peak_during",
         idle ? Node() : Node::text(task_name(scenario, evaluator.step().tasks[group.peak_task]))},
@@ -69,6 +71,7 @@ Node result_json(const Evaluator& evaluator, const Result& result) {
                  {"peak_bytes", bytes_node(result.peak())},
                  {"headroom_bytes", bytes_node(result.tightest().headroom())},
                  {"host_peak_bytes", bytes_node(result.host_peak)}});
+  json.set("software", write_software(scenario));
   Node& models = json.set("models", Node::map());
   for (const Model& model : scenario.models)
     models.entries.push_back(
@@ -83,6 +86,16 @@ Node result_json(const Evaluator& evaluator, const Result& result) {
     problems.items.push_back(
         Node::map({{"kind", Node::text(name_of(problem.kind))}, {"message", Node::text(problem.message)}}));
   }
+  json.set("overflow_chance", result.fits() ? Node::real(result.overflow_chance()) : Node());
+  Node& overflows = json.set("overflows", Node::list());
+  for (const Overflow& overflow : result.overflows) {
+    overflows.items.push_back(Node::map({{"rpc", Node::text(scenario.rpcs[overflow.rpc].name)},
+                                         {"chance", Node::real(overflow.chance)},
+                                         {"safe_micro_tokens", Node::integer(overflow.safe_micro_tokens)},
+                                         {"safe_micro_batch", Node::integer(overflow.safe_micro_batch)}}));
+  }
+  Node& notes = json.set("notes", Node::list());
+  for (const std::string& note : result.notes) notes.items.push_back(Node::text(note));
   return json;
 }
 

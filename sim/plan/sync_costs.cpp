@@ -17,16 +17,20 @@ std::optional<SyncCost> SyncCosts::estimate(int model, const Execution& source,
     return !layers_per_virtual_stage(execution, shape.layers).empty();
   };
   if (!shape.known() || !splits(source) || !splits(destination)) return std::nullopt;
-  const Constants& sending = costing_.constants_of(source);
-  const Constants& receiving = costing_.constants_of(destination);
-  return estimate_sync({shape, scenario_.cluster, source, RpcType::infer, sending},
-                       {shape, scenario_.cluster, destination, RpcType::infer, receiving});
+  return estimate_sync(costing_.setup(model, RpcType::infer, source),
+                       costing_.setup(model, RpcType::infer, destination));
 }
 
 /// Scale-up domains of one pool are alike, so whole ones before and between the two meshes are left out.
 SyncKey SyncCosts::key_of(const PlanEntry& source, const PlanEntry& destination) const {
   const auto layout_of = [](const CostedExecution& costed) {
-    return 2 * costed.layout + static_cast<int>(ZeroSharding(costed.execution).shards_weights());
+    const Execution& execution = costed.execution;
+    int key = costed.layout;
+    for (const bool differs :
+         {ZeroSharding(execution).shards_weights(), execution.fsdp_version == 1, execution.fsdp_version == 2,
+          execution.cpu_optimizer, execution.master_precision == StatePrecision::bf16})
+      key = 2 * key + static_cast<int>(differs);
+    return key;
   };
   SyncKey key{layout_of(*source.costed), layout_of(*destination.costed), source.first_device,
               destination.first_device};

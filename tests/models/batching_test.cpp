@@ -66,7 +66,7 @@ TEST(Packing, KeepsEveryTokenWithinTheBudget) {
 TEST(Packing, ALastMicroBatchMayBeShort) {
   Call call("qwen2.5-7b", RpcType::train, 8);
   call.execution.micro_batch = 5;
-  const Batching batching = plan_batches(Sequences(call.workload, 0), call.execution, call.type, kEveryToken);
+  const Batching batching = plan_batches(Sequences(call.workload, 0), call.setup(), kEveryToken);
   EXPECT_EQ(batching.micro_batches, 7);
   EXPECT_DOUBLE_EQ(batching.mean().tokens * 7, 32 * 2048);
 }
@@ -75,7 +75,7 @@ TEST(Packing, ReplicasWaitForTheSlowestUnlessBalancedByTokens) {
   Call call("qwen2.5-7b", RpcType::train, 16, Backend::fsdp);
   call.workload.response_length = Lengths{.mean = 1000, .max = 8000};
   const auto idle_share = [&] {
-    return plan_batches(Sequences(call.workload, 0), call.execution, call.type, kEveryToken).idle_share;
+    return plan_batches(Sequences(call.workload, 0), call.setup(), kEveryToken).idle_share;
   };
   EXPECT_GT(idle_share(), 0.4);
   call.execution.micro_tokens = 20000;

@@ -83,7 +83,7 @@ TEST(Sharding, ACpuOptimizerMovesItsStateToTheHost) {
   const Bytes state = call.cost().stages[0].held[MemoryKind::optimizer];
   call.execution.cpu_optimizer = true;
   EXPECT_EQ(call.cost().stages[0].held[MemoryKind::optimizer], Bytes());
-  EXPECT_EQ(call.cost().stages[0].on_host, state);
+  EXPECT_EQ(call.cost().stages[0].host.always, state);
 }
 
 TEST(Sharding, LoraKeepsStateOnlyForItsAdapters) {

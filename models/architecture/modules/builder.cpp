@@ -14,13 +14,14 @@ bool splits_tokens_over_tp(const Execution& execution, RpcType type) {
 }  // namespace
 
 BlockOptions::BlockOptions(const ModelShape& model, const Execution& placed, RpcType rpc_type,
-                           const Constants& constants)
+                           const Constants& constants, const PassBehaviour& pass)
     : shape(model),
       execution(placed),
+      behaviour(pass),
       type(rpc_type),
       grid(Grid::of(placed)),
       splits_sequence(splits_tokens_over_tp(placed, rpc_type)),
-      fused(placed.backend != Backend::fsdp || !constants.unfused_layers),
+      fused(placed.backend != Backend::fsdp || !constants.unfused_layers || pass.compiles_layers),
       logits_copies(constants.logits_copies) {}
 
 BlockBuilder::Scope::Scope(BlockBuilder& builder, std::string_view name, Recomputed recomputed)

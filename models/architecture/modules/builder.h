@@ -2,12 +2,10 @@
 #pragma once
 
 #include "models/architecture/block.h"
+#include "models/behaviour.h"
 #include "models/constants.h"
 
 namespace sim {
-
-inline constexpr double kHalfBytes = 2;
-inline constexpr double kFloatBytes = 4;
 
 /// A tensor on its way from one module to the next.
 struct Activation {
@@ -24,14 +22,15 @@ struct Activation {
 struct BlockOptions {
   const ModelShape& shape;
   const Execution& execution;
+  const PassBehaviour& behaviour;
   RpcType type = RpcType::train;
   Grid grid;
   bool splits_sequence = false;  ///< Between the matmuls, each tp rank holds its own share of the tokens.
   bool fused = true;             ///< False for eager PyTorch modules, which keep and move more.
   double logits_copies = 0;
 
-  BlockOptions(const ModelShape& model, const Execution& placed, RpcType rpc_type,
-               const Constants& constants);
+  BlockOptions(const ModelShape& model, const Execution& placed, RpcType rpc_type, const Constants& constants,
+               const PassBehaviour& pass);
   bool trains() const { return type == RpcType::train; }
   bool drops_out() const { return shape.dropout && trains(); }
   /// The share of the tokens that a device holds between the matmuls.

@@ -35,28 +35,6 @@ Activation project_to_vocabulary(BlockBuilder& b, const Activation& x) {
   return logits;
 }
 
-/// The log-probability of one token a row.
-Activation log_probabilities(BlockBuilder& b, const Activation& logits) {
-  const auto scope = b.module("loss");
-  const Activation result = b.activation(logits.rows, kFloatBytes / kHalfBytes);
-  const bool in_place = b.options().execution.fused_loss;
-  ValueList inputs{logits.value};
-  if (!in_place) {
-    inputs = {b.value({logits.size(kFloatBytes), MemoryKind::logits})};
-    ValueList outputs = inputs;
-    if (const double copies = b.options().logits_copies; copies > 0) {
-      outputs.push_back(b.constant(logits.size() * copies, MemoryKind::logits));
-    }
-    b.operation("cast to fp32", Elementwise{}, {logits.value}, outputs);
-  }
-  // Unfused, it takes the maximum, subtracts, exponentiates, sums and divides, each over the whole tensor.
-  Operation& loss =
-      b.operation("cross entropy", Elementwise{.passes = in_place ? 1.5 : 4}, inputs, {result.value}, inputs);
-  loss.input_gradient = InputGradient::over_saved_tensor;
-  loss.kernels = in_place ? 2 : 8;
-  return result;
-}
-
 /// Every tp rank gets the whole vocabulary, and samples from it in fp32.
 Activation sample(BlockBuilder& b, const Activation& logits) {
   const auto scope = b.module("sampler");

@@ -46,6 +46,8 @@ Activation feed_forward(BlockBuilder& b, const Activation& x, const Dimension& w
 
 Dimension vocabulary(const BlockBuilder& b);
 Activation embedding(BlockBuilder& b);
+/// Gives the log-probability of one token a row, by the operations of the framework's Loss.
+Activation log_probabilities(BlockBuilder& b, const Activation& logits);
 Activation head(BlockBuilder& b);
 
 }  // namespace sim::modules

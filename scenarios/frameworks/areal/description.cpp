@@ -1,5 +1,6 @@
 // What AReaL's settings can express, from its source at cbff54d.
 #include "scenarios/frameworks/areal/areal.h"
+#include "scenarios/frameworks/areal/behaviour.h"
 #include "scenarios/frameworks/common/rules.h"
 
 namespace sim::areal {
@@ -51,6 +52,8 @@ Tie tie(const Rpc& a, const Rpc& b) {
 constexpr Framework kDescription{
     .name = "areal",
     .title = "AReaL",
+    .releases = kReleases,
+    .behave = behave,
     .habits = {.offload_levels = usual_offload_levels},
     .rules = {.why_not = why_not,
               .tie = tie,

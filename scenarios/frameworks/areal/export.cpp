@@ -59,7 +59,7 @@ void add_worker(const std::string& prefix, const Rpc& rpc, Overrides& out) {
   if (!trains) return;
   out.add(prefix, "ppo_n_minibatches", rpc.workload.minibatches);
   out.add(prefix, "gradient_checkpointing", e.recompute != Recompute());
-  if (e.gradient_precision == GradientPrecision::bf16) out.add(prefix, "grad_reduce_dtype", "bfloat16");
+  if (e.gradient_precision == StatePrecision::bf16) out.add(prefix, "grad_reduce_dtype", "bfloat16");
   for (const auto& [key, value] :
        megatron_recompute_settings(e.backend == Backend::megatron ? e.recompute : Recompute()))
     out.add(prefix + "megatron.", key, value);

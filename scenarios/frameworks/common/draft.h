@@ -4,8 +4,8 @@
 #include <span>
 
 #include "models/architecture/shape.h"
-#include "scenarios/frameworks/common/release.h"
 #include "scenarios/frameworks/common/settings.h"
+#include "scenarios/software/release.h"
 
 namespace sim {
 

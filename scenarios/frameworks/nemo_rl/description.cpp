@@ -1,5 +1,6 @@
 // What NeMo RL's settings can express, from its source at 7ea279a.
 #include "scenarios/frameworks/common/rules.h"
+#include "scenarios/frameworks/nemo_rl/behaviour.h"
 
 namespace sim::nemo_rl {
 namespace {
@@ -44,6 +45,8 @@ std::string_view why_not(RpcType type, const Execution& e) {
 constexpr Framework kDescription{
     .name = "nemo-rl",
     .title = "NeMo RL",
+    .releases = kReleases,
+    .behave = behave,
     .habits = {.offload_levels = usual_offload_levels},
     .rules = {.why_not = why_not,
               .tie = tie_in_two_pools,

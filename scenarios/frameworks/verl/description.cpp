@@ -1,5 +1,6 @@
 // What verl's settings can express, from its source at 1dda039.
 #include "scenarios/frameworks/common/rules.h"
+#include "scenarios/frameworks/verl/behaviour.h"
 #include "scenarios/frameworks/verl/verl.h"
 
 namespace sim::verl {
@@ -57,6 +58,8 @@ OffloadLevels offload_levels(RpcType type, Backend backend, bool is_trained) {
 constexpr Framework kDescription{
     .name = "verl",
     .title = "verl",
+    .releases = kReleases,
+    .behave = behave,
     .habits = {.offload_levels = offload_levels},
     .rules = {.why_not = why_not,
               .tie = tie,

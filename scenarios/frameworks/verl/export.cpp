@@ -156,7 +156,7 @@ class PlanExporter {
     if (rpc.type == RpcType::train) {
       for (auto& setting : megatron_recompute_settings(e.recompute)) settings.push_back(std::move(setting));
       if (e.zero == 0) out_.add(prefix, "use_distributed_optimizer", false);
-      if (e.gradient_precision == GradientPrecision::bf16) out_.add(own, "optim.main_grads_dtype", "bf16");
+      if (e.gradient_precision == StatePrecision::bf16) out_.add(own, "optim.main_grads_dtype", "bf16");
       for (const std::string_view key : {"optimizer_cpu_offload", "use_precision_aware_optimizer"}) {
         if (e.cpu_optimizer) out_.add(fmt::format("+{}optim.override_optimizer_config.", own), key, true);
       }
@@ -173,7 +173,7 @@ class PlanExporter {
     out_.add(prefix, "ulysses_sequence_parallel_size", e.cp);
     if (e.zero == 2) out_.add(prefix, "reshard_after_forward", false);
     if (e.shard_ranks() < e.mesh.size()) out_.add(prefix, "fsdp_size", e.shard_ranks());
-    if (rpc.type == RpcType::train && e.gradient_precision == GradientPrecision::bf16)
+    if (rpc.type == RpcType::train && e.gradient_precision == StatePrecision::bf16)
       out_.add("+" + prefix, "mixed_precision.reduce_dtype", "bf16");
     if (rpc.type == RpcType::train && e.cpu_optimizer) {
       out_.add(prefix.substr(0, prefix.find("fsdp")), "strategy", "fsdp2");

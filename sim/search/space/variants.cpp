@@ -64,8 +64,7 @@ Bytes own_peak(const RpcCost& cost) {
 }
 
 ModuleTree VariantCosting::tree_of(const Execution& execution) const {
-  const RpcSetup setup = costing_.setup(rpc_, execution);
-  return build_tree(setup.shape, execution, setup.type, setup.constants);
+  return build_tree(costing_.setup(rpc_, execution));
 }
 
 VariantCosting::Estimated VariantCosting::estimated(Execution execution, Wanted wanted) const {

@@ -1,0 +1,89 @@
+// What the software does with one RPC, wherever frameworks, backends and their releases differ. The
+// estimators see only this, never a name or a release. The defaults describe a bare backend of the newest
+// release.
+#pragma once
+
+#include "models/architecture/loss.h"
+#include "models/execution.h"
+
+namespace sim {
+
+/// These apply to infer and train RPCs.
+struct PassBehaviour {
+  Loss loss = Loss().upcast().compiled_entropy().cross_entropy();
+  bool computes_entropy = false;
+  bool expandable_segments = false;
+  /// Each replica orders its sequences by length before it cuts micro-batches, so the longest meet in one.
+  bool sorts_by_length = false;
+  /// `padded` pads to the longest sequence of a micro-batch, not to the caps.
+  bool pads_each_micro_batch = false;
+
+  // The rest applies to FSDP alone.
+  int fsdp_version = 2;
+  /// torch.compile fuses the layers, whatever `unfused_layers` says.
+  bool compiles_layers = false;
+  /// The shards are stored in 16 bits even if `master_precision` is fp32.
+  bool stores_16_bits = false;
+  /// The shards stay on the host, and each layer's comes to the device when it is gathered.
+  bool streams_weights = false;
+  /// Gradients are reduced only after the last micro-batch, and are unsharded until then.
+  bool reduces_once_a_step = false;
+  /// An untied embedding and head are units of their own, and are not gathered for the whole pass.
+  bool wraps_embedding_and_head = false;
+  /// PyTorch's AdamW, unless it is fused or goes tensor by tensor, makes one more copy of the shards.
+  bool optimizer_copies_shards = true;
+};
+
+/// What `memory_fraction` is a share of, and what must fit in that share.
+enum class ShareMeaning : std::uint8_t {
+  all_of_total,               ///< Weights, workspace and cache fit in a share of the device's total.
+  weights_and_cache_of_free,  ///< Weights and cache fit in a share of what is free before loading.
+  cache_of_free,              ///< The cache is a share of what is free once a step has run.
+};
+
+/// These apply to generate RPCs.
+struct EngineBehaviour {
+  ShareMeaning share = ShareMeaning::all_of_total;
+  /// The sampler holds so many bytes for each logit when the engine measures its workspace.
+  double sampler_bytes = 6;
+  /// The experts' workspace is never freed, so it adds to the sampler's.
+  bool keeps_expert_workspace = false;
+  bool context_is_in_the_share = false;
+  bool graphs_are_in_the_share = false;
+  /// The engine runs in the trainer's process, and needs no context of its own.
+  bool shares_a_process = false;
+  /// The framework starts its engines, and puts them to sleep, before it loads the trainer.
+  bool starts_first = false;
+  Routing routing = Routing::split;
+};
+
+/// How many copies of some state the host's RAM holds.
+struct HostCopies {
+  int exact = 0;
+  int pinned = 0;  ///< PyTorch rounds each pinned tensor up to a power of two, and never gives it back.
+
+  bool any() const { return exact + pinned > 0; }
+};
+
+/// Which ranks hold the whole model in RAM while it is loaded.
+enum class WholeModelOn : std::uint8_t { no_rank, first_rank, every_rank };
+
+struct HostBehaviour {
+  // These exist if `offload` lists that state. A sleeping engine without a copy drops its weights.
+  HostCopies offloaded_weights{.exact = 1};
+  HostCopies offloaded_gradients;
+  HostCopies offloaded_optimizer{.exact = 1};
+  /// These exist whatever `offload` says.
+  HostCopies backups_of_weights;
+  WholeModelOn loading = WholeModelOn::no_rank;
+};
+
+struct Behaviour {
+  PassBehaviour pass;
+  EngineBehaviour engine;
+  HostBehaviour host;
+  /// A sync between separate meshes holds so many buckets on each device.
+  int buckets_between_meshes = 1;
+};
+
+}  // namespace sim

@@ -1,0 +1,53 @@
+#include "models/memory/model_state.h"
+
+namespace sim {
+
+ElementBytes::ElementBytes(const RpcSetup& setup) {
+  const Execution& execution = setup.execution;
+  const bool fsdp = execution.backend == Backend::fsdp;
+  const bool all_16_bits =
+      execution.master_precision == StatePrecision::bf16 || setup.behaviour.pass.stores_16_bits;
+  moment = all_16_bits ? kHalfBytes : kFloatBytes;
+  // Megatron's fp8 weights and their transpose take two bytes too.
+  weight = fsdp ? moment : kHalfBytes;
+  // FSDP casts a reduced gradient to the precision of its shard, whatever precision it was reduced in.
+  gradient = fsdp || all_16_bits ? moment : bytes_of(execution.gradient_precision);
+  master_copy = fsdp || all_16_bits ? 0 : kFloatBytes;
+}
+
+double weight_bytes(const BlockParameters& parameters, const RpcSetup& setup) {
+  const Execution& execution = setup.execution;
+  if (!is_engine(execution.backend)) {
+    const ZeroSharding zero(execution);
+    return ElementBytes(setup).weight * zero.share(parameters.all, zero.shards_weights());
+  }
+  const double in_mxfp4 = has_mxfp4_experts(setup) ? parameters.all.expert : 0;
+  const double in_fp8 =
+      execution.precision == Precision::fp8 ? std::max(0.0, parameters.quantizable - in_mxfp4) : 0;
+  return kHalfBytes * (parameters.all.total() - in_mxfp4 - in_fp8) + in_fp8 + kMxfp4Bytes * in_mxfp4;
+}
+
+double gradient_bytes(const BlockParameters& parameters, const RpcSetup& setup) {
+  const ZeroSharding zero(setup.execution);
+  return ElementBytes(setup).gradient * zero.share(parameters.trainable, zero.shards_gradients());
+}
+
+double optimizer_bytes(const BlockParameters& parameters, const RpcSetup& setup) {
+  const ZeroSharding zero(setup.execution);
+  const ElementBytes element(setup);
+  return (2 * element.moment + element.master_copy) *
+         zero.share(parameters.trainable, zero.shards_optimizer());
+}
+
+Footprint static_state(const BlockParameters& parameters, const RpcSetup& setup) {
+  Footprint state;
+  if (!setup.behaviour.pass.streams_weights) state.add(MemoryKind::weights, weight_bytes(parameters, setup));
+  if (setup.type != RpcType::train) return state;
+  // Megatron allocates its gradient buffer once. FSDP frees its gradients after each step.
+  if (setup.execution.backend != Backend::fsdp)
+    state.add(MemoryKind::gradients, gradient_bytes(parameters, setup));
+  if (!setup.execution.cpu_optimizer) state.add(MemoryKind::optimizer, optimizer_bytes(parameters, setup));
+  return state;
+}
+
+}  // namespace sim

@@ -1,0 +1,38 @@
+// What NeMo RL does with memory, by release. docs/memory.md has the table.
+#include "scenarios/frameworks/nemo_rl/behaviour.h"
+
+namespace sim::nemo_rl {
+namespace {
+
+/// See distributed/model_utils.py. c594dfa took out the one-hot tensor, and 2b87def lets go of the logits.
+Loss loss_of(const RunningRpc& rpc) {
+  Loss loss = Loss().upcast();
+  if (!rpc.from({0, 3, 1})) loss.held_by_the_caller();
+  const bool is_sharded = rpc.execution.tp > 1 || rpc.is_on(Backend::megatron);
+  loss.compiled_entropy();
+  return is_sharded && !rpc.from({0, 3, 1}) ? loss.log_softmax_with_one_hot() : loss.log_softmax();
+}
+
+}  // namespace
+
+void behave(const RunningRpc& rpc, Behaviour& behaviour) {
+  HostBehaviour& host = behaviour.host;
+  if (is_engine(rpc.execution.backend)) {
+    host.offloaded_weights = rpc.parked_engine();  // See models/generation/vllm/vllm_worker.py.
+    return;
+  }
+  PassBehaviour& pass = behaviour.pass;
+  pass.loss = loss_of(rpc);
+  pass.expandable_segments = !rpc.from({0, 4});  // See 989f177.
+  pass.fsdp_version = rpc.from({0, 2}) ? 2 : 1;
+  pass.optimizer_copies_shards = false;  // Its configs set foreach: False.
+
+  // The actor is parked in pinned memory while the reference runs in its buffers: see use_reference_model.
+  if (!rpc.is_trained) host.offloaded_weights = {.pinned = 2};
+  if (rpc.is_trained && rpc.is_on(Backend::megatron)) host.offloaded_weights = {.pinned = 1};
+  // See models/policy/dtensor_policy_worker.py, and from 0.7 models/automodel/setup.py.
+  if (rpc.is_on(Backend::fsdp) && !rpc.from({0, 7}))
+    host.loading = rpc.from({0, 3}) ? WholeModelOn::first_rank : WholeModelOn::every_rank;
+}
+
+}  // namespace sim::nemo_rl

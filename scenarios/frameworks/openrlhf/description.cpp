@@ -1,0 +1,20 @@
+#include "scenarios/frameworks/common/rules.h"
+#include "scenarios/frameworks/openrlhf/behaviour.h"
+
+namespace sim::openrlhf {
+namespace {
+
+std::string_view why_not(RpcType /*type*/, const Execution& /*execution*/) { return {}; }
+
+}  // namespace
+
+constexpr Framework kDescription{
+    .name = "openrlhf",
+    .title = "OpenRLHF",
+    .releases = kReleases,
+    .behave = behave,
+    .habits = {.offload_levels = usual_offload_levels},
+    .rules = {.why_not = why_not, .tie = tie_in_two_pools},
+};
+
+}  // namespace sim::openrlhf

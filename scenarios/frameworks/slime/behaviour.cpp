@@ -1,0 +1,25 @@
+// What slime does with memory, by release. docs/memory.md has the table.
+#include "scenarios/frameworks/slime/behaviour.h"
+
+namespace sim::slime {
+
+void behave(const RunningRpc& rpc, Behaviour& behaviour) {
+  // SGLang's router balances by load: see backends/sglang_utils/arguments.py.
+  behaviour.engine.routing = Routing::least_loaded;
+  if (is_engine(rpc.execution.backend)) return;
+
+  // See utils/ppo_utils.py. Before 6a0ee15 training differentiates the entropy even if its coefficient is 0.
+  PassBehaviour& pass = behaviour.pass;
+  pass.computes_entropy = rpc.trains() && !rpc.from({0, 3, 1});
+  pass.loss = rpc.from({0, 3, 1})
+                  ? Loss().upcast().entropy_keeping(1).clone().cross_entropy()
+                  : Loss().upcast().held_by_the_caller().entropy_keeping(2).clone().cross_entropy();
+
+  // utils/tensor_backper.py keeps every model's weights pinned. Before 1c8107312, a trainer that is paused is
+  // also copied out whole.
+  const HostCopies paused{.exact = rpc.is_trained && !rpc.from({0, 3}) ? 1 : 0};
+  behaviour.host.backups_of_weights = {.pinned = 1};
+  behaviour.host.offloaded_weights = behaviour.host.offloaded_gradients = paused;
+}
+
+}  // namespace sim::slime

@@ -1,0 +1,78 @@
+// What verl does with memory, by release. docs/memory.md has the table.
+#include "scenarios/frameworks/verl/behaviour.h"
+
+namespace sim::verl {
+namespace {
+
+/// See workers/actor/dp_actor.py, and from 0.8 workers/engine/fsdp/transformer_impl.py.
+Loss fsdp_loss(const RunningRpc& rpc) {
+  if (rpc.execution.padded) return Loss().copy().eager_entropy().fused_cross_entropy();
+  if (rpc.from({0, 9})) return Loss().copy().compiled_entropy().fused_cross_entropy();  // See 51504d8.
+  return Loss().divide_a_view_in_place().compiled_entropy().fused_cross_entropy();
+}
+
+void behave_on_fsdp(const RunningRpc& rpc, Behaviour& behaviour) {
+  PassBehaviour& pass = behaviour.pass;
+  pass.loss = fsdp_loss(rpc);
+  pass.fsdp_version = rpc.execution.fsdp_version.value_or(rpc.execution.cpu_optimizer ? 2 : 1);
+  pass.wraps_embedding_and_head = pass.fsdp_version == 2;  // See apply_fsdp2 in utils/fsdp_utils.py.
+  pass.pads_each_micro_batch = rpc.from({0, 8});
+  pass.reduces_once_a_step = rpc.from({0, 9});  // See 2423f801b. No setting turns it off.
+  // A model that is not trained is always wrapped with CPU offload. From d7a0469 it inherits model_dtype:
+  // fp32.
+  pass.streams_weights |= !rpc.is_trained;
+  pass.stores_16_bits = !rpc.is_trained && !rpc.from({0, 6});
+
+  // See offload_fsdp_model_to_cpu and get_init_weight_context_manager in utils/fsdp_utils.py.
+  if (pass.fsdp_version == 1) behaviour.host.offloaded_weights = {.pinned = rpc.from({0, 3}) ? 1 : 2};
+  behaviour.host.loading = rpc.shape.tied_embeddings ? WholeModelOn::every_rank : WholeModelOn::first_rank;
+}
+
+void behave_on_megatron(const RunningRpc& rpc, Behaviour& behaviour) {
+  // See workers/actor/megatron_actor.py. From 73fc53f the entropy clones the logits.
+  behaviour.pass.loss = rpc.from({0, 6})
+                            ? Loss().upcast().divide_in_place().entropy_keeping(2).cross_entropy()
+                            : Loss().upcast().entropy_keeping(1).cross_entropy();
+  // Before 0.8, utils/megatron_utils.py makes each new host copy of the actor while the last still exists.
+  behaviour.host.offloaded_weights = {.pinned = rpc.is_trained && !rpc.from({0, 8}) ? 2 : 1};
+}
+
+void behave_as_engine(const RunningRpc& rpc, Behaviour& behaviour) {
+  EngineBehaviour& engine = behaviour.engine;
+  // See experimental/agent_loop/agent_loop.py, and from 0.9 workers/rollout/llm_server.py.
+  if (rpc.from({0, 7})) engine.routing = rpc.from({0, 7, 1}) ? Routing::least_loaded : Routing::round_robin;
+  // From 0.9, async_sglang_server.py always asks for a backup of the weights.
+  if (rpc.is_on(Backend::sglang) && rpc.from({0, 9})) behaviour.host.offloaded_weights = rpc.parked_engine();
+  if (!rpc.is_on(Backend::vllm)) return;
+
+  const Release& vllm = rpc.software.backends.vllm;
+  engine.shares_a_process = !rpc.from({0, 7, 1});  // See e9405d70b.
+  if (vllm < Release{0, 7}) {
+    // verl patches these releases, which cannot sleep: see third_party/vllm/vllm_v_0_6_3/worker.py.
+    engine.share = ShareMeaning::cache_of_free;
+  } else if (!rpc.from({0, 6}) || vllm < Release{0, 8, 5}) {
+    // The engine sleeps at level 2 only from 65c59c719: see third_party/vllm/__init__.py.
+    behaviour.host.offloaded_weights = rpc.parked_engine();
+  }
+}
+
+}  // namespace
+
+void behave(const RunningRpc& rpc, Behaviour& behaviour) {
+  behaviour.buckets_between_meshes = 2;  // See checkpoint_engine/nccl_checkpoint_engine.py.
+  if (is_engine(rpc.execution.backend)) {
+    behave_as_engine(rpc, behaviour);
+    return;
+  }
+  PassBehaviour& pass = behaviour.pass;
+  // From 25b0f22 only old_log_prob asks for the entropy. Before, FSDP's forward pass always computed it.
+  pass.computes_entropy =
+      (rpc.is_on(Backend::fsdp) && !rpc.from({0, 4})) || (rpc.is_trained && !rpc.trains());
+  pass.expandable_segments = rpc.from({0, 6});  // See e6843cc and bf56a2a.
+  // See _balance_batch in trainer/ppo/ray_trainer.py. The default trainer of 0.9 does not sort.
+  pass.sorts_by_length = rpc.from({0, 6, 1}) && !rpc.from({0, 9});
+  behaviour.host.offloaded_optimizer = {.pinned = 1};
+  rpc.is_on(Backend::fsdp) ? behave_on_fsdp(rpc, behaviour) : behave_on_megatron(rpc, behaviour);
+}
+
+}  // namespace sim::verl
