@@ -5,6 +5,7 @@
 
 #include "models/architecture/loss.h"
 #include "models/execution.h"
+#include "models/layout_rules.h"
 
 namespace sim {
 
@@ -82,6 +83,7 @@ struct Behaviour {
   PassBehaviour pass;
   EngineBehaviour engine;
   HostBehaviour host;
+  LayoutRules layout;
   /// A sync between separate meshes holds so many buckets on each device.
   int buckets_between_meshes = 1;
 };

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "models/execution.h"
 #include "sim/base/document/field.h"
 #include "sim/base/document/source.h"
 #include "sim/base/quantity_text.h"
@@ -74,6 +75,7 @@ ModelShape decoder(const Config& config, const ModelShape& usual = {}) {
   shape.vocab = size("vocab_size", usual.vocab, Config::kWidest);
   shape.kv_heads = config.count("num_key_value_heads", usual.kv_heads, Config::kMostUnits);
   shape.head_dim = config.count("head_dim", usual.head_dim, Config::kMostUnits);
+  shape.max_positions = config.count("max_position_embeddings", usual.max_positions);
   shape.tied_embeddings = config.flag("tie_word_embeddings", usual.tied_embeddings);
   return shape;
 }
@@ -145,14 +147,15 @@ ModelShape mixtral(const Config& config) {
                       "intermediate_size");
 }
 
+/// Qwen publishes each size of this family, dense or not, in block fp8 too.
 ModelShape qwen3(const Config& config) {
-  return with_qwen_window(with_attention_bias(decoder(config, {.head_dim = 128, .qk_norm = true}), config),
-                          config);
+  const ModelShape usual{.head_dim = 128, .qk_norm = true, .fp8_blocks = true};
+  return with_qwen_window(with_attention_bias(decoder(config, usual), config), config);
 }
 
 ModelShape qwen3_moe(const Config& config) {
-  ModelShape shape =
-      with_qwen_window(with_attention_bias(decoder(config, {.qk_norm = true}), config), config);
+  ModelShape shape = with_qwen_window(
+      with_attention_bias(decoder(config, {.qk_norm = true, .fp8_blocks = true}), config), config);
   if (config.count("decoder_sparse_step", 1) != 1) unsupported("a decoder_sparse_step other than 1");
   for (const Node& layer : config.list("mlp_only_layers")) {
     if (layer.scalar != std::to_string(shape.dense_layers++))
@@ -161,7 +164,7 @@ ModelShape qwen3_moe(const Config& config) {
   return with_experts(shape, config, "num_experts", "moe_intermediate_size");
 }
 
-ModelShape gemma(const Config& config, int vocab, bool qk_norm, int full_every) {
+ModelShape gemma(const Config& config, int vocab, int positions, bool qk_norm, int full_every) {
   const ModelShape usual{.layers = 26,
                          .hidden = 2304,
                          .heads = 8,
@@ -171,13 +174,15 @@ ModelShape gemma(const Config& config, int vocab, bool qk_norm, int full_every) 
                          .vocab = vocab,
                          .tied_embeddings = true,
                          .qk_norm = qk_norm,
-                         .post_norms = true};
+                         .post_norms = true,
+                         .max_positions = positions};
   return with_window(with_attention_bias(decoder(config, usual), config), config, 4096, full_every);
 }
 
-ModelShape gemma2(const Config& config) { return gemma(config, 256'000, false, 2); }
+ModelShape gemma2(const Config& config) { return gemma(config, 256'000, 8192, false, 2); }
 ModelShape gemma3(const Config& config) {
-  return gemma(config, 262'208, true, config.count("sliding_window_pattern", 6, Config::kMostLayers));
+  return gemma(config, 262'208, 131'072, true,
+               config.count("sliding_window_pattern", 6, Config::kMostLayers));
 }
 
 ModelShape deepseek_v2(const Config& config) {
@@ -229,7 +234,8 @@ ModelShape gpt2(const Config& config) {
           .mlp_bias = true,
           .norm_bias = true,
           .dropout = dropout == nullptr || parse_number(dropout->scalar) > 0,
-          .learned_positions = config.required("n_positions")};
+          .learned_positions = config.required("n_positions"),
+          .max_positions = config.required("n_positions")};
 }
 
 }  // namespace
@@ -267,6 +273,11 @@ ModelShape shape_of_config(const Node& config) {
   if (shape.head_dim == 0 && !shape.mla && shape.hidden % shape.heads == 0 &&
       shape.hidden / shape.heads <= Config::kMostUnits) {
     shape.head_dim = shape.hidden / shape.heads;
+  }
+  if (const Node* quantization = Config(config).find("quantization_config")) {
+    const Node* method = quantization->find("quant_method");
+    if (method != nullptr && method->scalar == name_of(Precision::fp8))
+      shape.fp8_blocks = !Config(*quantization).list("weight_block_size").empty();
   }
   for (const Node& architecture : Config(config).list("architectures")) {
     if (architecture.scalar.ends_with("Classification")) shape.head = Head::value;

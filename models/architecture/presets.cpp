@@ -41,6 +41,7 @@ ModelShape shape_of_row(const TableRow& row) {
                    .attention_sinks = has("attention_sinks"),
                    .dropout = has("dropout"),
                    .learned_positions = count("learned_positions"),
+                   .max_positions = count("max_positions"),
                    .sliding_window = count("sliding_window"),
                    .full_attention_every = count("full_attention_every"),
                    .experts = count("experts"),
@@ -49,6 +50,7 @@ ModelShape shape_of_row(const TableRow& row) {
                    .shared_experts = count("shared_experts"),
                    .dense_layers = count("dense_layers"),
                    .quantization = has("mxfp4") ? Quantization::mxfp4 : Quantization::none};
+  if (has("fp8_blocks")) shape.fp8_blocks = true;
   if (count("kv_rank") > 0) {
     shape.mla = {count("q_rank"), count("kv_rank"), count("nope_dim"), count("rope_dim"), count("v_dim")};
   }

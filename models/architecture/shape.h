@@ -51,6 +51,7 @@ struct ModelShape {
   bool attention_sinks = false;
   bool dropout = false;
   int learned_positions = 0;
+  int max_positions = 0;  ///< It is 0 if unknown.
   int sliding_window = 0;
   int full_attention_every = 0;
   int experts = 0;
@@ -60,6 +61,7 @@ struct ModelShape {
   int dense_layers = 0;
   std::optional<LatentShape> mla;
   Quantization quantization = Quantization::none;
+  std::optional<bool> fp8_blocks;
   Head head = Head::lm;
   int lora_rank = 0;
 

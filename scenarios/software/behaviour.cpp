@@ -34,9 +34,39 @@ EngineBehaviour engine_behaviour(Backend backend, const BackendReleases& release
   return {};
 }
 
+/// The paths are under megatron/core.
+LayoutRules megatron_layout_rules(const RunningRpc& rpc) {
+  const Release& release = rpc.software.backends.megatron;
+  return {
+      // See transformer/transformer_config.py. f7dfb9979 lets tp be a multiple of the KV heads.
+      .tp_divides_kv_heads = release < Release{0, 16},
+      // See MoELayer.forward in transformer/moe/moe_layer.py.
+      .experts_need_sequence_parallel = rpc.trains() && release >= Release{0, 7},
+      // See model_parallel_config.py, which from 0.15 only warns.
+      .ep_needs_sequence_parallel = release < Release{0, 15},
+      // CPU Adam goes through the precision-aware optimizer, which needs the distributed one: see
+      // optimizer/optimizer_config.py.
+      .cpu_optimizer_needs_zero = rpc.trains(),
+      // See pipeline_parallel/schedules.py. The size of a group defaults to pp.
+      .interleaves_whole_groups = true,
+  };
+}
+
+/// See create_weights in layers/quantization/fp8.py, which vLLM and SGLang both have. By 0.29, vLLM cuts the
+/// experts' blocks as fine as a quarter.
+LayoutRules layout_rules(const RunningRpc& rpc) {
+  if (rpc.is_on(Backend::megatron)) return megatron_layout_rules(rpc);
+  if (!rpc.is_on(Backend::vllm) && !rpc.is_on(Backend::sglang)) return {};
+  const bool cuts_blocks = rpc.is_on(Backend::vllm) && rpc.software.backends.vllm >= Release{0, 29};
+  return {.fp8_in_blocks = rpc.shape.fp8_blocks,
+          .fp8_dense_multiple = kFp8Block,
+          .fp8_expert_multiple = cuts_blocks ? kFp8Block / 4 : kFp8Block};
+}
+
 Behaviour bare_behaviour(const RunningRpc& rpc) {
   const Execution& execution = rpc.execution;
-  Behaviour behaviour{.engine = engine_behaviour(execution.backend, rpc.software.backends)};
+  Behaviour behaviour{.engine = engine_behaviour(execution.backend, rpc.software.backends),
+                      .layout = layout_rules(rpc)};
   // FSDP can step its optimizer on the host only if the shards live there too.
   behaviour.pass.streams_weights = rpc.is_on(Backend::fsdp) && execution.cpu_optimizer;
   if (is_engine(execution.backend)) {
@@ -61,6 +91,12 @@ Behaviour behaviour_of(const Scenario& scenario, int model, RpcType type, const 
   if (execution.fused_loss) pass.loss = Loss().compiled_entropy().fused_cross_entropy();
   behaviour.engine.routing = execution.routing.value_or(behaviour.engine.routing);
   return behaviour;
+}
+
+LayoutRules layout_rules_of(const Framework& framework, const RunningRpc& rpc) {
+  Behaviour behaviour = bare_behaviour(rpc);
+  framework.behave(rpc, behaviour);
+  return behaviour.layout;
 }
 
 Execution with_framework_defaults(const Scenario& scenario, const Rpc& rpc, Execution execution) {

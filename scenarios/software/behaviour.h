@@ -10,6 +10,9 @@ namespace sim {
 /// the execution's own keys have the last word.
 Behaviour behaviour_of(const Scenario& scenario, int model, RpcType type, const Execution& execution);
 
+/// Gives the layout rules alone, for software that need not be a scenario's own.
+LayoutRules layout_rules_of(const Framework& framework, const RunningRpc& rpc);
+
 /// Gives `execution` with each key that it leaves to the framework filled in.
 Execution with_framework_defaults(const Scenario& scenario, const Rpc& rpc, Execution execution);
 

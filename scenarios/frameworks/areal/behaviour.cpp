@@ -8,6 +8,8 @@ void behave(const RunningRpc& rpc, Behaviour& behaviour) {
   // It asks vLLM to sleep without naming a level, which means level 1: see engine/vllm_remote.py.
   if (rpc.is_on(Backend::vllm)) behaviour.host.offloaded_weights = rpc.parked_engine();
   if (is_engine(rpc.execution.backend)) return;
+  // Before 0.4 its layers and schedules are ReaLHF's, not Megatron's: see realhf/impl/model.
+  if (!rpc.from({0, 4})) behaviour.layout = {};
 
   // utils/functional/vocab_parallel.py works on slices, and training keeps each one's log-softmax and
   // exponential.

@@ -16,6 +16,9 @@ Loss loss_of(const RunningRpc& rpc) {
 }  // namespace
 
 void behave(const RunningRpc& rpc, Behaviour& behaviour) {
+  if (rpc.from({0, 4})) behaviour.layout.fp8_in_blocks = true;  // See models/generation/fp8.py.
+  // See make_microbatch_iterator in distributed/batched_data_dict.py.
+  if (!is_engine(rpc.execution.backend)) behaviour.layout.micro_batch = MicroBatchRule::divides_step;
   HostBehaviour& host = behaviour.host;
   if (is_engine(rpc.execution.backend)) {
     host.offloaded_weights = rpc.parked_engine();  // See models/generation/vllm/vllm_worker.py.

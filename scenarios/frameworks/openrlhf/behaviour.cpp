@@ -22,6 +22,11 @@ void behave(const RunningRpc& rpc, Behaviour& behaviour) {
   pass.streams_weights = false;
   pass.stores_16_bits = !rpc.is_trained;
 
+  // Megatron's layout rules do not apply. See _batch_assertion in DeepSpeed's runtime/config.py, and
+  // utils/seqlen_balancing.py.
+  behaviour.layout = {.micro_batch = rpc.trains() ? MicroBatchRule::divides_step : MicroBatchRule::any_size,
+                      .runs_long_sequences_alone = true};
+
   host.offloaded_weights = host.offloaded_optimizer = {.pinned = 1};
   // Below stage 3 each rank loads the model in 16 bits and flattens a copy: see DeepSpeed's
   // zero/stage_1_and_2.py.

@@ -20,6 +20,11 @@ std::string_view why_not(RpcType type, const Execution& e) {
 constexpr Framework kDescription{
     .name = "realhf",
     .title = "ReaLHF",
+    // Its layers and schedules are its own, so Megatron's layout rules do not apply.
+    .behave =
+        [](const RunningRpc& rpc, Behaviour& behaviour) {
+          if (rpc.is_on(Backend::megatron)) behaviour.layout = {};
+        },
     .habits = {.generator = Backend::megatron,
                .on_policy_sync = SyncMode::round_trip,
                .offload_levels = usual_offload_levels},

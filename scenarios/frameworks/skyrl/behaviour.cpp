@@ -4,6 +4,11 @@
 namespace sim::skyrl {
 
 void behave(const RunningRpc& rpc, Behaviour& behaviour) {
+  // Its engines quantise by tensor: see examples/train/text_to_sql/run_skyrl_sql_fp8.sh.
+  behaviour.layout.fp8_in_blocks = false;
+  behaviour.layout.runs_long_sequences_alone = true;  // See workers/worker_utils.py.
+  // See validate_batch_sizes in train/utils/utils.py.
+  if (rpc.trains()) behaviour.layout.micro_batch = MicroBatchRule::divides_step;
   // It routes by a hash of the trajectory, which parts a prompt's samples: see inference_servers/utils.py.
   behaviour.engine.routing = Routing::round_robin;
   if (is_engine(rpc.execution.backend)) return;

@@ -4,6 +4,9 @@
 namespace sim::slime {
 
 void behave(const RunningRpc& rpc, Behaviour& behaviour) {
+  // See build_dp_schedule in utils/dp_schedule.py. Earlier releases do not check the count.
+  behaviour.layout.runs_long_sequences_alone = true;
+  if (rpc.trains() && rpc.from({0, 3})) behaviour.layout.micro_batch = MicroBatchRule::equal_counts;
   // SGLang's router balances by load: see backends/sglang_utils/arguments.py.
   behaviour.engine.routing = Routing::least_loaded;
   if (is_engine(rpc.execution.backend)) return;

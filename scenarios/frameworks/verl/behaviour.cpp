@@ -56,9 +56,24 @@ void behave_as_engine(const RunningRpc& rpc, Behaviour& behaviour) {
   }
 }
 
+void add_layout_rules(const RunningRpc& rpc, LayoutRules& rules) {
+  if (rpc.from({0, 7})) rules.fp8_in_blocks = true;  // See utils/vllm/vllm_fp8_utils.py.
+  if (is_engine(rpc.execution.backend)) return;
+  // See _validate_config in trainer/ppo/ray_trainer.py, and later workers/engine/fsdp/transformer_impl.py.
+  rules.ulysses_needs_packing = rpc.is_on(Backend::fsdp);
+  // From 0.8, every pass goes through prepare_micro_batches in workers/engine/utils.py. Before, only training
+  // is checked: FSDP's in workers/fsdp_workers.py, and Megatron's in _validate_config.
+  if (rpc.from({0, 8}) || (rpc.trains() && rpc.is_on(Backend::fsdp))) {
+    rules.micro_batch = MicroBatchRule::divides_step;
+  } else if (rpc.trains() && rpc.from({0, 4})) {
+    rules.micro_batch = MicroBatchRule::divides_batch;
+  }
+}
+
 }  // namespace
 
 void behave(const RunningRpc& rpc, Behaviour& behaviour) {
+  add_layout_rules(rpc, behaviour.layout);
   behaviour.buckets_between_meshes = 2;  // See checkpoint_engine/nccl_checkpoint_engine.py.
   if (is_engine(rpc.execution.backend)) {
     behave_as_engine(rpc, behaviour);
