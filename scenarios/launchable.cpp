@@ -1,5 +1,6 @@
 #include "scenarios/launchable.h"
 
+#include "scenarios/format/placement.h"
 #include "scenarios/frameworks/common/rules.h"
 #include "sim/base/text.h"
 
@@ -11,6 +12,7 @@ std::string_view why_broken(Tie tie, const Execution& a, const Execution& b, con
   return first_broken({
       {tie == Tie::same_copy && !share_a_copy(a, b, shape), "one mesh and one layout"},
       {tie == Tie::same_mesh && a.mesh != b.mesh, "one mesh"},
+      {tie == Tie::separate_meshes && a.mesh.overlaps(b.mesh), "two meshes that share no device"},
       {tie != Tie::none && a.mesh != b.mesh && a.mesh.overlaps(b.mesh),
        "one mesh, or two that share no device"},
   });
@@ -19,25 +21,27 @@ std::string_view why_broken(Tie tie, const Execution& a, const Execution& b, con
 }  // namespace
 
 std::string_view why_not_launchable(const Scenario& scenario, RpcType type, const Execution& execution) {
-  return scenario.framework->rules.why_not(type, execution);
+  return scenario.framework->rules.why_not({scenario.software, execution, type});
 }
 
 Tie tie_between(const Scenario& scenario, const Rpc& a, const Rpc& b) {
-  return scenario.framework->rules.tie(a, b);
+  return scenario.framework->rules.tie(scenario, a, b);
 }
 
 std::optional<ContextMode> only_context_mode(const Scenario& scenario, Backend backend) {
-  const LaunchRules& rules = scenario.framework->rules;
-  if (backend == Backend::fsdp) return rules.fsdp_context_mode;
-  if (backend == Backend::megatron) return rules.megatron_context_mode;
-  return std::nullopt;
+  const auto allows = [&](ContextMode mode) {
+    Execution split = default_execution(RpcType::train, backend);
+    split.cp = 2;
+    split.cp_mode = mode;
+    return why_not_launchable(scenario, RpcType::train, split).empty();
+  };
+  if (is_engine(backend) || allows(ContextMode::ring) == allows(ContextMode::ulysses)) return std::nullopt;
+  return allows(ContextMode::ring) ? ContextMode::ring : ContextMode::ulysses;
 }
 
 OffloadLevels offload_levels(const Scenario& scenario, const Rpc& rpc, Backend backend) {
-  const bool is_trained = std::any_of(scenario.rpcs.begin(), scenario.rpcs.end(), [&](const Rpc& other) {
-    return other.type == RpcType::train && other.model == rpc.model;
-  });
-  return scenario.framework->habits.offload_levels(rpc.type, backend, is_trained);
+  return scenario.framework->habits.offload_levels(scenario.software.framework, rpc.type, backend,
+                                                   scenario.trains(rpc.model));
 }
 
 std::string why_not_launchable(const Scenario& scenario) {

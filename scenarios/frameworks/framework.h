@@ -43,8 +43,9 @@ struct Habits {
   Backend generator = Backend::vllm;
   Backend trainer = Backend::megatron;  ///< It also runs the infer RPCs.
   SyncMode on_policy_sync = SyncMode::push;
-  /// `is_trained` says whether any RPC trains this RPC's model.
-  OffloadLevels (*offload_levels)(RpcType type, Backend backend, bool is_trained) = nullptr;
+  /// `is_trained` says whether any RPC trains this RPC's model. `release` is the framework's.
+  OffloadLevels (*offload_levels)(const Release& release, RpcType type, Backend backend,
+                                  bool is_trained) = nullptr;
 };
 
 /// One RPC of a job, as a framework sees it when it says how it behaves. It refers to its parts.
@@ -65,19 +66,28 @@ struct RunningRpc {
   }
 };
 
-/// What a framework demands of two RPCs together. Each implies the one before.
-enum class Tie : std::uint8_t { none, same_or_separate_meshes, same_mesh, same_copy };
+/// One RPC, as a framework's launch rules see it. It refers to its parts.
+struct RpcToLaunch {
+  const Software& software;
+  const Execution& execution;
+  RpcType type = RpcType::train;
+
+  /// Says whether the framework is older than `release`.
+  bool before(const Release& release) const { return software.framework < release; }
+  bool trains() const { return type == RpcType::train; }
+  bool generates() const { return type == RpcType::generate; }
+};
+
+/// What a framework demands of two RPCs together. All but `none` forbid meshes that overlap in part.
+enum class Tie : std::uint8_t { none, same_or_separate_meshes, separate_meshes, same_mesh, same_copy };
 constexpr bool demands_one_mesh(Tie tie) { return tie == Tie::same_mesh || tie == Tie::same_copy; }
 
 /// What a framework's settings can express. A search asks in its inner loops, so no rule allocates.
 struct LaunchRules {
-  /// Says why it cannot launch this execution, whatever the other RPCs are. It is empty if it can.
-  std::string_view (*why_not)(RpcType type, const Execution& execution) = nullptr;
+  /// Says why it cannot launch this RPC, whatever the others are. It is empty if it can.
+  std::string_view (*why_not)(const RpcToLaunch& rpc) = nullptr;
   /// Neither RPC is a host RPC.
-  Tie (*tie)(const Rpc& a, const Rpc& b) = nullptr;
-  // Where `why_not` lets a trainer split the context in only one way, these name that way.
-  std::optional<ContextMode> fsdp_context_mode;
-  std::optional<ContextMode> megatron_context_mode;
+  Tie (*tie)(const Scenario& scenario, const Rpc& a, const Rpc& b) = nullptr;
 };
 
 /// The flag of `sim import` that says which release's defaults apply.

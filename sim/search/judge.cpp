@@ -69,6 +69,7 @@ bool Judge::breaks_a_tie(const Picks& picks) const {
     const Mesh& other = space_.mesh(pair.later, b.shape);
     if (a.first_device != b.first_device || mesh != other)
       return demands_one_mesh(pair.tie) || mesh.overlaps(other, b.first_device - a.first_device);
+    if (pair.tie == Tie::separate_meshes) return true;
     const auto copy_of = [&](int rpc) {
       return space_.rpcs()[rpc].shapes[picks[rpc].shape].layouts[picks[rpc].layout].copy;
     };

@@ -7,44 +7,34 @@ namespace sim::areal {
 namespace {
 
 std::string_view generation_rules(const Execution& e) {
-  switch (e.backend) {
-    case Backend::vllm:
-    case Backend::sglang:
-      return first_broken({
-          {e.cp > 1 || e.vpp > 1, "its engines have no cp or vpp"},
-          {e.ep > 1 && e.ep != e.tp, "an engine's ep is 1 or its tp"},
-      });
-    case Backend::trtllm: return "it has no TensorRT-LLM backend";
-    case Backend::fsdp:
-    case Backend::megatron: return "it generates with an inference engine";
-  }
-  return kNoSuchBackend;
+  return first_broken({
+      {e.backend == Backend::trtllm, "it has no TensorRT-LLM backend"},
+      {e.backend == Backend::vllm && e.largest_graph > 0, "its cuda_graph is a count only on SGLang"},
+      {routes_other_than(Routing::round_robin, e), "it needs routing: round_robin"},
+  });
 }
 
-std::string_view fsdp_rules(RpcType type, const Execution& e) {
+std::string_view fsdp_rules(const RpcToLaunch& rpc) {
+  const Execution& e = rpc.execution;
   return first_broken({
       {e.pp > 1 || e.vpp > 1, "its FSDP backend has no pp"},
       {e.ep > 1, "its FSDP backend has no ep"},
       {e.cp > 1 && e.cp_mode != ContextMode::ulysses, "its FSDP backend needs cp_mode: ulysses"},
       {e.zero < 3, "its FSDP backend always shards the weights"},
-      {recomputes_in_part(type, e), "its FSDP backend recomputes every layer or none"},
+      {recomputes_in_part(rpc), "its FSDP backend recomputes every layer or none"},
       {e.mlp_chunk > 0, "it has no mlp_chunk"},
+      {e.fsdp_version == 1, "it needs fsdp_version: 2"},
+      {offloads_activations(rpc), "it has no activation_offload"},
   });
 }
 
-std::string_view why_not(RpcType type, const Execution& e) {
-  if (e.sync.mode != SyncMode::push) return "it only pushes weights";
-  if (type == RpcType::generate) return generation_rules(e);
-  if (is_engine(e.backend)) return "it infers with the trainer's backend";
+std::string_view why_not(const RpcToLaunch& rpc) {
+  const Execution& e = rpc.execution;
+  if (const std::string_view why = engine_and_trainer_rules(rpc); !why.empty()) return why;
+  if (rpc.generates()) return generation_rules(e);
   if (e.logits_chunk > 0) return "it has no logits_chunk";
-  if (e.backend == Backend::fsdp) return fsdp_rules(type, e);
-  if (e.backend == Backend::megatron) return megatron_core_rules(e);
-  return kNoSuchBackend;
-}
-
-/// Each of AReaL's engines either has devices of its own or joins another engine on all of its devices.
-Tie tie(const Rpc& a, const Rpc& b) {
-  return on_same_side(a, b) && a.model == b.model ? Tie::same_copy : Tie::same_or_separate_meshes;
+  if (rpc.trains() && e.entropy == false) return "it always computes the entropy in training";
+  return e.backend == Backend::fsdp ? fsdp_rules(rpc) : megatron_core_rules(rpc);
 }
 
 }  // namespace
@@ -55,10 +45,7 @@ constexpr Framework kDescription{
     .releases = kReleases,
     .behave = behave,
     .habits = {.offload_levels = usual_offload_levels},
-    .rules = {.why_not = why_not,
-              .tie = tie,
-              .fsdp_context_mode = ContextMode::ulysses,
-              .megatron_context_mode = ContextMode::ring},
+    .rules = {.why_not = why_not, .tie = tie_in_a_pool_for_each_model},
     .importer = Importer{import_job},
     .exporter = Exporter{add_overrides, read_back},
 };

@@ -2,22 +2,55 @@
 
 namespace sim {
 
-std::string_view megatron_core_rules(const Execution& e) {
+std::string_view megatron_core_rules(const RpcToLaunch& rpc) {
+  const Execution& e = rpc.execution;
+  // See megatron/core/optimizer/optimizer_config.py.
+  const bool steps_on_the_host = rpc.trains() && e.cpu_optimizer;
   return first_broken({
       {e.zero > 1,
        "its Megatron backend shards only the optimizer, and Megatron-FSDP is not searched or exported"},
       {e.cp > 1 && e.cp_mode != ContextMode::ring, "its Megatron backend needs cp_mode: ring"},
       {e.mlp_chunk > 0, "its Megatron backend has no mlp_chunk"},
+      {steps_on_the_host && rpc.software.backends.megatron < Release{0, 12},
+       "Megatron has no cpu_optimizer before 0.12"},
+      {trains_16_bit_weights(rpc), "its Megatron backend needs master_precision: fp32"},
+      {offloads_activations(rpc), "activation_offload is not searched or exported on its Megatron backend"},
   });
 }
 
-Tie tie_in_two_pools(const Rpc& a, const Rpc& b) {
+std::string_view common_engine_rules(const Execution& e) {
+  return first_broken({
+      {e.cp > 1 || e.vpp > 1, "its engines have no cp or vpp"},
+      {is_engine(e.backend) && e.ep > 1 && e.ep != e.tp, "an engine's ep is 1 or its tp"},
+  });
+}
+
+std::string_view engine_and_trainer_rules(const RpcToLaunch& rpc) {
+  const Execution& e = rpc.execution;
+  const std::string_view why = first_broken({
+      {e.sync.mode != SyncMode::push, "it only pushes weights"},
+      {rpc.generates() && !is_engine(e.backend), "it generates with an inference engine"},
+      {!rpc.generates() && is_engine(e.backend), "it infers with the trainer's backend"},
+  });
+  return why.empty() && rpc.generates() ? common_engine_rules(e) : why;
+}
+
+Tie tie_in_two_pools(const Scenario& /*scenario*/, const Rpc& a, const Rpc& b) {
   if (!on_same_side(a, b)) return Tie::same_or_separate_meshes;
   if (a.model == b.model) return Tie::same_copy;
   return scores_on_an_engine(a) || scores_on_an_engine(b) ? Tie::same_or_separate_meshes : Tie::same_mesh;
 }
 
-OffloadLevels usual_offload_levels(RpcType type, Backend /*backend*/, bool /*is_trained*/) {
+Tie tie_in_a_pool_for_each_model(const Scenario& /*scenario*/, const Rpc& a, const Rpc& b) {
+  return on_same_side(a, b) && a.model == b.model ? Tie::same_copy : Tie::same_or_separate_meshes;
+}
+
+bool one_generates_ahead(const Rpc& a, const Rpc& b) {
+  return !on_same_side(a, b) && (a.type == RpcType::generate ? a : b).staleness > 0;
+}
+
+OffloadLevels usual_offload_levels(const Release& /*release*/, RpcType type, Backend /*backend*/,
+                                   bool /*is_trained*/) {
   if (type == RpcType::train)
     return {Offload(), Offload{ModelState::gradients, ModelState::optimizer}, kOffloadAll};
   return {Offload(), kOffloadAll};

@@ -10,9 +10,6 @@ struct Rule {
   std::string_view why;  ///< It follows "verl cannot launch train: ".
 };
 
-/// The reason for a backend that a framework's rules do not list.
-inline constexpr std::string_view kNoSuchBackend = "it does not have that backend";
-
 /// The reason of the first rule that is broken, or else nothing.
 constexpr std::string_view first_broken(std::initializer_list<Rule> rules) {
   for (const Rule& rule : rules) {
@@ -21,14 +18,39 @@ constexpr std::string_view first_broken(std::initializer_list<Rule> rules) {
   return {};
 }
 
-/// Whether it trains with some recomputation, but not that of every layer.
-inline bool recomputes_in_part(RpcType type, const Execution& e) {
-  return type == RpcType::train && e.recompute != Recompute() &&
-         e.recompute.whole_layers != Recompute::kEveryLayer;
+/// The first of `reasons` that is not empty.
+constexpr std::string_view first_reason(std::initializer_list<std::string_view> reasons) {
+  for (const std::string_view why : reasons) {
+    if (!why.empty()) return why;
+  }
+  return {};
 }
 
+/// Whether it trains with some recomputation, but not that of every layer.
+inline bool recomputes_in_part(const RpcToLaunch& rpc) {
+  const Recompute& recompute = rpc.execution.recompute;
+  return rpc.trains() && recompute != Recompute() && recompute.whole_layers != Recompute::kEveryLayer;
+}
+
+// An infer RPC may inherit these settings through `like`, so they count only in training.
+inline bool offloads_activations(const RpcToLaunch& rpc) {
+  return rpc.trains() && rpc.execution.activation_offload;
+}
+inline bool trains_16_bit_weights(const RpcToLaunch& rpc) {
+  return rpc.trains() && rpc.execution.master_precision == StatePrecision::bf16;
+}
+
+/// Whether the scenario asks for a routing, and for another than `only`.
+inline bool routes_other_than(Routing only, const Execution& e) { return e.routing.value_or(only) != only; }
+
 /// The limits of Megatron-Core, for a framework that passes its settings on.
-std::string_view megatron_core_rules(const Execution& e);
+std::string_view megatron_core_rules(const RpcToLaunch& rpc);
+
+/// The limits that every framework's inference engines share.
+std::string_view common_engine_rules(const Execution& e);
+
+/// The limits of a framework that pushes its weights to an engine, and infers on its trainer.
+std::string_view engine_and_trainer_rules(const RpcToLaunch& rpc);
 
 /// Whether both RPCs generate, or neither does.
 inline bool on_same_side(const Rpc& a, const Rpc& b) {
@@ -41,12 +63,19 @@ inline bool scores_on_an_engine(const Rpc& rpc) {
 
 /// The ties of a framework whose trainers share one pool of devices, and whose engines share another. The two
 /// pools may be the same, and a model that scores on an engine may have a pool of its own.
-Tie tie_in_two_pools(const Rpc& a, const Rpc& b);
+Tie tie_in_two_pools(const Scenario& scenario, const Rpc& a, const Rpc& b);
+
+/// The ties of a framework in which each model, and the generator, either has devices of its own or joins
+/// another on all of its devices.
+Tie tie_in_a_pool_for_each_model(const Scenario& scenario, const Rpc& a, const Rpc& b);
+
+/// Whether one of the two generates ahead of training, and the other does not generate.
+bool one_generates_ahead(const Rpc& a, const Rpc& b);
 
 /// The tie of a framework that gives each RPC any mesh and layout.
-inline Tie no_tie(const Rpc& /*a*/, const Rpc& /*b*/) { return Tie::none; }
+inline Tie no_tie(const Scenario& /*scenario*/, const Rpc& /*a*/, const Rpc& /*b*/) { return Tie::none; }
 
 /// The levels of a framework that offloads nothing or everything, or in training all but the weights.
-OffloadLevels usual_offload_levels(RpcType type, Backend backend, bool is_trained);
+OffloadLevels usual_offload_levels(const Release& release, RpcType type, Backend backend, bool is_trained);
 
 }  // namespace sim

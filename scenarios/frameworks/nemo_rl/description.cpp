@@ -1,4 +1,4 @@
-// What NeMo RL's settings can express, from its source at 7ea279a.
+// What NeMo RL's settings can express, from its source at 7ea279a and its release tags.
 #include "scenarios/frameworks/common/rules.h"
 #include "scenarios/frameworks/nemo_rl/behaviour.h"
 
@@ -6,38 +6,39 @@ namespace sim::nemo_rl {
 namespace {
 
 /// NeMo RL can also generate with either of its trainers.
-std::string_view generation_rules(const Execution& e) {
-  switch (e.backend) {
-    case Backend::vllm:
-    case Backend::sglang:
-    case Backend::fsdp:
-    case Backend::megatron:
-      return first_broken({
-          {e.cp > 1 || e.vpp > 1, "its engines have no cp or vpp"},
-          {is_engine(e.backend) && e.ep > 1 && e.ep != e.tp, "an engine's ep is 1 or its tp"},
-      });
-    case Backend::trtllm: return "it has no TensorRT-LLM backend";
-  }
-  return kNoSuchBackend;
+std::string_view generation_rules(const RpcToLaunch& rpc) {
+  const Execution& e = rpc.execution;
+  return first_broken({
+      {e.backend == Backend::trtllm, "it has no TensorRT-LLM backend"},
+      {e.backend == Backend::sglang && rpc.before({0, 6}), "it has no SGLang backend before 0.6"},
+      {e.routing == Routing::least_loaded, "it has no routing: least_loaded"},
+  });
 }
 
-std::string_view fsdp_rules(RpcType type, const Execution& e) {
+std::string_view fsdp_rules(const RpcToLaunch& rpc) {
+  const Execution& e = rpc.execution;
   return first_broken({
       {e.pp > 1 || e.vpp > 1, "its FSDP backend has no pp"},
       {e.cp > 1 && e.cp_mode != ContextMode::ring, "its FSDP backend needs cp_mode: ring"},
       {e.zero < 3, "its FSDP backend always shards the weights"},
-      {recomputes_in_part(type, e), "its FSDP backend recomputes every layer or none"},
+      {recomputes_in_part(rpc), "its FSDP backend recomputes every layer or none"},
       {e.mlp_chunk > 0, "it has no mlp_chunk"},
+      {e.fsdp_version == 1 && !rpc.before({0, 3}), "it needs fsdp_version: 2 from 0.3"},
+      {e.fsdp_version == 2 && rpc.before({0, 2}), "it needs fsdp_version: 1 before 0.2"},
+      {trains_16_bit_weights(rpc), "it needs master_precision: fp32"},
+      {offloads_activations(rpc), "its FSDP backend has no activation_offload"},
   });
 }
 
-std::string_view why_not(RpcType type, const Execution& e) {
+std::string_view why_not(const RpcToLaunch& rpc) {
+  const Execution& e = rpc.execution;
   if (e.sync.mode != SyncMode::push) return "it only pushes weights";
-  if (type == RpcType::generate) return generation_rules(e);
+  if (e.backend == Backend::megatron && rpc.before({0, 3})) return "it has no Megatron backend before 0.3";
+  if (rpc.generates()) return first_reason({generation_rules(rpc), common_engine_rules(e)});
   if (is_engine(e.backend)) return "it infers with the trainer's backend";
-  if (e.backend == Backend::fsdp) return fsdp_rules(type, e);
-  if (e.backend == Backend::megatron) return megatron_core_rules(e);
-  return kNoSuchBackend;
+  if (e.logits_chunk > 0 && rpc.before({0, 4})) return "it has no logits_chunk before 0.4";
+  if (e.entropy == true) return "it estimates the entropy from the log-probabilities";
+  return e.backend == Backend::fsdp ? fsdp_rules(rpc) : megatron_core_rules(rpc);
 }
 
 }  // namespace
@@ -48,10 +49,7 @@ constexpr Framework kDescription{
     .releases = kReleases,
     .behave = behave,
     .habits = {.offload_levels = usual_offload_levels},
-    .rules = {.why_not = why_not,
-              .tie = tie_in_two_pools,
-              .fsdp_context_mode = ContextMode::ring,
-              .megatron_context_mode = ContextMode::ring},
+    .rules = {.why_not = why_not, .tie = tie_in_two_pools},
 };
 
 }  // namespace sim::nemo_rl

@@ -4,7 +4,7 @@
 namespace sim::none {
 namespace {
 
-std::string_view why_not(RpcType /*type*/, const Execution& /*execution*/) { return {}; }
+std::string_view why_not(const RpcToLaunch& /*rpc*/) { return {}; }
 
 }  // namespace
 

@@ -5,13 +5,19 @@
 namespace sim::realhf {
 namespace {
 
-std::string_view why_not(RpcType type, const Execution& e) {
+std::string_view why_not(const RpcToLaunch& rpc) {
+  const Execution& e = rpc.execution;
   return first_broken({
       {e.backend != Backend::megatron, "it runs every RPC on its own Megatron-style backend"},
       {e.cp > 1 || e.ep > 1 || e.vpp > 1, "it has only dp, tp and pp"},
       {e.zero > 1 || e.cpu_optimizer, "it shards only the optimizer, on the devices"},
       {e.logits_chunk > 0 || e.mlp_chunk > 0, "it has no chunking"},
-      {recomputes_in_part(type, e), "it recomputes every layer or none"},
+      {recomputes_in_part(rpc), "it recomputes every layer or none"},
+      {trains_16_bit_weights(rpc), "it needs master_precision: fp32"},
+      {offloads_activations(rpc), "it has no activation_offload"},
+      {e.entropy == true, "it has no setting for entropy"},
+      {e.largest_graph > 0, "its cuda_graph is true or false"},
+      {routes_other_than(Routing::split, e), "it needs routing: split"},
   });
 }
 

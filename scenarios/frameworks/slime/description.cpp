@@ -1,10 +1,65 @@
+// What slime's settings can express, from its source at 624b824 and its release tags.
 #include "scenarios/frameworks/common/rules.h"
 #include "scenarios/frameworks/slime/behaviour.h"
 
 namespace sim::slime {
 namespace {
 
-std::string_view why_not(RpcType /*type*/, const Execution& /*execution*/) { return {}; }
+std::string_view generation_rules(const Execution& e) {
+  return first_broken({
+      {e.backend != Backend::sglang, "it generates only with SGLang"},
+      {e.routing == Routing::split, "SGLang's router has no routing: split"},
+  });
+}
+
+/// See backends/fsdp_utils/.
+std::string_view fsdp_rules(const RpcToLaunch& rpc) {
+  const Execution& e = rpc.execution;
+  return first_broken({
+      {rpc.before({0, 2}) || !rpc.before({0, 2, 3}), "it has an FSDP backend only from 0.2 to 0.2.2"},
+      {e.tp > 1 || e.pp > 1 || e.vpp > 1 || e.ep > 1, "its FSDP backend has no tp, pp or ep"},
+      {e.cp > 1 && !rpc.before({0, 2, 2}), "its FSDP backend has no cp in 0.2.2"},
+      {e.cp > 1 && e.cp_mode != ContextMode::ring, "its FSDP backend needs cp_mode: ring"},
+      {e.zero < 3, "its FSDP backend always shards the weights"},
+      {recomputes_in_part(rpc), "its FSDP backend recomputes every layer or none"},
+      {e.mlp_chunk > 0, "it has no mlp_chunk"},
+      {e.fsdp_version == 1, "it needs fsdp_version: 2"},
+      {offloads_activations(rpc), "its FSDP backend has no activation_offload"},
+  });
+}
+
+std::string_view why_not(const RpcToLaunch& rpc) {
+  const Execution& e = rpc.execution;
+  if (const std::string_view why = engine_and_trainer_rules(rpc); !why.empty()) return why;
+  if (rpc.generates()) return generation_rules(e);
+  const std::string_view why = first_broken({
+      // --log-probs-chunk-size slices only temporaries, and the logits stay whole.
+      {e.logits_chunk > 0, "it has no logits_chunk"},
+      // See backends/megatron_utils/arguments.py.
+      {rpc.trains() && e.zero == 0, "it always shards the optimizer"},
+      {rpc.trains() && e.entropy == false && rpc.before({0, 3, 1}),
+       "it always computes the entropy in training before 0.3.1"},
+  });
+  return first_reason({why, e.backend == Backend::fsdp ? fsdp_rules(rpc) : megatron_core_rules(rpc)});
+}
+
+/// The reference runs in the actor's buffers. Before 0.3 a critic has devices of its own: see
+/// ray/placement_group.py. train_async.py refuses colocation.
+Tie tie(const Scenario& scenario, const Rpc& a, const Rpc& b) {
+  const auto is_of_the_critic = [&](const Rpc& rpc) {
+    return scenario.shape_of(rpc).head == Head::value && scenario.trains(rpc.model);
+  };
+  const bool critic_is_apart =
+      scenario.software.framework < Release{0, 3} && is_of_the_critic(a) != is_of_the_critic(b);
+  return critic_is_apart || one_generates_ahead(a, b) ? Tie::separate_meshes
+                                                      : tie_in_two_pools(scenario, a, b);
+}
+
+/// A process is paused whole, and a model that is not trained lives on the host.
+OffloadLevels offload_levels(const Release& /*release*/, RpcType type, Backend /*backend*/, bool is_trained) {
+  if (type == RpcType::infer && !is_trained) return {kOffloadAll};
+  return {Offload(), kOffloadAll};
+}
 
 }  // namespace
 
@@ -13,8 +68,8 @@ constexpr Framework kDescription{
     .title = "slime",
     .releases = kReleases,
     .behave = behave,
-    .habits = {.offload_levels = usual_offload_levels},
-    .rules = {.why_not = why_not, .tie = tie_in_two_pools},
+    .habits = {.generator = Backend::sglang, .offload_levels = offload_levels},
+    .rules = {.why_not = why_not, .tie = tie},
 };
 
 }  // namespace sim::slime

@@ -5,6 +5,11 @@
 
 namespace sim::verl {
 
+/// Only workers/fsdp_workers.py passes `tiled_mlp` on to the model, from 0.7 until 0.8 removed that file.
+constexpr bool tiles_mlps(const Release& release) {
+  return release >= Release{0, 7} && release < Release{0, 8};
+}
+
 /// The source is a launch script, a list of overrides, a YAML config, or a log that holds one of them.
 Imported import_job(const std::shared_ptr<const Source>& source, const ImportOptions& options);
 Release parse_known_release(std::string_view text);
