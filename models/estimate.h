@@ -12,7 +12,7 @@ RpcCost given_cost(const GivenCost& given);
 
 struct ModuleTree;
 
-/// The execution must pass check_grid and check_layout. A `memo` of these sequences only saves time.
+/// The execution must be legal (models/legality.h). A `memo` of these sequences only saves time.
 RpcCost estimate_rpc(const RpcSetup& setup, const Sequences& sequences, BatchingMemo* memo = nullptr);
 
 /// What is wanted of an infer or train RPC's cost. The rest is left empty, which saves time.

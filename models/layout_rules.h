@@ -38,6 +38,8 @@ struct LayoutRules {
   bool interleaves_whole_groups = false;
   /// A sequence above `micro_tokens` is not refused, but gets a micro-batch of its own.
   bool runs_long_sequences_alone = false;
+
+  bool operator==(const LayoutRules&) const = default;
 };
 
 }  // namespace sim

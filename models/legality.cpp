@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "models/architecture/module_tree.h"
+#include "models/micro_batch_sizes.h"
 #include "sim/base/text.h"
 
 namespace sim {
@@ -25,84 +26,170 @@ std::string nearest_divisors(int whole, int near, const std::function<bool(int)>
   return one_of(words);
 }
 
+bool fills_mesh(const Execution& execution) {
+  const std::int64_t replica = std::int64_t{execution.tp} * execution.cp * execution.pp;
+  return replica <= execution.mesh.size() && replica * execution.dp == execution.mesh.size();
+}
+
+/// Gives the dimensions that the layout cannot split: those of the tree, and the KV heads where the software
+/// is stricter than the tree.
+std::vector<Dimension> misfits_of(const ModelShape& shape, const Execution& execution, const ModuleTree& tree,
+                                  const LayoutRules& rules) {
+  std::vector<Dimension> misfits = tree.misfits;
+  const auto require = [&](Axis axis, Uneven uneven) {
+    const Dimension keys{"KV heads", shape.kv_heads, shape.head_dim, axis, uneven};
+    if (shape.mla || keys.splits_over(tree.grid.size(axis))) return;
+    if (std::ranges::count(misfits, keys.units, &Dimension::units) == 0) misfits.push_back(keys);
+  };
+  if (rules.tp_divides_kv_heads && !execution.attention_dp) require(Axis::tp, Uneven::refuse);
+  // Ulysses repeats the KV heads until each rank has one: see verl's models/transformers/monkey_patch.py.
+  if (execution.cp > 1 && execution.cp_mode == ContextMode::ulysses) require(Axis::tp_cp, Uneven::duplicate);
+  return misfits;
+}
+
+/// A side of some fp8 matrices, and how the layout cuts it.
+struct Fp8Side {
+  std::string_view units;
+  std::int64_t features = 0;
+  int ways = 1;
+  int multiple = 1;
+};
+
+/// Finds a side whose part on a device is not made of whole blocks.
+std::optional<Fp8Side> cut_fp8_block(const ModelShape& shape, const Execution& execution,
+                                     const LayoutRules& rules) {
+  if (execution.precision != Precision::fp8 || !rules.fp8_in_blocks.value_or(false)) return std::nullopt;
+  const std::int64_t head = shape.mla ? shape.mla->v_dim : shape.head_dim;
+  const std::int64_t expert = shape.experts > 0 ? shape.expert_ffn : 0;
+  const bool has_mlp = shape.experts == 0 || shape.dense_layers > 0;
+  // With attention_dp, an engine may keep all but the routed experts whole.
+  const int tp = execution.attention_dp ? 1 : execution.tp;
+  const int dense = rules.fp8_dense_multiple;
+  for (const Fp8Side& side : {
+           Fp8Side{"features of an expert", expert, Grid::of(execution).etp, rules.fp8_expert_multiple},
+           Fp8Side{"MLP features", has_mlp ? shape.ffn : 0, tp, dense},
+           Fp8Side{"features of the shared experts", expert * shape.shared_experts, tp, dense},
+           Fp8Side{"features of the attention heads", head * shape.heads, tp, dense},
+           Fp8Side{"features of the KV heads", shape.mla ? 0 : head * shape.kv_heads,
+                   std::min(tp, shape.kv_heads), dense},
+       }) {
+    if (side.multiple > 1 && side.features % (std::int64_t{side.ways} * side.multiple) != 0) return side;
+  }
+  return std::nullopt;
+}
+
+enum class Reasons : std::uint8_t { given, left_out };
+
 class LayoutChecker {
  public:
-  LayoutChecker(const ModelShape& shape, const Execution& execution, RpcType type)
-      : shape_(shape), execution_(execution), type_(type), grid_fits_(check_grid(execution).empty()) {}
+  LayoutChecker(const ModelShape& shape, const Execution& execution, RpcType type, const LayoutRules& rules,
+                Reasons reasons)
+      : shape_(shape),
+        execution_(execution),
+        type_(type),
+        rules_(rules),
+        reasons_(reasons),
+        grid_fits_(fills_mesh(execution)) {}
 
-  std::vector<Illegality> check(const Device& device, const Workload& workload) {
-    if (!check_backend(device)) return broken_;
-    const ModuleTree tree = build_tree(shape_, execution_, type_);
-    for (const Dimension& dimension : tree.misfits) report_misfit(dimension);
-    if (tree.layers_per_virtual_stage.empty()) report_stages();
+  std::vector<Illegality> check(const Workload& workload) {
     if (grid_fits_) check_groups();
+    if (type_ != RpcType::generate) check_pass_settings();
     if (workload.complete() && type_ == RpcType::generate) check_requests(workload);
     if (workload.complete() && type_ != RpcType::generate) check_batches(workload);
-    return broken_;
+    // Building the tree takes far longer than all else.
+    if (reasons_ == Reasons::given || broken_.empty()) check_model();
+    return std::move(broken_);
   }
 
  private:
-  template <class... Args>
-  void refuse(std::string_view key, fmt::format_string<Args...> reason, Args&&... args) {
-    broken_.push_back({key, fmt::format(reason, std::forward<Args>(args)...)});
+  /// `explain` gives the reason. It is called only if that is wanted.
+  template <class Explain>
+  void refuse(std::string_view key, Explain explain) {
+    broken_.push_back({key, reasons_ == Reasons::given ? std::string(explain()) : std::string()});
   }
 
-  bool check_backend(const Device& device) {
-    const Backend backend = execution_.backend;
-    if (type_ == RpcType::train && is_engine(backend))
-      refuse("backend", "{} cannot train; use megatron or fsdp", name_of(backend));
-    if (type_ == RpcType::generate && backend == Backend::fsdp)
-      refuse("backend", "fsdp cannot generate; use vllm, sglang, trtllm or megatron");
-    const bool can_run = broken_.empty();
-    if (execution_.precision == Precision::fp8 && !is_engine(backend) && device.fp8_flops.per_second == 0) {
-      refuse("precision", "{} has no fp8 matmuls; use bf16, or give the device's fp8_flops", device.name());
+  void check_model() {
+    const ModuleTree tree = build_tree(shape_, execution_, type_);
+    const std::vector<Dimension> misfits = misfits_of(shape_, execution_, tree, rules_);
+    for (const Dimension& dimension : misfits) {
+      refuse(dimension.axis == Axis::tp_cp ? "cp" : name_of(dimension.axis),
+             [&] { return why_misfit(dimension); });
     }
-    if (type_ == RpcType::generate && shape_.head == Head::value) {
-      refuse("mesh", "{} has a value head, so it cannot generate; give it head: lm", shape_.name);
-    }
-    return can_run;
+    if (tree.layers_per_virtual_stage.empty()) report_stages();
+    if (const std::optional<Fp8Side> side = cut_fp8_block(shape_, execution_, rules_);
+        side && misfits.empty())
+      refuse("tp", [&] { return why_block_is_cut(*side); });
   }
 
-  void report_misfit(const Dimension& dimension) {
+  std::string why_misfit(const Dimension& dimension) const {
     const bool ulysses = dimension.axis == Axis::tp_cp;
-    const std::string_view key = ulysses ? "cp" : name_of(dimension.axis);
     const auto member =
         dimension.axis == Axis::ep ? &Execution::ep : (ulysses ? &Execution::cp : &Execution::tp);
     const std::string legal = nearest_divisors(execution_.mesh.size(), execution_.*member, [&](int value) {
       Execution changed = execution_;  // NOLINT(misc-const-correctness): it misses `.*`.
       changed.*member = value;
-      const std::vector<Dimension> misfits = build_tree(shape_, changed, type_).misfits;
+      const std::vector<Dimension> misfits =
+          misfits_of(shape_, changed, build_tree(shape_, changed, type_), rules_);
       return std::none_of(misfits.begin(), misfits.end(), [&](const Dimension& other) {
         return (other.axis == Axis::ep) == (dimension.axis == Axis::ep);
       });
     });
     const int ways = Grid::of(execution_).size(dimension.axis);
-    refuse(
-        key, "{} {} the {} {} of {}; use {}",
+    return fmt::format(
+        "{} {} the {} {} of {}; use {}",
         ulysses ? fmt::format("under ulysses, tp x cp = {}", ways) : std::to_string(ways),
         dimension.uneven == Uneven::duplicate ? "is neither a divisor nor a multiple of" : "does not divide",
         dimension.count, dimension.units, shape_.name, legal.empty() ? "cp_mode: ring" : legal);
   }
 
+  std::string why_block_is_cut(const Fp8Side& side) const {
+    const auto works = [&](int tp, int ep) {
+      Execution changed = execution_;
+      changed.tp = tp;
+      changed.ep = ep;
+      return tp % ep == 0 && !cut_fp8_block(shape_, changed, rules_) &&
+             build_tree(shape_, changed, type_).misfits.empty();
+    };
+    std::vector<std::string> ways;
+    const std::string sizes = nearest_divisors(execution_.mesh.size(), execution_.tp,
+                                               [&](int tp) { return works(tp, execution_.ep); });
+    if (!sizes.empty()) ways.push_back("tp " + sizes);
+    if (shape_.experts > 0 && works(execution_.tp, execution_.tp))
+      ways.push_back(fmt::format("ep: {}", execution_.tp));
+    ways.emplace_back("precision: bf16");
+    return fmt::format(
+        "fp8 weights come in blocks of {}, and a device would hold {} / {} = {:g} {} of {}, which is no "
+        "multiple of {}; use {}",
+        kFp8Block, side.features, side.ways, static_cast<double>(side.features) / side.ways, side.units,
+        shape_.name, side.multiple, fmt::join(ways, ", or "));
+  }
+
   void report_stages() {
     const std::vector<int>& listed = execution_.stage_layers.listed;
     const std::int64_t stages = std::int64_t{execution_.pp} * execution_.vpp;
-    const std::string grid =
-        execution_.vpp > 1 ? fmt::format("pp x vpp = {}", stages) : std::to_string(stages);
+    const auto grid = [&] {
+      return execution_.vpp > 1 ? fmt::format("pp x vpp = {}", stages) : std::to_string(stages);
+    };
     if (stages > shape_.layers + 2) {
-      refuse("pp", "{} is more stages than the {} layers of {}, its embedding and its head can fill", grid,
-             shape_.layers, shape_.name);
-    } else if (listed.empty()) {
-      const std::string legal = nearest_divisors(execution_.mesh.size(), execution_.pp, [&](int pp) {
-        return shape_.layers % (std::int64_t{pp} * execution_.vpp) == 0;
+      refuse("pp", [&] {
+        return fmt::format("{} is more stages than the {} layers of {}, its embedding and its head can fill",
+                           grid(), shape_.layers, shape_.name);
       });
-      refuse("pp", "{} does not divide the {} layers of {}; add stage_layers: auto{}", grid, shape_.layers,
-             shape_.name, legal.empty() ? "" : ", or use " + legal);
+    } else if (listed.empty()) {
+      refuse("pp", [&] {
+        const std::string legal = nearest_divisors(execution_.mesh.size(), execution_.pp, [&](int pp) {
+          return shape_.layers % (std::int64_t{pp} * execution_.vpp) == 0;
+        });
+        return fmt::format("{} does not divide the {} layers of {}; add stage_layers: auto{}", grid(),
+                           shape_.layers, shape_.name, legal.empty() ? "" : ", or use " + legal);
+      });
     } else {
-      refuse("stage_layers",
-             "the list has {} entries that sum to {}; it needs {} that sum to the {} layers of {}",
-             listed.size(), std::accumulate(listed.begin(), listed.end(), std::int64_t{0}), stages,
-             shape_.layers, shape_.name);
+      refuse("stage_layers", [&] {
+        return fmt::format(
+            "the list has {} entries that sum to {}; it needs {} that sum to the {} layers of {}",
+            listed.size(), std::accumulate(listed.begin(), listed.end(), std::int64_t{0}), stages,
+            shape_.layers, shape_.name);
+      });
     }
   }
 
@@ -110,50 +197,121 @@ class LayoutChecker {
     const int per_stage = execution_.devices_per_stage();
     const Grid grid = Grid::of(execution_);
     if (shape_.experts > 0 && per_stage % (std::int64_t{grid.ep} * grid.etp) != 0) {
-      const std::string legal = nearest_divisors(per_stage, grid.ep, [&](int ep) {
-        return shape_.experts % ep == 0 && per_stage % (std::int64_t{ep} * grid.etp) == 0;
+      refuse("ep", [&] {
+        const std::string legal = nearest_divisors(per_stage, grid.ep, [&](int ep) {
+          return shape_.experts % ep == 0 && per_stage % (std::int64_t{ep} * grid.etp) == 0;
+        });
+        const bool etp_would_do = per_stage % grid.ep == 0 && grid.etp > 1;
+        return fmt::format("etp x ep x pp = {} x {} x {} does not divide the mesh's {} devices; use {}{}",
+                           grid.etp, grid.ep, execution_.pp, execution_.mesh.size(),
+                           legal.empty() ? "a smaller etp" : legal,
+                           etp_would_do ? ", or etp: 1 (it defaults to tp)" : "");
       });
-      const bool etp_would_do = per_stage % grid.ep == 0 && grid.etp > 1;
-      refuse("ep", "etp x ep x pp = {} x {} x {} does not divide the mesh's {} devices; use {}{}", grid.etp,
-             grid.ep, execution_.pp, execution_.mesh.size(), legal.empty() ? "a smaller etp" : legal,
-             etp_would_do ? ", or etp: 1 (it defaults to tp)" : "");
     }
     if (const int replicas = execution_.dp * execution_.cp; replicas % execution_.shard_ranks() != 0) {
-      refuse("shard_size", "{} does not divide dp x cp = {}; use {}", execution_.shard_size, replicas,
-             nearest_divisors(replicas, execution_.shard_size, [](int) { return true; }));
+      refuse("shard_size", [&] {
+        return fmt::format("{} does not divide dp x cp = {}; use {}", execution_.shard_size, replicas,
+                           nearest_divisors(replicas, execution_.shard_size, [](int) { return true; }));
+      });
     }
+  }
+
+  void check_pass_settings() {
+    const Execution& e = execution_;
+    const bool needs_sequence_parallel =
+        rules_.experts_need_sequence_parallel || (rules_.ep_needs_sequence_parallel && e.ep > 1);
+    if (needs_sequence_parallel && shape_.experts > 0 && e.tp > 1 && !e.sequence_parallel) {
+      refuse("sequence_parallel", [&] {
+        return fmt::format("the experts of {} need it with tp = {}; use true, or tp: 1", shape_.name, e.tp);
+      });
+    }
+    if (rules_.ulysses_needs_packing && e.padded && e.cp > 1 && e.cp_mode == ContextMode::ulysses)
+      refuse("padded",
+             [] { return "this framework's ulysses splits only packed sequences; use false, or cp: 1"; });
+    if (rules_.cpu_optimizer_needs_zero && e.cpu_optimizer && e.zero == 0)
+      refuse("zero", [] {
+        return "this backend's cpu_optimizer needs a sharded optimizer; use 1, or cpu_optimizer: false";
+      });
   }
 
   void check_batches(const Workload& workload) {
-    const std::int64_t per_step = workload.sequences() / (type_ == RpcType::train ? workload.minibatches : 1);
+    const std::int64_t per_step = sequences_a_step(workload, type_);
     if (grid_fits_ && per_step % execution_.dp != 0) {
-      const std::int64_t below = per_step / execution_.dp * execution_.dp;
-      refuse("dp", "dp = {} does not divide the {} sequences {}; make them {}{}, or dp {}", execution_.dp,
-             per_step, type_ == RpcType::train ? "of an optimizer step" : "of the batch",
-             below > 0 ? fmt::format("{} or ", below) : "", below + execution_.dp,
-             nearest_divisors(execution_.mesh.size(), execution_.dp,
-                              [&](int dp) { return per_step % dp == 0; }));
+      refuse("dp", [&] {
+        const std::int64_t below = per_step / execution_.dp * execution_.dp;
+        return fmt::format("dp = {} does not divide the {} sequences {}; make them {}{}, or dp {}",
+                           execution_.dp, per_step,
+                           type_ == RpcType::train ? "of an optimizer step" : "of the batch",
+                           below > 0 ? fmt::format("{} or ", below) : "", below + execution_.dp,
+                           nearest_divisors(execution_.mesh.size(), execution_.dp,
+                                            [&](int dp) { return per_step % dp == 0; }));
+      });
+    } else if (grid_fits_ && execution_.micro_tokens == 0) {
+      check_micro_batch(MicroBatchSizes(execution_, type_, workload, rules_));
     }
-    if (execution_.micro_tokens > 0 && execution_.micro_tokens < workload.longest_sequence()) {
-      refuse("micro_tokens", "{} cannot hold the longest sequence; use {} or more", execution_.micro_tokens,
-             workload.longest_sequence());
+    if (execution_.micro_tokens > 0 && !rules_.runs_long_sequences_alone)
+      check_holds_longest("micro_tokens", execution_.micro_tokens, workload);
+  }
+
+  void check_micro_batch(const MicroBatchSizes& sizes) {
+    const int size = execution_.micro_batch;
+    if (sizes.allows(size)) return;
+    std::vector<std::string> legal;
+    for (const std::optional<int> near : {sizes.below(size), sizes.above(size)}) {
+      if (near) legal.push_back(std::to_string(*near));
     }
+    // The size 1 meets every rule but that of the groups, so only vpp can leave no size at all.
+    refuse(legal.empty() ? "vpp" : "micro_batch", [&] {
+      return fmt::format("{}; use {}", why_not_size(sizes),
+                         legal.empty() ? "vpp: 1, since no micro_batch gives that" : one_of(legal));
+    });
+  }
+
+  std::string why_not_size(const MicroBatchSizes& sizes) const {
+    const int size = execution_.micro_batch;
+    if (sizes.meets_rule(size)) {
+      return fmt::format(
+          "with vpp, the count of micro-batches must be a multiple of pp = {}, and a replica's {} sequences "
+          "in "
+          "micro-batches of {} make {}",
+          execution_.pp, sizes.share(), size, sizes.count_at(size));
+    }
+    if (rules_.micro_batch == MicroBatchRule::equal_counts) {
+      const std::int64_t sequences = std::int64_t{sizes.share()} * execution_.dp;
+      return fmt::format(
+          "{} cuts the {} sequences of an optimizer step into {} micro-batches, which dp = {} does not "
+          "divide",
+          size, sequences, divide_rounding_up(sequences, size), execution_.dp);
+    }
+    const bool of_a_step = type_ == RpcType::train && rules_.micro_batch == MicroBatchRule::divides_step;
+    return fmt::format("{} does not divide the {} sequences that each replica gets of {}", size,
+                       sizes.dividend(), of_a_step ? "an optimizer step" : "the batch");
   }
 
   void check_requests(const Workload& workload) {
-    if (execution_.max_model_len > 0 && execution_.max_model_len < workload.longest_sequence()) {
-      refuse("max_model_len", "{} cannot hold the longest sequence; use {} or more", execution_.max_model_len,
-             workload.longest_sequence());
-    }
+    if (execution_.max_model_len > 0)
+      check_holds_longest("max_model_len", execution_.max_model_len, workload);
     if (execution_.max_batched_tokens < execution_.max_sequences) {
-      refuse("max_batched_tokens", "{} leaves no token for some of max_sequences; use {} or more",
-             execution_.max_batched_tokens, execution_.max_sequences);
+      refuse("max_batched_tokens", [&] {
+        return fmt::format("{} leaves no token for some of max_sequences; use {} or more",
+                           execution_.max_batched_tokens, execution_.max_sequences);
+      });
     }
+  }
+
+  void check_holds_longest(std::string_view key, int tokens, const Workload& workload) {
+    if (tokens >= workload.longest_sequence()) return;
+    refuse(key, [&] {
+      return fmt::format("{} cannot hold the longest sequence; use {} or more", tokens,
+                         workload.longest_sequence());
+    });
   }
 
   const ModelShape& shape_;
   const Execution& execution_;
   RpcType type_;
+  const LayoutRules& rules_;
+  Reasons reasons_;
   bool grid_fits_;
   std::vector<Illegality> broken_;
 };
@@ -161,9 +319,9 @@ class LayoutChecker {
 }  // namespace
 
 std::vector<Illegality> check_grid(const Execution& execution) {
+  if (fills_mesh(execution)) return {};
   const int devices = execution.mesh.size();
   const std::int64_t replica = std::int64_t{execution.tp} * execution.cp * execution.pp;
-  if (replica <= devices && replica * execution.dp == devices) return {};
   if (devices % replica == 0) {
     return {{"dp", fmt::format("tp x cp x dp x pp = {} x {} x {} x {} is not the mesh's {} devices; use dp: "
                                "{}, or leave it out",
@@ -181,9 +339,42 @@ std::vector<Illegality> check_grid(const Execution& execution) {
                             nearest_divisors(left, value, [](int) { return true; }))}};
 }
 
-std::vector<Illegality> check_layout(const ModelShape& shape, const Device& device,
-                                     const Execution& execution, RpcType type, const Workload& workload) {
-  return LayoutChecker(shape, execution, type).check(device, workload);
+std::vector<Illegality> check_backend(const ModelShape& shape, const Device& device,
+                                      const Execution& execution, RpcType type) {
+  std::vector<Illegality> broken;
+  const Backend backend = execution.backend;
+  if (type == RpcType::train && is_engine(backend))
+    broken.push_back({"backend", fmt::format("{} cannot train; use megatron or fsdp", name_of(backend))});
+  if (type == RpcType::generate && backend == Backend::fsdp)
+    broken.push_back({"backend", "fsdp cannot generate; use vllm, sglang, trtllm or megatron"});
+  if (execution.precision == Precision::fp8 && !is_engine(backend) && device.fp8_flops.per_second == 0) {
+    broken.push_back(
+        {"precision",
+         fmt::format("{} has no fp8 matmuls; use bf16, or give the device's fp8_flops", device.name())});
+  }
+  if (type == RpcType::generate && shape.head == Head::value) {
+    broken.push_back(
+        {"mesh", fmt::format("{} has a value head, so it cannot generate; give it head: lm", shape.name)});
+  }
+  return broken;
+}
+
+std::vector<Illegality> check_layout(const ModelShape& shape, const Execution& execution, RpcType type,
+                                     const Workload& workload, const LayoutRules& rules) {
+  return LayoutChecker(shape, execution, type, rules, Reasons::given).check(workload);
+}
+
+bool is_legal(const ModelShape& shape, const Device& device, const Execution& execution, RpcType type,
+              const Workload& workload, const LayoutRules& rules) {
+  return fills_mesh(execution) && check_backend(shape, device, execution, type).empty() &&
+         LayoutChecker(shape, execution, type, rules, Reasons::left_out).check(workload).empty();
+}
+
+bool splits_heads(const ModelShape& shape, const Execution& execution, RpcType type,
+                  const LayoutRules& rules) {
+  const std::vector<Dimension> misfits =
+      misfits_of(shape, execution, build_tree(shape, execution, type), rules);
+  return std::ranges::all_of(misfits, [](const Dimension& misfit) { return misfit.axis == Axis::ep; });
 }
 
 }  // namespace sim

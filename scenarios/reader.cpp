@@ -4,6 +4,7 @@
 #include "scenarios/format/checks.h"
 #include "scenarios/format/placement.h"
 #include "scenarios/format/sections.h"
+#include "scenarios/legal_layouts.h"
 #include "sim/base/document/overrides.h"
 
 namespace sim {
@@ -11,8 +12,8 @@ namespace {
 
 class ScenarioReader {
  public:
-  ScenarioReader(Node& document, Placements placements)
-      : document_(document), root_(document, diagnostics_), placements_(placements) {}
+  ScenarioReader(Node& document, Placements placements, IllegalLayouts illegal)
+      : document_(document), root_(document, diagnostics_), placements_(placements), illegal_(illegal) {}
 
   Scenario read() {
     // Nothing else can be trusted to mean the same in another version.
@@ -44,7 +45,8 @@ class ScenarioReader {
       if (placements_ == Placements::searched && rpc.model >= 0 && !rpc.placement && rpc.candidates.empty())
         check_unplaced_rpc(root_, scenario_, rpc);
     }
-    if (scenario_.is_placed()) check_copies(root_, scenario_);
+    if (scenario_.is_placed() && (illegal_ == IllegalLayouts::refuse || has_legal_placement(scenario_)))
+      check_copies(root_, scenario_);
     warn_of_idle_settings(root_, scenario_);
     section("software", [&](const Field& field) { warn_of_idle_software(field, scenario_); });
     diagnostics_.throw_errors();
@@ -111,8 +113,8 @@ class ScenarioReader {
               closest(key.key, std::vector<std::string>(layout_keys.begin(), layout_keys.end())));
     };
     if (std::any_of(merged.entries.begin(), merged.entries.end(), hides_layout_key)) return std::nullopt;
-    check_execution(root_, entry, scenario_, rpc, *execution);
-    if (entry.ok()) warn_of_idle_placement_keys(written, scenario_, rpc, *execution);
+    if (check_execution(root_, entry, scenario_, rpc, *execution, illegal_) && entry.ok())
+      warn_of_idle_placement_keys(written, scenario_, rpc, *execution);
     return execution;
   }
 
@@ -168,6 +170,7 @@ class ScenarioReader {
   Diagnostics diagnostics_;
   Field root_;
   Placements placements_;
+  IllegalLayouts illegal_;
   Scenario scenario_;
   std::vector<std::string> misspelt_;  ///< RPCs whose placement is there under a wrong name.
 };
@@ -180,7 +183,8 @@ InvalidInput ScenarioFile::error_at(std::initializer_list<std::string_view> keys
   return {field.position(), field.path(), std::move(message)};
 }
 
-ScenarioFile read_scenario(Node document, std::span<const std::string> overrides, Placements placements) {
+ScenarioFile read_scenario(Node document, std::span<const std::string> overrides, Placements placements,
+                           IllegalLayouts illegal) {
   if (!document.is_map()) {
     throw InvalidInput(
         document.position, "",
@@ -188,7 +192,7 @@ ScenarioFile read_scenario(Node document, std::span<const std::string> overrides
   }
   for (const std::string& assignment : overrides) apply_override(document, assignment);
   ScenarioFile file{.document = std::move(document)};
-  ScenarioReader reader(file.document, placements);
+  ScenarioReader reader(file.document, placements, illegal);
   file.scenario = reader.read();
   file.warnings = reader.warnings();
   return file;

@@ -25,9 +25,13 @@ enum class Placements : std::uint8_t {
   searched,
 };
 
+/// What becomes of a layout that breaks a rule. Only a caller that never estimates it may let it pass.
+enum class IllegalLayouts : std::uint8_t { refuse, warn };
+
 /// Applies each `--set` assignment of `overrides` first. Throws InvalidInput with every error that it finds.
 ScenarioFile read_scenario(Node document, std::span<const std::string> overrides = {},
-                           Placements placements = Placements::required);
+                           Placements placements = Placements::required,
+                           IllegalLayouts illegal = IllegalLayouts::refuse);
 
 /// The config.json and lengths files that a scenario's document refers to.
 std::vector<std::filesystem::path> files_named_in(const Node& document);

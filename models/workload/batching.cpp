@@ -181,14 +181,19 @@ Batching split_by(int cp, Batching batching) {
 }  // namespace
 
 std::vector<Load> pack_evenly(std::span<const int> lengths, int bins, int budget, int window) {
-  const std::int64_t tokens = std::accumulate(lengths.begin(), lengths.end(), std::int64_t{0});
+  // A sequence above the budget runs alone, so it takes up one bin however long it is.
+  std::int64_t tokens = 0;
+  for (const int length : lengths) tokens += std::min(length, budget);
   // Growing by a fiftieth keeps the tries few when there are thousands of bins.
   for (bins = std::max(bins, static_cast<int>(divide_rounding_up(tokens, budget)));; bins += 1 + bins / 50) {
     std::vector<Load> packed(bins);
-    deal_to_lightest(lengths, bins,
-                     [&](int length, int bin) { packed[bin] += Load::of_sequence(length, window); });
+    bool overfull = false;
+    deal_to_lightest(lengths, bins, [&](int length, int bin) {
+      overfull |= packed[bin].tokens > 0 && packed[bin].tokens + length > budget;
+      packed[bin] += Load::of_sequence(length, window);
+    });
     std::stable_sort(packed.rbegin(), packed.rend(), fewer_tokens);
-    if (packed.front().tokens <= budget || bins >= std::ssize(lengths)) return packed;
+    if (!overfull || bins >= std::ssize(lengths)) return packed;
   }
 }
 

@@ -51,7 +51,8 @@ class BatchingMemo {
   std::map<std::array<int, 10>, Batching> whole_;  ///< Before cp splits them.
 };
 
-/// Cuts `lengths` into `bins` or more bins of about equal tokens, none above `budget`.
+/// Cuts `lengths` into `bins` or more bins of about equal tokens, none above `budget` but one that holds a
+/// single sequence.
 std::vector<Load> pack_evenly(std::span<const int> lengths, int bins, int budget, int window);
 
 }  // namespace sim

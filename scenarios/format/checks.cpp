@@ -1,7 +1,7 @@
 #include "scenarios/format/checks.h"
 
-#include "models/legality.h"
 #include "scenarios/copies.h"
+#include "scenarios/legal_layouts.h"
 #include "scenarios/rpc_graph.h"
 
 namespace sim {
@@ -89,34 +89,84 @@ void check_follower(const Field& root, const Scenario& scenario, const Copies& c
   }
 }
 
-}  // namespace
+/// An engine refuses a longer context than the model's config has, unless its RoPE is scaled or the check is
+/// turned off: see vLLM's _get_and_verify_max_len, and verl's
+/// workers/rollout/vllm_rollout/vllm_async_server.py.
+void warn_of_long_context(const Field& entry, const ModelShape& shape, const Rpc& rpc,
+                          const Execution& execution) {
+  if (rpc.type != RpcType::generate || !is_engine(execution.backend) || shape.max_positions == 0) return;
+  const int context = std::max(execution.max_model_len, rpc.workload.longest_sequence());
+  if (context <= shape.max_positions) return;
+  entry.at({"max_model_len"})
+      .warn(fmt::format(
+          "a context of {0} tokens is above the {1} positions of {2}, and an engine may refuse to start; "
+          "keep it to {1}, or raise the model's max_positions if its config is extended",
+          context, shape.max_positions, shape.name));
+}
 
-void check_execution(const Field& root, const Field& entry, const Scenario& scenario, const Rpc& rpc,
-                     const Execution& execution) {
-  const auto report = [&](const std::vector<Illegality>& broken) {
-    for (const Illegality& rule : broken) entry.at({rule.key}).error(rule.reason);
-  };
-  report(check_grid(execution));
-  if (execution.cost) {
-    if (!execution.offload.empty() && execution.offload != kOffloadAll) {
-      entry.at({"offload"})
-          .error("a given cost does not say what its static memory is made of; use true or false");
-    }
-    return;
+/// The layout is legal, but may not be if the fp8 checkpoint, of which nothing is known, has blocks.
+void warn_of_unknown_fp8(const Field& entry, const Scenario& scenario, const Rpc& rpc,
+                         const Execution& execution) {
+  if (execution.precision != Precision::fp8) return;
+  LayoutRules rules = layout_rules_for(scenario, rpc, execution);
+  if (rules.fp8_in_blocks) return;
+  rules.fp8_in_blocks = true;
+  for (const Illegality& rule : check_layout(scenario.shape_of(rpc), execution, rpc.type, {}, rules)) {
+    entry.at({rule.key})
+        .warn(fmt::format("say whether the checkpoint has blocks, with models.{}.fp8_blocks. If it has: {}",
+                          scenario.models[rpc.model].role, rule.reason));
   }
-  if (!root.at({"models", scenario.models[rpc.model].role}).ok()) return;
+}
+
+void report_errors(const Field& entry, const std::vector<Illegality>& broken) {
+  for (const Illegality& rule : broken) entry.at({rule.key}).error(rule.reason);
+}
+
+/// Reports what an estimate would lack, and says whether the layout can still be judged.
+bool check_can_estimate(const Field& root, const Field& entry, const Scenario& scenario, const Rpc& rpc,
+                        const Execution& execution) {
+  if (!root.at({"models", scenario.models[rpc.model].role}).ok()) return false;
   const ModelShape& shape = scenario.shape_of(rpc);
   if (!shape.known()) {
     entry.at({"cost"}).error(fmt::format(
         "{} has no shape to estimate from; give a cost, such as {{time: 4s}}, or give the model a preset",
         shape.name));
-    return;
+    return false;
   }
   check_device_figures(root, scenario.cluster, execution.mesh);
   if (root.at({"workload"}).ok()) check_workload_for_estimate(root, rpc);
-  const bool workload_ok = root.at({"workload"}).ok() && root.at({"rpcs", rpc.name}).ok();
-  report(check_layout(shape, scenario.cluster.pool_of(execution.mesh.first_device()).device, execution,
-                      rpc.type, workload_ok ? rpc.workload : Workload()));
+  const std::vector<Illegality> unable = check_backend(
+      shape, scenario.cluster.pool_of(execution.mesh.first_device()).device, execution, rpc.type);
+  report_errors(entry, unable);
+  return std::ranges::count(unable, "backend", &Illegality::key) == 0;
+}
+
+}  // namespace
+
+bool check_execution(const Field& root, const Field& entry, const Scenario& scenario, const Rpc& rpc,
+                     const Execution& execution, IllegalLayouts illegal) {
+  std::vector<Illegality> broken = check_grid(execution);
+  if (execution.cost) {
+    report_errors(entry, broken);
+    if (!execution.offload.empty() && execution.offload != kOffloadAll) {
+      entry.at({"offload"})
+          .error("a given cost does not say what its static memory is made of; use true or false");
+    }
+    return true;
+  }
+  if (check_can_estimate(root, entry, scenario, rpc, execution)) {
+    const bool workload_ok = root.at({"workload"}).ok() && root.at({"rpcs", rpc.name}).ok();
+    std::ranges::move(why_illegal(scenario, rpc, execution, workload_ok ? rpc.workload : Workload()),
+                      std::back_inserter(broken));
+    warn_of_long_context(entry, scenario.shape_of(rpc), rpc, execution);
+    if (broken.empty()) warn_of_unknown_fp8(entry, scenario, rpc, execution);
+  }
+  if (illegal == IllegalLayouts::refuse) {
+    report_errors(entry, broken);
+    return true;
+  }
+  for (const Illegality& rule : broken) entry.at({rule.key}).warn("this layout is illegal: " + rule.reason);
+  return broken.empty();
 }
 
 void check_unplaced_rpc(const Field& root, const Scenario& scenario, const Rpc& rpc) {

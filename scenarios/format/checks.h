@@ -1,14 +1,15 @@
 // What is checked once the sections have been read: rules that span them, and keys that have no effect.
 #pragma once
 
-#include "scenarios/scenario.h"
+#include "scenarios/reader.h"
 #include "sim/base/document/field.h"
 
 namespace sim {
 
-/// `entry` holds inherited keys too; `written` is the entry as it stands in the file.
-void check_execution(const Field& root, const Field& entry, const Scenario& scenario, const Rpc& rpc,
-                     const Execution& execution);
+/// `entry` holds inherited keys too. Returns false if it has warned of an illegal layout.
+bool check_execution(const Field& root, const Field& entry, const Scenario& scenario, const Rpc& rpc,
+                     const Execution& execution, IllegalLayouts illegal);
+/// `written` is the entry as it stands in the file.
 void warn_of_idle_placement_keys(const Field& written, const Scenario& scenario, const Rpc& rpc,
                                  const Execution& execution);
 

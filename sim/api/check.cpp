@@ -1,5 +1,6 @@
 #include "sim/api/check.h"
 
+#include "scenarios/launchable.h"
 #include "scenarios/writer.h"
 #include "sim/simulate.h"
 
@@ -24,6 +25,12 @@ CheckResult check(const CheckOptions& options, const Monitor& monitor) {
     check_can_simulate(file);
   } else {
     check_instance_count(file, std::ssize(file.scenario.rpcs));
+  }
+  if (const std::string why = why_not_launchable(file.scenario); !why.empty()) {
+    Diagnostic warning =
+        file.error_at({"placement"}, why + "; `sim search` finds a plan that it can launch").errors().front();
+    warning.is_error = false;
+    monitor.warn(std::span(&file.warnings.emplace_back(std::move(warning)), 1));
   }
   return {std::move(file)};
 }

@@ -17,7 +17,8 @@ struct CheckResult {
   Node json() const;
 };
 
-/// Validates a scenario, which need not have a placement. It returns only if the scenario is valid.
+/// Validates a scenario, which need not have a placement. It returns only if the scenario is valid, and
+/// warns if its framework cannot launch the placement.
 CheckResult check(const CheckOptions& options, const Monitor& monitor = {});
 
 }  // namespace sim::api

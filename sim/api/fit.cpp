@@ -1,17 +1,39 @@
 #include "sim/api/fit.h"
 
+#include "scenarios/legal_layouts.h"
+#include "scenarios/placement_changes.h"
 #include "scenarios/writer.h"
 #include "sim/base/output_file.h"
+#include "sim/fit/nearest_legal.h"
 #include "sim/plan/result_json.h"
 
 namespace sim::api {
 namespace {
 
+Node assignments_json(const std::vector<std::string>& assignments) {
+  Node list = Node::list();
+  for (const std::string& assignment : assignments) list.items.push_back(Node::text(assignment));
+  return list;
+}
+
+/// Gives the scenario the nearest legal placement, and returns the assignments that do the same to the
+/// document.
+std::vector<std::string> make_legal(ScenarioFile& file) {
+  if (has_legal_placement(file.scenario)) return {};
+  const std::optional<Placement> legal = nearest_legal(file.scenario);
+  if (!legal) {
+    throw file.error_at({"placement"},
+                        "no change was found that makes these layouts legal on their meshes; `sim search` "
+                        "also tries other meshes");
+  }
+  std::vector<std::string> assignments = assignments_for(file, *legal);
+  // Reading it again makes the checks that an illegal placement was spared.
+  file.scenario = read_scenario(file.document, assignments).scenario;
+  return assignments;
+}
+
 Node change_json(const Change& change) {
-  Node assignments = Node::list();
-  for (const std::string& assignment : change.assignments)
-    assignments.items.push_back(Node::text(assignment));
-  return Node::map({{"set", std::move(assignments)},
+  return Node::map({{"set", assignments_json(change.assignments)},
                     {"step_s", seconds_node(change.step)},
                     {"peak_bytes", bytes_node(change.peak)},
                     {"headroom_bytes", bytes_node(change.headroom)}});
@@ -28,6 +50,7 @@ Node FitResult::json() const {
     stages.set(simulation.scenario().rpcs[rpc].name, change_json(change)).set("pp", Node::integer(pp));
   return Node::map({{"version", Node::integer(kResultVersion)},
                     {"fits", Node::boolean(advice.fits)},
+                    {"made_legal_by", assignments_json(made_legal_by)},
                     {"step_s", seconds_node(result.step)},
                     {"peak_bytes", bytes_node(result.peak())},
                     {"headroom_bytes", bytes_node(result.tightest().headroom())},
@@ -38,9 +61,13 @@ Node FitResult::json() const {
 }
 
 FitResult fit(const FitOptions& options, const Monitor& monitor) {
-  FitResult result{Simulation(load_scenario(options.scenario, monitor, options.output))};
+  ScenarioFile file =
+      load_scenario(options.scenario, monitor, options.output, Placements::required, IllegalLayouts::warn);
+  std::vector<std::string> mends = make_legal(file);
+  const Start start = mends.empty() ? Start::as_written : Start::mended;
+  FitResult result{Simulation(std::move(file)), std::move(mends)};
   monitor.stop_if_interrupted();
-  result.advice = advise(result.simulation.file(), result.simulation.costing());
+  result.advice = advise(result.simulation.file(), result.simulation.costing(), start);
   monitor.stop_if_interrupted();
   if (options.output && result.found()) {
     const Scenario& own = result.simulation.scenario();

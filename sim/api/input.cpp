@@ -68,9 +68,9 @@ void protect_files_named_in(const Node& document, const OutputPath& output) {
 }
 
 ScenarioFile load_scenario(const ScenarioInput& scenario, const Monitor& monitor, const OutputPath& output,
-                           Placements placements) {
+                           Placements placements, IllegalLayouts illegal) {
   scenario.input.protect_from(output);
-  ScenarioFile file = read_scenario(scenario.input.read_document(), scenario.overrides, placements);
+  ScenarioFile file = read_scenario(scenario.input.read_document(), scenario.overrides, placements, illegal);
   protect_files_named_in(file.document, output);
   monitor.warn(file.warnings);
   monitor.stop_if_interrupted();

@@ -62,6 +62,7 @@ void protect_files_named_in(const Node& document, const OutputPath& output);
 
 /// Reads the scenario and reports its warnings. It refuses an `output` that would replace any of its files.
 ScenarioFile load_scenario(const ScenarioInput& scenario, const Monitor& monitor,
-                           const OutputPath& output = {}, Placements placements = Placements::required);
+                           const OutputPath& output = {}, Placements placements = Placements::required,
+                           IllegalLayouts illegal = IllegalLayouts::refuse);
 
 }  // namespace sim::api

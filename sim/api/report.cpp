@@ -8,10 +8,12 @@
 namespace sim::api {
 namespace {
 
-/// A trace of any version that this program reads holds a scenario that it reads.
+/// A trace of any version that this program reads holds a scenario that it reads, though its layouts may
+/// since have been found illegal.
 std::vector<std::string> layouts_in(const SavedTrace& saved) {
   std::vector<std::string> layouts;
-  const Scenario scenario = read_scenario(saved.scenario).scenario;
+  const Scenario scenario =
+      read_scenario(saved.scenario, {}, Placements::required, IllegalLayouts::warn).scenario;
   layouts.reserve(scenario.rpcs.size());
   for (const Rpc& rpc : scenario.rpcs) layouts.push_back(rpc.placement ? layout_text(*rpc.placement) : "");
   return layouts;

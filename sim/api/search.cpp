@@ -1,5 +1,6 @@
 #include "sim/api/search.h"
 
+#include "scenarios/legal_layouts.h"
 #include "scenarios/writer.h"
 #include "sim/base/output_file.h"
 #include "sim/base/parallel.h"
@@ -29,6 +30,9 @@ int kept_rpc(const std::string& name, const Scenario& scenario) {
   for (const Rpc& rpc : scenario.rpcs) {
     if (rpc.name == name && !rpc.placement)
       throw BadOption("keep", fmt::format("{} has no placement to keep", in_quotes(name)));
+    if (rpc.name == name && !is_legal(scenario, rpc, *rpc.placement))
+      throw BadOption("keep", fmt::format("the layout of {} is illegal; mend it, or let it be searched",
+                                          in_quotes(name)));
     if (rpc.name == name) return static_cast<int>(names.size());
     names.push_back(rpc.name);
   }
@@ -67,7 +71,8 @@ Node SearchResult::json() const { return search::answer_json(answer, objective);
 
 SearchResult search(const SearchOptions& options, const Monitor& monitor) {
   const Searcher searcher(options.method, options.output);
-  const ScenarioFile file = load_scenario(options.scenario, monitor, options.output, Placements::searched);
+  const ScenarioFile file =
+      load_scenario(options.scenario, monitor, options.output, Placements::searched, IllegalLayouts::warn);
   check_instance_count(file, most_tasks(file.scenario));
   search::SearchSettings settings = searcher.settings_for(file.scenario);
   settings.run.threads = thread_count(options.threads);

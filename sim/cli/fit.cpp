@@ -52,6 +52,10 @@ ExitCode fit(const Arguments& arguments, const Console& console) {
   if (arguments.has("json")) {
     console.write(to_json(result.json()));
   } else {
+    if (!result.made_legal_by.empty()) {
+      console.line("The layout is illegal. These figures are for the nearest legal one: {}",
+                   printable(Change{.assignments = result.made_legal_by}.flags()));
+    }
     print_advice(result.simulation.evaluator(), result.simulation.result(), result.advice, console);
   }
   if (output && !result.found())

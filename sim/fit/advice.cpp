@@ -3,6 +3,7 @@
 #include "scenarios/placement_changes.h"
 #include "sim/base/text.h"
 #include "sim/fit/fix_search.h"
+#include "sim/fit/nearest_legal.h"
 #include "sim/plan/result.h"
 
 namespace sim {
@@ -158,8 +159,11 @@ std::optional<Growth> find_growth(const ScenarioFile& file) {
   // More devices do nothing for a given cost.
   if (margin_for(scenario) == 0) return std::nullopt;
   for (const int halves : {3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256, 512}) {
-    const std::optional<Scenario> larger = scaled(scenario, halves);
-    if (!larger || !stays_launchable(scenario, placement_of(*larger))) continue;
+    std::optional<Scenario> larger = scaled(scenario, halves);
+    // With more replicas, a micro-batch may no longer divide the share of each.
+    const std::optional<Placement> legal = larger ? nearest_legal(*larger) : std::nullopt;
+    if (!larger || !legal || !stays_launchable(scenario, *legal)) continue;
+    larger = with_placement(*std::move(larger), *legal);
     const Costing costing(*larger);
     Trials trials(*larger, costing);
     if (!trials.run(placement_of(*larger), 0)) continue;
@@ -184,11 +188,11 @@ std::string Change::flags() const {
   return fmt::format("{}", fmt::join(words, " "));
 }
 
-Advice advise(const ScenarioFile& file, const Costing& costing) {
+Advice advise(const ScenarioFile& file, const Costing& costing, Start start) {
   const Scenario& scenario = file.scenario;
   Trials trials(scenario, costing);
   const std::optional<Outcome> now = trials.run(placement_of(scenario), 0);
-  Advice advice{.fits = now && now->fits()};
+  Advice advice{.fits = start == Start::as_written && now && now->fits()};
   for (const Trial& trial :
        advice.fits ? find_speed_ups(trials) : find_fixes(trials, margin_for(scenario), kFullWork)) {
     advice.changes.push_back(change_to(file, trial, trials));

@@ -39,8 +39,12 @@ struct Advice {
   std::vector<FewestStages> fewest_stages;
 };
 
-/// The file's placement must have no flaw.
-Advice advise(const ScenarioFile& file, const Costing& costing);
+/// Where a document's placement is illegal, its scenario holds a mended one. Changes still apply to the
+/// document.
+enum class Start : std::uint8_t { as_written, mended };
+
+/// The scenario's placement must have no flaw.
+Advice advise(const ScenarioFile& file, const Costing& costing, Start start = Start::as_written);
 /// Returns the best change that a short search finds for a placement that does not fit.
 std::optional<Change> quickest_fix(const ScenarioFile& file, const Costing& costing);
 

@@ -2,6 +2,7 @@
 
 #include "models/memory/chunking.h"
 #include "scenarios/launchable.h"
+#include "scenarios/legal_layouts.h"
 
 namespace sim {
 namespace {
@@ -49,9 +50,24 @@ std::vector<double> hundredths(int first, int last, int step = 1) {
   return values;
 }
 
-void refill_dp(E& e) {
-  e.dp = static_cast<int>(std::max<std::int64_t>(1, e.mesh.size() / (std::int64_t{e.tp} * e.cp * e.pp)));
-  if (e.shard_size > e.dp * e.cp) e.shard_size = 0;
+/// Gives a few legal counts above `from`, each about twice the last, and none above `limit`.
+std::vector<int> larger_counts(const MicroBatchSizes& sizes, int from, std::int64_t limit) {
+  std::vector<int> values;
+  for (std::optional<int> size = sizes.about_twice(from);
+       size && *size <= limit && std::ssize(values) < kMostDoublings; size = sizes.about_twice(*size))
+    values.push_back(*size);
+  return values;
+}
+
+/// Gives the legal counts below `now`, rising. Where the powers of two are all legal, they are enough.
+std::vector<int> smaller_counts(const MicroBatchSizes& sizes, int now) {
+  std::vector<int> values = doublings(1, now - 1);
+  if (now > 1) values.insert(values.begin(), 1);
+  if (std::ranges::all_of(values, [&](int size) { return sizes.allows(size); })) return values;
+  values.clear();
+  for (std::optional<int> size = sizes.below(now); size; size = sizes.below(*size)) values.push_back(*size);
+  std::ranges::reverse(values);
+  return values;
 }
 
 int layers_of_fullest_stage(const E& e, const ModelShape& shape) {
@@ -82,13 +98,7 @@ void add_layout_knobs(const Scenario& scenario, const std::vector<int>& rpcs, co
   const ModelShape& shape = scenario.shape_of(scenario.rpcs[rpcs.front()]);
   const bool engine = is_engine(now.backend);
   const int devices = now.mesh.size();
-  knobs.push_back(
-      knob("tp", rpcs, false, doublings(now.tp, std::int64_t{now.tp} * now.dp), [engine](E& e, int tp) {
-        if (e.etp == e.tp && (engine || e.ep == 1)) e.etp = tp;
-        if (engine && e.ep == e.tp && e.ep > 1) e.ep = tp;
-        e.tp = tp;
-        refill_dp(e);
-      }));
+  knobs.push_back(knob("tp", rpcs, false, doublings(now.tp, std::int64_t{now.tp} * now.dp), set_tp));
   std::vector<int> depths;
   for (int pp = now.pp + 1;
        pp <= std::min(shape.layers, now.pp * now.dp) && std::ssize(depths) < kMostDoublings; ++pp) {
@@ -104,16 +114,8 @@ void add_layout_knobs(const Scenario& scenario, const std::vector<int>& rpcs, co
                   [&](int rpc) { return scenario.rpcs[rpc].type == RpcType::generate; }) ||
       engine)
     return;
-  // FSDP's first split of the context is by Ulysses, unless the framework allows only another way.
-  const bool ulysses =
-      now.backend == Backend::fsdp && now.cp == 1 &&
-      only_context_mode(scenario, now.backend).value_or(ContextMode::ulysses) == ContextMode::ulysses;
-  knobs.push_back(
-      knob("cp", rpcs, false, doublings(now.cp, std::int64_t{now.cp} * now.dp), [ulysses](E& e, int cp) {
-        if (ulysses) e.cp_mode = ContextMode::ulysses;
-        e.cp = cp;
-        refill_dp(e);
-      }));
+  knobs.push_back(knob("cp", rpcs, false, doublings(now.cp, std::int64_t{now.cp} * now.dp),
+                       [&scenario](E& e, int cp) { set_cp(e, cp, scenario); }));
   knobs.push_back(member_knob("zero", rpcs, false, rising(now.zero + 1, 4, 1), &E::zero));
   if (now.shard_ranks() < now.dp * now.cp)
     knobs.push_back(member_knob("shard_size", rpcs, false, std::vector{0}, &E::shard_size));
@@ -135,15 +137,15 @@ void add_training_knobs(int rpc, const E& now, const ModelShape& shape, std::vec
   knobs.push_back(member_knob("recompute", {rpc}, false, parts, &E::recompute));
 }
 
-void add_pass_knobs(int index, const Rpc& rpc, const E& now, const ModelShape& shape,
-                    std::vector<Knob>& knobs) {
+void add_pass_knobs(const Scenario& scenario, int index, const E& now, std::vector<Knob>& knobs) {
+  const Rpc& rpc = scenario.rpcs[index];
+  const ModelShape& shape = scenario.shape_of(rpc);
   const int longest = rpc.workload.longest_sequence();
   if (now.micro_tokens > 0) {
     knobs.push_back(member_knob("micro_tokens", {index}, true, rising(longest, now.micro_tokens, kTokenStep),
                                 &E::micro_tokens));
   } else {
-    std::vector<int> sizes = doublings(1, now.micro_batch - 1);
-    if (now.micro_batch > 1) sizes.insert(sizes.begin(), 1);
+    const std::vector<int> sizes = smaller_counts(micro_batch_sizes_for(scenario, rpc, now), now.micro_batch);
     knobs.push_back(member_knob("micro_batch", {index}, true, sizes, &E::micro_batch));
   }
   const double tokens = (now.micro_tokens > 0 ? now.micro_tokens : 1.0 * now.micro_batch * longest) / now.cp;
@@ -170,8 +172,9 @@ Knob smaller_cache_knob(int rpc, const E& now, Trials& trials) {
                      &E::memory_fraction);
 }
 
-void add_spending_knobs(int index, const Rpc& rpc, const E& now, const ModelShape& shape,
-                        std::vector<Knob>& knobs) {
+void add_spending_knobs(const Scenario& scenario, int index, const E& now, std::vector<Knob>& knobs) {
+  const Rpc& rpc = scenario.rpcs[index];
+  const ModelShape& shape = scenario.shape_of(rpc);
   if (rpc.type == RpcType::generate) {
     constexpr int kStep = 5;
     const int next = static_cast<int>(100 * now.memory_fraction + 1e-6) / kStep * kStep + kStep;
@@ -179,10 +182,15 @@ void add_spending_knobs(int index, const Rpc& rpc, const E& now, const ModelShap
                                 &E::memory_fraction));
     return;
   }
-  const auto size = now.micro_tokens > 0 ? &E::micro_tokens : &E::micro_batch;
-  const std::int64_t most = now.micro_tokens > 0 ? 1 << 30 : rpc.workload.sequences();
-  knobs.push_back(member_knob(now.micro_tokens > 0 ? "micro_tokens" : "micro_batch", {index}, false,
-                              doublings(now.*size, most), size));
+  if (now.micro_tokens > 0) {
+    knobs.push_back(
+        member_knob("micro_tokens", {index}, false, doublings(now.micro_tokens, 1 << 30), &E::micro_tokens));
+  } else {
+    const MicroBatchSizes sizes = micro_batch_sizes_for(scenario, rpc, now);
+    knobs.push_back(member_knob("micro_batch", {index}, false,
+                                larger_counts(sizes, now.micro_batch, rpc.workload.sequences()),
+                                &E::micro_batch));
+  }
   if (now.logits_chunk > 0)
     knobs.push_back(member_knob("logits_chunk", {index}, false, std::vector{0}, &E::logits_chunk));
   if (now.mlp_chunk > 0)
@@ -208,6 +216,28 @@ std::vector<Knob> without_empty(std::vector<Knob> knobs) {
 }
 
 }  // namespace
+
+void refill_dp(Execution& e) {
+  e.dp = static_cast<int>(std::max<std::int64_t>(1, e.mesh.size() / (std::int64_t{e.tp} * e.cp * e.pp)));
+  if (e.shard_size > e.dp * e.cp) e.shard_size = 0;
+}
+
+void set_tp(Execution& e, int tp) {
+  const bool engine = is_engine(e.backend);
+  if (e.etp == e.tp && (engine || e.ep == 1)) e.etp = tp;
+  if (engine && e.ep == e.tp && e.ep > 1) e.ep = tp;
+  e.tp = tp;
+  refill_dp(e);
+}
+
+void set_cp(Execution& e, int cp, const Scenario& scenario) {
+  // FSDP's first split of the context is by Ulysses, unless the framework allows only another way.
+  if (e.backend == Backend::fsdp && e.cp == 1 && cp > 1 &&
+      only_context_mode(scenario, e.backend).value_or(ContextMode::ulysses) == ContextMode::ulysses)
+    e.cp_mode = ContextMode::ulysses;
+  e.cp = cp;
+  refill_dp(e);
+}
 
 void set_stages(Execution& execution, int pp, const ModelShape& shape) {
   if (pp == execution.pp) return;
@@ -242,7 +272,7 @@ std::vector<Knob> saving_knobs(Trials& trials) {
       if (rpc.type == RpcType::generate) {
         knobs.push_back(smaller_cache_knob(index, now[index], trials));
       } else {
-        add_pass_knobs(index, rpc, now[index], scenario.shape_of(rpc), knobs);
+        add_pass_knobs(scenario, index, now[index], knobs);
       }
     }
   }
@@ -259,8 +289,7 @@ std::vector<Knob> spending_knobs(const Scenario& scenario) {
     if (all_estimated(rpcs, now) && !is_engine(first.backend))
       knobs.push_back(member_knob("zero", rpcs, false, rising(1, first.zero, 1), &E::zero));
     for (const int index : rpcs) {
-      const Rpc& rpc = scenario.rpcs[index];
-      if (!now[index].cost) add_spending_knobs(index, rpc, now[index], scenario.shape_of(rpc), knobs);
+      if (!now[index].cost) add_spending_knobs(scenario, index, now[index], knobs);
     }
   }
   return without_empty(std::move(knobs));

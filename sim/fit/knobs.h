@@ -24,6 +24,12 @@ std::vector<Knob> saving_knobs(Trials& trials);
 /// Returns the knobs that undo a saving, or that give the KV cache more memory.
 std::vector<Knob> spending_knobs(const Scenario& scenario);
 
+/// Gives dp what the other axes leave of the mesh.
+void refill_dp(Execution& e);
+/// Changes tp, and what must follow: dp, and the split of the experts.
+void set_tp(Execution& e, int tp);
+/// Changes cp, and what must follow: dp, and perhaps `cp_mode`.
+void set_cp(Execution& e, int cp, const Scenario& scenario);
 /// Changes pp, and what must follow: dp, and the split of the layers.
 void set_stages(Execution& execution, int pp, const ModelShape& shape);
 /// Lists the RPCs of each copy.

@@ -1,6 +1,6 @@
 #include "sim/fit/trials.h"
 
-#include "models/legality.h"
+#include "scenarios/legal_layouts.h"
 
 namespace sim {
 namespace {
@@ -27,19 +27,12 @@ Trials::Trials(const Scenario& scenario, const Costing& costing)
       evaluator_(scenario, costing),
       ledger_(evaluator_) {}
 
-bool Trials::is_legal(const Rpc& rpc, const Execution& execution) const {
-  if (!check_grid(execution).empty()) return false;
-  const Device& device = scenario_.cluster.pool_of(execution.mesh.first_device()).device;
-  return execution.cost ||
-         check_layout(scenario_.shape_of(rpc), device, execution, rpc.type, rpc.workload).empty();
-}
-
 const CostedExecution* Trials::costed(int rpc, const Execution& execution) {
   auto& known = costed_[rpc];
   auto found =
       std::find_if(known.begin(), known.end(), [&](const auto& entry) { return entry.first == execution; });
   if (found == known.end()) {
-    const bool legal = is_legal(scenario_.rpcs[rpc], execution);
+    const bool legal = is_legal(scenario_, scenario_.rpcs[rpc], execution);
     known.emplace_back(execution, legal ? std::optional(costing_.costed(rpc, execution)) : std::nullopt);
     found = known.end() - 1;
     if (legal && !execution.cost) work_ += work_of_estimate(scenario_.rpcs[rpc]);

@@ -38,8 +38,6 @@ class Trials {
   double work() const { return work_; }
 
  private:
-  bool is_legal(const Rpc& rpc, const Execution& execution) const;
-
   const Scenario& scenario_;
   const Costing& costing_;
   std::vector<std::deque<std::pair<Execution, std::optional<CostedExecution>>>> costed_;  ///< By RPC.

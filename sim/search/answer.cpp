@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "scenarios/legal_layouts.h"
 #include "sim/base/text.h"
 #include "sim/search/root_bound.h"
 #include "sim/search/strategies/built_in.h"
@@ -131,7 +132,7 @@ void run_strategy(const Space& space, const Strategy& strategy, const SearchSett
 Answer find_best(const Scenario& scenario, const Strategy& strategy, const SearchSettings& settings) {
   const auto started = std::chrono::steady_clock::now();
   Answer answer;
-  if (scenario.is_placed()) {
+  if (scenario.is_placed() && has_legal_placement(scenario)) {
     Scenario own = scenario;
     for (Rpc& rpc : own.rpcs) rpc.candidates.clear();
     answer.own = replayed(own, settings.run.objective);

@@ -124,7 +124,7 @@ ScenarioFile read_for_search(const Node& document, std::span<const std::string> 
     // Whatever the batch, one device is a legal mesh.
     entry.set("mesh", Node::text("0")).position = entry.position;
   }
-  return read_scenario(std::move(loosened), {}, Placements::searched);
+  return read_scenario(std::move(loosened), {}, Placements::searched, IllegalLayouts::warn);
 }
 
 std::vector<bool> pareto_front(std::span<const PointRow> rows) {

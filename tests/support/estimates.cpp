@@ -28,10 +28,7 @@ Call& Call::split(int tp, int pp, int cp, int ep) {
   return *this;
 }
 
-bool Call::is_legal() const {
-  return check_grid(execution).empty() &&
-         check_layout(shape, setup().device(), execution, type, workload).empty();
-}
+bool Call::is_legal() const { return sim::is_legal(shape, setup().device(), execution, type, workload); }
 
 Call random_call(Random& random, RpcType type, std::optional<std::string_view> preset) {
   while (true) {

@@ -3,9 +3,9 @@
 #include <bit>
 #include <numeric>
 
-#include "models/legality.h"
 #include "scenarios/format/placement.h"
 #include "scenarios/launchable.h"
+#include "scenarios/legal_layouts.h"
 #include "sim/search/space/meshes.h"
 
 namespace sim::search {
@@ -14,6 +14,7 @@ namespace {
 /// With fewer tokens of the longest sequence on a rank, the ring's sends outlast its attention.
 constexpr int kFewestTokensOnRank = 2048;
 constexpr int kMostVirtualStages = 8;
+constexpr int kTokenStep = 1024;
 
 class LayoutLister {
  public:
@@ -21,19 +22,22 @@ class LayoutLister {
       : scenario_(scenario),
         rpc_(rpc),
         shape_(scenario.shape_of(rpc)),
-        pool_(scenario.cluster.pool_of(mesh.first_device())) {}
+        pool_(scenario.cluster.pool_of(mesh.first_device())),
+        sequences_(sequences_a_step(rpc.workload, rpc.type)) {}
 
   std::vector<Execution> list(Execution e) {
     const int devices = e.mesh.size();
     for (const int tp : divisors_of(devices)) {
-      if (!splits_heads(tp) || (tp > pool_.scale_up_domain && !is_engine(e.backend))) continue;
-      for (int cp = 1; devices % (tp * cp) == 0 && (cp == 1 || may_split_context(e, tp, cp)); cp *= 2) {
+      if (tp > pool_.scale_up_domain && !is_engine(e.backend)) continue;
+      e.tp = tp;
+      for (int cp = 1; devices % (tp * cp) == 0 && (cp == 1 || may_split_context(e, cp)); cp *= 2) {
+        e.cp = cp;
+        // Asking once here spares asking for each of the layouts below.
+        if (!splits_heads(shape_, e, rpc_.type, layout_rules_for(scenario_, rpc_, e))) break;
         for (const int pp : divisors_of(devices / tp / cp)) {
-          e.tp = tp;
-          e.cp = cp;
           e.pp = pp;
           e.dp = devices / tp / cp / pp;
-          if (splits_batch(e.dp) && is_useful_depth(e)) add_interleavings(e);
+          if (e.dp <= sequences_ && is_useful_depth(e)) add_interleavings(e);
         }
       }
     }
@@ -42,22 +46,9 @@ class LayoutLister {
 
  private:
   bool generates() const { return rpc_.type == RpcType::generate; }
-  std::int64_t sequences_a_step() const {
-    return rpc_.workload.sequences() / (rpc_.type == RpcType::train ? rpc_.workload.minibatches : 1);
-  }
-
-  // These three repeat rules of check_layout, which is slow to explain a refusal.
-  bool splits_heads(int ways) const {
-    return shape_.heads % ways == 0 &&
-           (shape_.mla || shape_.kv_heads % ways == 0 || ways % shape_.kv_heads == 0);
-  }
-  bool splits_batch(int dp) const {
-    return generates() ? dp <= sequences_a_step() : sequences_a_step() % dp == 0;
-  }
-  bool may_split_context(const Execution& e, int tp, int cp) const {
+  bool may_split_context(const Execution& e, int cp) const {
     return !generates() && !is_engine(e.backend) &&
-           rpc_.workload.longest_sequence() >= cp * kFewestTokensOnRank &&
-           (e.cp_mode == ContextMode::ring || splits_heads(tp * cp));
+           rpc_.workload.longest_sequence() >= cp * kFewestTokensOnRank;
   }
 
   /// One more stage is of no use unless it shortens the longest one.
@@ -72,7 +63,7 @@ class LayoutLister {
   void add_interleavings(Execution e) {
     // Interleaving needs a micro-batch for every stage, and pays only if the virtual stages are even.
     const bool may_interleave =
-        e.pp > 1 && !generates() && !is_engine(e.backend) && sequences_a_step() / e.dp >= e.pp;
+        e.pp > 1 && !generates() && !is_engine(e.backend) && sequences_ / e.dp >= e.pp;
     for (e.vpp = 1; e.vpp <= (may_interleave ? kMostVirtualStages : 1);) {
       e.stage_layers = {.automatic = shape_.layers % (e.pp * e.vpp) != 0};
       const bool is_even =
@@ -114,7 +105,7 @@ class LayoutLister {
       e.sequence_parallel = true;
     }
     if (why_not_launchable(scenario_, rpc_.type, e).empty() &&
-        check_layout(shape_, pool_.device, e, rpc_.type, rpc_.workload).empty())
+        is_legal(scenario_, rpc_, with_smallest_micro_batch(e, rpc_)))
       layouts_.push_back(std::move(e));
   }
 
@@ -122,6 +113,7 @@ class LayoutLister {
   const Rpc& rpc_;
   const ModelShape& shape_;
   const Pool& pool_;
+  std::int64_t sequences_;
   std::vector<Execution> layouts_;
 };
 
@@ -156,6 +148,9 @@ Execution template_for(const Scenario& scenario, int rpc) {
     base.max_model_len = 0;
     if (scenario.shape_of(call).head == Head::value) base.fused_loss = false;
   }
+  // An entry that is illegal must not make every layout so.
+  if (base.max_model_len < call.workload.longest_sequence()) base.max_model_len = 0;
+  base.max_batched_tokens = std::max(base.max_batched_tokens, base.max_sequences);
   const Execution plain;
   base.mesh = plain.mesh;
   for (const auto member :
@@ -169,6 +164,16 @@ Execution template_for(const Scenario& scenario, int rpc) {
   base.recompute = plain.recompute;
   base.cp_mode = only_context_mode(scenario, base.backend).value_or(base.cp_mode);
   return base;
+}
+
+Execution with_smallest_micro_batch(Execution layout, const Rpc& rpc) {
+  const Workload& workload = rpc.workload;
+  const bool packs = rpc.type != RpcType::generate && !layout.padded &&
+                     workload.mean_sequence() < workload.longest_sequence();
+  if (packs)
+    layout.micro_tokens =
+        static_cast<int>(divide_rounding_up(workload.longest_sequence(), kTokenStep)) * kTokenStep;
+  return layout;
 }
 
 std::vector<Execution> layouts_on(const Scenario& scenario, const Rpc& rpc, const Execution& base,

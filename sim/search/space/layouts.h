@@ -14,4 +14,8 @@ Execution template_for(const Scenario& scenario, int rpc);
 std::vector<Execution> layouts_on(const Scenario& scenario, const Rpc& rpc, const Execution& base,
                                   const Mesh& mesh);
 
+/// Gives the layout a token budget that just holds a sequence where lengths vary, and else leaves its count
+/// of 1. Each layout of layouts_on is legal with this micro-batch.
+Execution with_smallest_micro_batch(Execution layout, const Rpc& rpc);
+
 }  // namespace sim::search

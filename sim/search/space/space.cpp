@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "scenarios/copies.h"
+#include "scenarios/legal_layouts.h"
 #include "sim/base/parallel.h"
 #include "sim/search/space/layouts.h"
 #include "sim/search/space/meshes.h"
@@ -16,6 +17,10 @@ bool can_estimate_on(const Cluster& cluster, const Mesh& mesh) {
   return std::min({d.bf16_flops.per_second, d.memory_bandwidth.per_second, d.scale_up_bandwidth.per_second,
                    d.host_bandwidth.per_second}) > 0 &&
          (pool.network.per_second > 0 || cluster.locate(cluster.devices() - 1).domain == 0);
+}
+
+bool can_start(const Scenario& scenario, const Rpc& rpc, const Execution& execution) {
+  return why_not_launchable(scenario, rpc.type, execution).empty() && is_legal(scenario, rpc, execution);
 }
 
 /// Whether two RPCs have the same layouts at the same times, as a reference and an actor often do.
@@ -56,7 +61,7 @@ Space::Space(const Scenario& scenario, const Costing& costing, const SpaceSettin
     const Rpc& rpc = scenario.rpcs[space.index];
     add_listed_shapes(space);
     if (!space.is_listed && space.shapes.empty()) add_last_resort(index);
-    if (!space.is_listed && rpc.placement && why_not_launchable(scenario, rpc.type, *rpc.placement).empty()) {
+    if (!space.is_listed && rpc.placement && can_start(scenario, rpc, *rpc.placement)) {
       Execution own = *rpc.placement;
       if (copies.size() > 0) own.offload = copies[copies.copy_of(space.index)].offload;
       add_single_execution(space, own, true);
@@ -87,7 +92,7 @@ void Space::choose_rpcs(std::span<const int> kept) {
       space.listed = {*rpc.placement};
     } else {
       std::copy_if(rpc.candidates.begin(), rpc.candidates.end(), std::back_inserter(space.listed),
-                   [&](const Execution& e) { return why_not_launchable(scenario_, rpc.type, e).empty(); });
+                   [&](const Execution& e) { return can_start(scenario_, rpc, e); });
     }
   }
   const auto rank = [&](const RpcSpace& space) {

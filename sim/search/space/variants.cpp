@@ -5,11 +5,12 @@
 #include "models/architecture/module_tree.h"
 #include "models/estimate.h"
 #include "scenarios/launchable.h"
+#include "scenarios/legal_layouts.h"
+#include "sim/search/space/layouts.h"
 
 namespace sim::search {
 namespace {
 
-constexpr int kTokenStep = 1024;
 constexpr int kMostMicroBatchSizes = 8;
 /// Twice the activations are not worth less, and the model cannot tell less.
 constexpr double kLeastGainOfDoubling = 0.005;
@@ -21,14 +22,6 @@ constexpr int kExactlyRanked = 3;
 
 Execution with_fraction(Execution execution, int twentieths) {
   execution.memory_fraction = 1.0 * twentieths / kFractions;
-  return execution;
-}
-
-Execution with_smallest_micro_batch(Execution execution, const Workload& workload) {
-  const bool packs = !execution.padded && workload.mean_sequence() < workload.longest_sequence();
-  if (packs)
-    execution.micro_tokens =
-        static_cast<int>(divide_rounding_up(workload.longest_sequence(), kTokenStep)) * kTokenStep;
   return execution;
 }
 
@@ -80,14 +73,14 @@ bool VariantCosting::fits_alone(const Estimated& variant, bool with_active) cons
   });
 }
 
-/// Doubling, until one micro-batch holds everything or it gains nothing: twice, or once in a pipeline, whose
-/// bubble grows. Empty if the model state alone is too much.
+/// Doubling as nearly as the rules allow, until one micro-batch holds everything or it gains nothing: twice,
+/// or once in a pipeline, whose bubble grows. Empty if the model state alone is too much.
 std::vector<VariantCosting::Estimated> VariantCosting::micro_batch_sizes(const Execution& layout,
                                                                          Wanted wanted) const {
   const Workload& workload = rpc().workload;
-  const double sequences = static_cast<double>(workload.sequences()) / layout.dp /
-                           (rpc().type == RpcType::train ? workload.minibatches : 1);
-  Execution e = with_smallest_micro_batch(layout, workload);
+  const MicroBatchSizes counts = micro_batch_sizes_for(scenario_, rpc(), layout);
+  const double sequences = counts.share();
+  Execution e = with_smallest_micro_batch(layout, rpc());
   const ModuleTree tree = tree_of(e);
   if (!fits_alone({e, costing_.cost(rpc_, e, tree, Wanted::memory)}, false)) return {};
   std::vector<Estimated> sizes;
@@ -97,7 +90,9 @@ std::vector<VariantCosting::Estimated> VariantCosting::micro_batch_sizes(const E
       std::min(e.micro_tokens > 0 ? sequences * workload.mean_sequence() : sequences, 5e8);
   for (int tried = 1, useless = 0;
        tried < kMostMicroBatchSizes && useless < (e.pp > 1 ? 1 : 2) && size < everything; ++tried) {
-    size *= 2;
+    const std::optional<int> next = e.micro_tokens > 0 ? 2 * size : counts.about_twice(size);
+    if (!next) break;
+    size = *next;
     Estimated larger{e, costing_.cost(rpc_, e, tree, wanted)};
     useless =
         larger.cost.duration < (1 - kLeastGainOfDoubling) * sizes.back().cost.duration ? 0 : useless + 1;
@@ -147,7 +142,7 @@ bool VariantCosting::fits_with_all_savings(const Execution& variant) const {
 
 Execution VariantCosting::most_frugal(Execution layout) const {
   if (rpc().type == RpcType::generate) return with_fraction(std::move(layout), kFractions - 1);
-  return with_all_savings(with_smallest_micro_batch(std::move(layout), rpc().workload));
+  return with_all_savings(with_smallest_micro_batch(std::move(layout), rpc()));
 }
 
 /// Best first through the trees of all the layouts, until the fastest few that fit are known.
