@@ -55,6 +55,14 @@ std::optional<std::string> release_that_accepts(const Scenario& scenario, Backen
               [](Software& software) -> Release& { return software.framework; });
 }
 
+/// Says whether fp8 has blocks only because the model says so of its checkpoint.
+bool checkpoint_decides_fp8(const Scenario& scenario, const Rpc& rpc, const Execution& execution) {
+  ModelShape by_tensor = scenario.shape_of(rpc);
+  by_tensor.fp8_blocks = false;
+  const RunningRpc running{scenario.software, by_tensor, execution, rpc.type, scenario.trains(rpc.model)};
+  return !layout_rules_of(*scenario.framework, running).fp8_in_blocks.value_or(false);
+}
+
 }  // namespace
 
 LayoutRules layout_rules_for(const Scenario& scenario, const Rpc& rpc, const Execution& execution) {
@@ -85,11 +93,17 @@ std::vector<Illegality> why_illegal(const Scenario& scenario, const Rpc& rpc, co
   const LayoutRules own = layout_rules_for(scenario, rpc, execution);
   std::vector<Illegality> broken = check(own);
   for (Illegality& rule : broken) {
+    const auto is_met_under = [&](const LayoutRules& rules) {
+      return rules != own && std::ranges::count(check(rules), rule.key, &Illegality::key) == 0;
+    };
+    LayoutRules without_blocks = own;
+    without_blocks.fp8_in_blocks = false;
+    if (is_met_under(without_blocks) && checkpoint_decides_fp8(scenario, rpc, execution))
+      rule.reason += ", or give the model fp8_blocks: false if its scales are by tensor or channel";
     const auto accepts = [&](const Software& software) {
       const LayoutRules rules = rules_under(software, scenario, rpc, execution);
       // A release that leaves the kind of fp8 unknown is not known to accept anything.
-      if (rules == own || rules.fp8_in_blocks != own.fp8_in_blocks) return false;
-      return std::ranges::count(check(rules), rule.key, &Illegality::key) == 0;
+      return rules.fp8_in_blocks == own.fp8_in_blocks && is_met_under(rules);
     };
     if (const std::optional<std::string> release = release_that_accepts(scenario, execution.backend, accepts))
       rule.reason += fmt::format(" ({})", *release);

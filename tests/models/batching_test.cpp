@@ -63,6 +63,13 @@ TEST(Packing, KeepsEveryTokenWithinTheBudget) {
   }
 }
 
+TEST(Packing, ASequenceAboveTheBudgetRunsAloneAndTheRestArePacked) {
+  std::vector<double> tokens;
+  for (const Load& bin : pack_evenly(std::vector{5000, 500, 500, 500, 500}, 1, 1000, kEveryToken))
+    tokens.push_back(bin.tokens);
+  EXPECT_EQ(tokens, (std::vector<double>{5000, 1000, 1000}));
+}
+
 TEST(Packing, ALastMicroBatchMayBeShort) {
   Call call("qwen2.5-7b", RpcType::train, 8);
   call.execution.micro_batch = 5;

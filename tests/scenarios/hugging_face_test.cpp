@@ -18,6 +18,19 @@ ModelShape shape_of(const std::string& type, const std::string& more = "") {
           type, more))));
 }
 
+TEST(HuggingFace, PositionsAndFp8BlocksAreUnknownUnlessTheConfigOrTheFamilyHasThem) {
+  EXPECT_EQ(shape_of("llama").max_positions, 0);
+  EXPECT_EQ(shape_of("llama", R"(, "max_position_embeddings": 4096)").max_positions, 4096);
+  EXPECT_EQ(shape_of("gemma2").max_positions, 8192);
+  EXPECT_EQ(shape_of("llama").fp8_blocks, std::nullopt);
+  EXPECT_EQ(shape_of("llama",
+                     R"(, "quantization_config": {"quant_method": "fp8", "weight_block_size": [128, 128]})")
+                .fp8_blocks,
+            true);
+  EXPECT_EQ(shape_of("qwen3").fp8_blocks, true);
+  EXPECT_EQ(shape_of("qwen3", R"(, "quantization_config": {"quant_method": "fp8"})").fp8_blocks, false);
+}
+
 TEST(HuggingFace, EachFamilyImpliesItsOwnTensors) {
   constexpr std::int64_t kEmbedding = 1000 * 64;
   constexpr std::int64_t kAttention = 2 * 64 * 64 + 2 * 64 * 32;
