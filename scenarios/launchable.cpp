@@ -24,6 +24,18 @@ std::string_view why_not_launchable(const Scenario& scenario, RpcType type, cons
   return scenario.framework->rules.why_not({scenario.software, execution, type});
 }
 
+Execution without_foreign_choices(const Scenario& scenario, RpcType type, Execution execution) {
+  const auto drop_if_refused = [&](auto choice) {
+    Execution plain = default_execution(type, execution.backend);
+    plain.*choice = execution.*choice;
+    if (!why_not_launchable(scenario, type, plain).empty()) (execution.*choice).reset();
+  };
+  drop_if_refused(&Execution::routing);
+  drop_if_refused(&Execution::entropy);
+  drop_if_refused(&Execution::fsdp_version);
+  return execution;
+}
+
 Tie tie_between(const Scenario& scenario, const Rpc& a, const Rpc& b) {
   return scenario.framework->rules.tie(scenario, a, b);
 }

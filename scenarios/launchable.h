@@ -9,6 +9,10 @@ namespace sim {
 /// is empty if it can.
 std::string_view why_not_launchable(const Scenario& scenario, RpcType type, const Execution& execution);
 
+/// Leaves `routing`, `entropy` and `fsdp_version` to the framework where it lacks the execution's choice. A
+/// saved plan spells those out, and they would otherwise bar it from every other framework.
+Execution without_foreign_choices(const Scenario& scenario, RpcType type, Execution execution);
+
 /// What the framework demands of two RPCs together. Neither is a host RPC.
 Tie tie_between(const Scenario& scenario, const Rpc& a, const Rpc& b);
 

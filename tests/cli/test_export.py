@@ -5,6 +5,8 @@ import shlex
 import pytest
 import yaml
 
+MEGATRON = "actor.backend=megatron:d8"
+
 
 def areal(sim, **changes):
     config = yaml.safe_load(sim.example("frameworks/areal-grpo").read_text())
@@ -43,6 +45,56 @@ def test_a_wrong_allocation_is_refused(sim, backend, cause):
 def test_an_areal_export_reads_back(sim):
     job = imported(sim, areal(sim), "actor.backend=megatron:d2p2t2", "rollout.backend=vllm:d8")
     assert imported(sim, "{}", *overrides(sim("export", "-", "--to", "areal", scenario=job).stdout)) == job
+
+
+@pytest.mark.parametrize(
+    ("settings", "rpc", "key", "value"),
+    [
+        (["actor.fsdp.offload_params=true"], "train", "cpu_optimizer", True),
+        (["actor.optimizer_dtype=bfloat16"], "train", "master_precision", "bf16"),
+        (["actor.grad_reduce_dtype=bfloat16"], "train", "gradient_precision", "bf16"),
+        ([MEGATRON, "actor.grad_reduce_dtype=bfloat16"], "train", "gradient_precision", "fp32"),
+        ([MEGATRON, "actor.megatron.ddp.grad_reduce_in_fp32=false"], "train", "gradient_precision", "bf16"),
+        (["sglang.cuda_graph_bs=[8,24]"], "generate", "cuda_graph", 24),
+    ],
+)
+def test_an_areal_setting_imports_and_comes_back(sim, settings, rpc, key, value):
+    job = imported(sim, areal(sim), *settings)
+    assert job["placement"][rpc][key] == value
+    exported = sim("export", "-", "--to", "areal", scenario=job)
+    assert not exported.stderr
+    assert imported(sim, "{}", *overrides(exported.stdout)) == job
+
+
+def test_areals_allocator_is_imported_and_an_export_warns_of_it(sim):
+    config = areal(sim)
+    config["actor"]["scheduling_spec"] = [{"env_vars": {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}}]
+    job = imported(sim, config)
+    assert job["placement"]["train"]["expandable_segments"]
+    assert "train with expandable_segments: false" in sim("export", "-", "--to", "areal", scenario=job).stderr
+
+
+@pytest.mark.parametrize(
+    ("to", "sets", "code", "named"),
+    [
+        ("verl", [], 0, "generate with routing: least_loaded, where the plan has round_robin"),
+        ("verl", ["software.verl=0.6"], 0, "train with entropy: false, where the plan has true"),
+        ("verl", ["placement.train.mlp_chunk=2048"], 2, "mlp_chunk works only in 0.7"),
+        ("areal", ["placement.train.activation_offload=true"], 2, "no activation_offload"),
+        ("areal", ["placement.train.fsdp_version=1"], 0, "train with fsdp_version: 2, where the plan has 1"),
+    ],
+)
+def test_a_setting_that_cannot_be_exported_is_named(sim, to, sets, code, named):
+    assert named in sim("export", "-", "--to", to, scenario=imported(sim, areal(sim)), sets=sets, code=code).stderr
+
+
+def test_an_export_warns_that_verls_megatron_models_share_one_layout(sim):
+    def warnings(reference):
+        job = imported(sim, areal(sim), MEGATRON, "actor.kl_ctl=0.1", "ref.scheduling_strategy.type=colocation", reference)
+        return sim("export", "-", "--to", "verl", scenario=job).stderr
+
+    assert "on the actor's layout" in warnings("ref.backend=megatron:d4t2")
+    assert "on the actor's layout" not in warnings("ref.backend=megatron:d8")
 
 
 def test_a_plan_that_cannot_be_launched_points_to_a_search_that_finds_one(sim):

@@ -25,6 +25,9 @@ ROLLOUT = "actor_rollout_ref.rollout."
 MEGATRON = f"model_engine=megatron {ACTOR}megatron.tensor_model_parallel_size=2"
 OVERRIDE = f"+{ACTOR}megatron.override_transformer_config."
 REWARD = "reward.reward_model."
+FSDP2 = f"{ACTOR}strategy=fsdp2"
+REFERENCE = f"{ACTOR}use_kl_loss=True"
+EXPANDABLE = "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True"
 JOBS = {
     "plain": ("", {"placement.train.backend": "fsdp", "placement.train.micro_batch": 4, "workload.minibatches": 4}),
     "reference": (
@@ -41,7 +44,7 @@ JOBS = {
     ),
     "lora": (
         f"{MODEL}lora_rank=16 {ACTOR}use_kl_loss=True",
-        {"models.actor.lora_rank": 16, "rpcs.ref_log_prob.model": "actor"},
+        {"models.actor.lora_rank": 16, "rpcs.ref_log_prob.model": "actor", "placement.ref_log_prob.entropy": False},
     ),
     "uneven stages": (
         f"{MEGATRON} {ACTOR}megatron.pipeline_model_parallel_size=4 {OVERRIDE}num_layers_in_last_pipeline_stage=4",
@@ -71,13 +74,54 @@ JOBS = {
     ),
     "one step off": (
         "rollout.nnodes=1 rollout.n_gpus_per_node=8",
-        {"cluster.nodes": 3, "placement.generate.mesh": "16-23", "rpcs.generate.staleness": 1},
+        {
+            "cluster.nodes": 3,
+            "placement.generate.mesh": "16-23",
+            "rpcs.generate.staleness": 1,
+            "placement.train.expandable_segments": False,
+        },
     ),
     "reward model": (
         f"{REWARD}enable=True {REWARD}model_path=Qwen/Qwen3-4B {REWARD}enable_resource_pool=True {REWARD}nnodes=1",
         {"models.reward.head": "value", "placement.reward.mesh": "16-23", "placement.reward.backend": "vllm"},
     ),
     "remax": ("algorithm.adv_estimator=remax", {"rpcs.generate_baseline.workload.samples_per_prompt": 1}),
+    "offload policy": (
+        f"{FSDP2} {REFERENCE} {ACTOR}fsdp_config.offload_policy=True",
+        {"placement.train.cpu_optimizer": True, "placement.ref_log_prob.fsdp_version": 2},
+    ),
+    "a strategy for each model": (
+        f"{FSDP2} {REFERENCE} actor_rollout_ref.ref.strategy=fsdp algorithm.adv_estimator=gae",
+        {f"placement.{rpc}.fsdp_version": n for rpc, n in (("train", 2), ("ref_log_prob", 1), ("values", 1))},
+    ),
+    "a 16-bit reference": (
+        f"{REFERENCE} actor_rollout_ref.ref.fsdp_config.model_dtype=bfloat16",
+        {"placement.ref_log_prob.master_precision": "bf16", "placement.train.master_precision": "fp32"},
+    ),
+    "entropy loss": (f"{ACTOR}entropy_coeff=0.001", {"placement.train.entropy": True}),
+    "activation offload": (f"{MODEL}enable_activation_offload=True", {"placement.train.activation_offload": True}),
+    "vllm's graphs": (f"{ROLLOUT}cudagraph_capture_sizes='[8, 100, 16]'", {"placement.generate.cuda_graph": 100}),
+    "sglang's graphs": (
+        f"{ROLLOUT}name=sglang +{ROLLOUT}engine_kwargs.sglang.cuda_graph_max_bs=48",
+        {"placement.generate.cuda_graph": 48},
+    ),
+    "16-bit gradients": (
+        f"{MEGATRON} {ACTOR}optim.main_grads_dtype=bf16 {ACTOR}optim.use_precision_aware_optimizer=True",
+        {"placement.train.gradient_precision": "bf16"},
+    ),
+}
+OLDER_JOBS = {
+    "tiled mlp": ("0.7.1", f"{FSDP2} {REFERENCE} {MODEL}tiled_mlp.enabled=True", "placement.train.mlp_chunk", 4096),
+    "16-bit weights": ("0.5", f"+{ACTOR}fsdp_config.model_dtype=bf16", "placement.train.master_precision", "bf16"),
+    "16-bit gradients": (
+        "0.8",
+        f"{MEGATRON} +{ACTOR}megatron.override_ddp_config.grad_reduce_in_fp32=False",
+        "placement.train.gradient_precision",
+        "bf16",
+    ),
+    "entropy": ("0.7", f"{ACTOR}calculate_entropy=True", "placement.train.entropy", True),
+    "no entropy on megatron": ("0.7", f"{MEGATRON} {ACTOR}calculate_entropy=True", "placement.train.entropy", False),
+    "allocator": ("0.5", EXPANDABLE, "placement.train.expandable_segments", True),
 }
 
 
@@ -114,6 +158,66 @@ def test_a_job_imports_and_comes_back_from_an_export(sim, job):
     exported = sim("export", "-", "--to", "verl", scenario=first)
     assert "warning" not in exported.stderr
     assert imported(sim, exported.stdout) == first
+
+
+@pytest.mark.parametrize("job", OLDER_JOBS)
+def test_a_job_of_an_older_release_comes_back_at_that_release(sim, job):
+    release, more, path, expected = OLDER_JOBS[job]
+    first = imported(sim, script(more), "--verl-version", release)
+    assert (first["software"]["verl"], at(first, path)) == (release, expected)
+    exported = sim("export", "-", "--to", "verl", scenario=first)
+    assert not exported.stderr
+    assert imported(sim, exported.stdout, "--verl-version", release) == first
+
+
+def test_16_bit_master_weights_take_eight_bytes_a_parameter(sim):
+    one_device = f"trainer.nnodes=1 trainer.n_gpus_per_node=1 {ROLLOUT}tensor_model_parallel_size=1"
+    job = sim("import", "verl", "-", scenario=script(f"{one_device} {ACTOR}fsdp_config.model_dtype=bf16")).stdout
+    assert "model_dtype" not in job
+    held = sim.json("memory", "-", "--rpc", "train", scenario=job, code=(0, 3))["rpcs"]["train"]["stages"][0]["by_kind"]
+    assert held["weights"] + held["gradients"] + held["optimizer"] == pytest.approx(8 * 7.616e9, rel=0.001)
+
+
+@pytest.mark.parametrize(
+    ("more", "key", "usual"),
+    [
+        (f"{ACTOR}fsdp_config.offload_policy=True", "cpu_optimizer", False),
+        (f"{ACTOR}fsdp_config.offload_policy=True", "offload", False),
+        (f"{MODEL}tiled_mlp.enabled=True", "mlp_chunk", "off"),
+        (f"{ACTOR}optim.main_grads_dtype=bf16 {MEGATRON}", "gradient_precision", "fp32"),
+    ],
+)
+def test_a_setting_that_verl_ignores_is_left_out_with_a_note(sim, more, key, usual):
+    job = sim("import", "verl", "-", scenario=script(more)).stdout
+    assert sim.resolved(job)["placement"]["train"][key] == usual
+    assert f"{more.partition('=')[0]} is left out" in job
+
+
+@pytest.mark.parametrize(
+    ("before", "expands"),
+    [
+        (f"export {EXPANDABLE}\n", True),
+        (f"{EXPANDABLE}\nexport PYTORCH_CUDA_ALLOC_CONF\n", True),
+        (f"{EXPANDABLE} ", True),
+        (f"env {EXPANDABLE} ", True),
+        (f"{EXPANDABLE}\n", False),
+        (f"export {EXPANDABLE}\nunset PYTORCH_CUDA_ALLOC_CONF\n", False),
+    ],
+)
+def test_the_allocator_gets_only_what_reaches_the_launch(sim, before, expands):
+    job = imported(sim, before + script(), "--verl-version", "0.5")
+    assert job["placement"]["train"]["expandable_segments"] == expands
+
+
+def test_the_release_is_written_only_where_it_is_told(sim):
+    plain = sim("import", "verl", "-", scenario=script())
+    assert ("software" in yaml.safe_load(plain.stdout), plain.stderr) == (False, "")
+    beyond = sim("import", "verl", "-", "--verl-version", "0.10", scenario=script())
+    assert yaml.safe_load(beyond.stdout)["software"] == {"verl": "0.10"}
+    assert "taken as 0.9" in beyond.stderr
+    printed = tree() | {"ray_kwargs": {"timeline_json_file": None}}
+    assert imported(sim, pprint.pformat(printed)) == imported(sim, script(), "--verl-version", "0.6")
+    assert imported(sim, script(), sets=["software.verl=0.4"]) == imported(sim, script(), "--verl-version", "0.4")
 
 
 def test_the_attention_kernel_follows_the_version_and_an_odd_one_is_listed(sim):
@@ -172,9 +276,9 @@ def test_a_script_gets_its_arguments(sim):
 
 
 def test_it_lists_what_it_assumes_and_what_it_leaves_out(sim):
-    text = script(f"{MODEL}enable_activation_offload=True {ACTOR}optim.lr=1e-6")
+    text = f"export {EXPANDABLE},max_split_size_mb:256\n" + script(f"{MODEL}use_liger=True {ACTOR}optim.lr=1e-6")
     plain = sim("import", "verl", "-", scenario=text).stdout
-    for listed in ("cluster.device: h100", "workload.response_length.mean", "enable_activation_offload=True"):
+    for listed in ("cluster.device: h100", "workload.response_length.mean", "use_liger=True", "max_split_size_mb:256"):
         assert listed in plain
     assert "optim.lr" not in plain
     told = sim("import", "verl", "-", scenario=text, sets=["cluster.device=h200", "workload.response_length.mean=700"])
@@ -220,6 +324,8 @@ def test_a_teacher_gets_a_pool_of_its_own(sim):
         (script(f"{MODEL}path=acme/Mystery-9B"), "Mystery-9B"),
         (script("data.train_batch_size=many"), "data.train_batch_size"),
         (script(f"{ACTOR}ppo_mini_batch_size=100"), "does not divide"),
+        (script(f"{ACTOR}fsdp_config.model_dtype=int4"), "expected fp32, bf16 or fp16"),
+        (script(f"{ROLLOUT}cudagraph_capture_sizes=64"), "expected a list"),
         ("echo hello\n", "nothing here launches verl"),
         ("$LAUNCHER data.train_batch_size=64\n", "add --env LAUNCHER=VALUE"),
         ("a=xx\n" + "a=$a$a\n" * 60 + script(), "launch script"),

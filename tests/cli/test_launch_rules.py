@@ -46,3 +46,24 @@ def test_slimes_critic_joins_the_actor_from_0_3(sim):
     assert not devices(plan["train_critic"]) & devices(plan["train"])
     plan = searched(sim, "slime", "software.slime=0.3", *CRITIC)
     assert devices(plan["train_critic"]) == devices(plan["train"])
+
+
+def test_a_saved_plan_can_be_searched_for_a_framework_with_other_defaults(sim):
+    assert searched(sim, "none")["generate"]["routing"] == "split"
+    sim("search", "best.yaml", "--set", "framework=verl", "--evaluations", 500, "--output", "verl.yaml")
+    assert yaml.safe_load((sim.folder / "verl.yaml").read_text())["placement"]["generate"]["routing"] == "least_loaded"
+
+
+@pytest.mark.parametrize(("release", "is_offered"), [("0.7.1", True), ("0.8", False)])
+def test_fit_offers_verls_tiled_mlp_only_where_it_works(sim, release, is_offered):
+    train = {"mesh": "all", "backend": "fsdp", "fsdp_version": 2, "recompute": "full", "logits_chunk": 256}
+    job = {
+        "framework": "verl",
+        "software": {"verl": release},
+        "cluster": {"device": "h100-80gb", "nodes": 1, "devices_per_node": 1},
+        "models": {"actor": {"layers": 2, "hidden": 1024, "heads": 8, "ffn": 131072, "vocab": 512}},
+        "algorithm": "sft",
+        "workload": {"prompts": 1, "prompt_length": 0, "response_length": 131072},
+        "placement": {"train": train},
+    }
+    assert ("train.mlp_chunk=" in sim("fit", "-", scenario=job, code=(0, 3)).stdout) == is_offered

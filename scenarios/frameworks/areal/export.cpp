@@ -33,6 +33,7 @@ void add_generation(const Rpc& rpc, Overrides& out) {
   out.add("sglang.", "max_running_requests", e.max_sequences);
   out.add("sglang.", "max_prefill_tokens", e.max_batched_tokens);
   out.add("sglang.", "disable_cuda_graph", !e.cuda_graph);
+  if (e.largest_graph > 0) out.add("sglang.", "cuda_graph_max_bs", e.largest_graph);
   out.add("sglang.", "disable_radix_cache", !e.prefix_cache);
   if (e.ep > 1) out.add("sglang.", "ep_size", e.ep);
   if (e.kv_precision == Precision::fp8) out.add("sglang.", "kv_cache_dtype", "fp8_e4m3");
@@ -56,12 +57,16 @@ void add_worker(const std::string& prefix, const Rpc& rpc, Overrides& out) {
   }
   if (e.vpp > 1) out.add(prefix, "megatron.virtual_pipeline_parallel_size", e.vpp);
   if (e.offload == kOffloadAll) out.add(prefix, "offload", true);
+  const bool is_fsdp = e.backend == Backend::fsdp;
+  if (is_fsdp && e.master_precision == StatePrecision::bf16) out.add(prefix, "optimizer_dtype", "bfloat16");
+  if (is_fsdp && e.cpu_optimizer) out.add(prefix, "fsdp.offload_params", true);
   if (!trains) return;
   out.add(prefix, "ppo_n_minibatches", rpc.workload.minibatches);
   out.add(prefix, "gradient_checkpointing", e.recompute != Recompute());
-  if (e.gradient_precision == StatePrecision::bf16) out.add(prefix, "grad_reduce_dtype", "bfloat16");
-  for (const auto& [key, value] :
-       megatron_recompute_settings(e.backend == Backend::megatron ? e.recompute : Recompute()))
+  if (e.gradient_precision == StatePrecision::bf16)
+    out.add(prefix, is_fsdp ? "grad_reduce_dtype" : "megatron.ddp.grad_reduce_in_fp32",
+            is_fsdp ? "bfloat16" : "False");
+  for (const auto& [key, value] : megatron_recompute_settings(is_fsdp ? Recompute() : e.recompute))
     out.add(prefix + "megatron.", key, value);
 }
 

@@ -180,8 +180,13 @@ class JobImporter {
         Node::real(s_.number(is_sglang ? "sglang.mem_fraction_static" : "vllm.gpu_memory_utilization", 0.9)));
     set_unless(entry, "max_sequences", std::min<std::int64_t>(most, divide_rounding_up(in_flight, e.dp)),
                256);
-    if (s_.flag(is_sglang ? "sglang.disable_cuda_graph" : "vllm.enforce_eager", false))
+    if (s_.flag(is_sglang ? "sglang.disable_cuda_graph" : "vllm.enforce_eager", false)) {
       entry.set("cuda_graph", Node::boolean(false));
+    } else if (is_sglang) {
+      set_unless(entry, "cuda_graph",
+                 std::max(s_.count("sglang.cuda_graph_max_bs", 0), s_.largest_count("sglang.cuda_graph_bs")),
+                 0);
+    }
     if (s_.flag(is_sglang ? "sglang.disable_radix_cache" : "vllm.no_enable_prefix_caching", true))
       entry.set("prefix_cache", Node::boolean(false));
     if (is_sglang) {
@@ -195,6 +200,17 @@ class JobImporter {
     }
     if (e.mesh.overlaps(engines_.at("actor").mesh)) entry.set("offload", Node::boolean(true));
     draft_.section("placement").set("generate", entry);
+  }
+
+  /// Up to 1.0.4 the shards are stored in `dtype`. After that, optimizer_dtype decides, and is float32 by
+  /// default.
+  void add_fsdp_storage(Node& entry, const std::string& role) {
+    const std::string stored = s_.text(role + ".optimizer_dtype");
+    if (mentions(stored, {"16$"})) entry.set("master_precision", Node::text("bf16"));
+    if (stored.empty() && role == "actor")
+      draft_.assume("placement.train.master_precision",
+                    "fp32, though AReaL up to 1.0.4 stores its shards in bf16");
+    if (s_.flag(role + ".fsdp.offload_params", false)) entry.set("cpu_optimizer", Node::boolean(true));
   }
 
   Node pass_entry(const std::string& role, const ModelShape& shape) {
@@ -224,8 +240,15 @@ class JobImporter {
       if (!recompute.is_null()) entry.set("recompute", recompute);
       for (std::string& note : left_out) draft_.note(std::move(note));
     }
-    if (trains && s_.text(role + ".grad_reduce_dtype") == "bfloat16")
-      entry.set("gradient_precision", Node::text("bf16"));
+    const bool has_16_bit_gradients = e.backend == Backend::fsdp
+                                          ? s_.text(role + ".grad_reduce_dtype") == "bfloat16"
+                                          : !s_.flag(role + ".megatron.ddp.grad_reduce_in_fp32", true);
+    if (trains && has_16_bit_gradients) entry.set("gradient_precision", Node::text("bf16"));
+    if (e.backend == Backend::fsdp) add_fsdp_storage(entry, role);
+    if (mentions(s_.raw(role + ".scheduling_spec").value_or(""),
+                 {"PYTORCH_CUDA_ALLOC_CONF: expandable_segments:True",
+                  "PYTORCH_CUDA_ALLOC_CONF: \"expandable_segments:True"}))
+      entry.set("expandable_segments", Node::boolean(true));
     if (s_.flag(role + ".offload", false)) entry.set("offload", Node::boolean(true));
     return entry;
   }

@@ -76,6 +76,7 @@ Draft::Draft(std::string_view framework, Settings& settings, const ImportOptions
       options_(options),
       given_(Node::map()),
       document_(Node::map({{"framework", Node::text(framework)},
+                           {"software", Node::map()},
                            {"cluster", Node::map({{"device", Node::text(kAssumedDevice)}})}})) {
   for (const std::string_view key : {"models", "algorithm", "rpcs", "workload", "placement", "calibration"})
     document_.set(key, Node::map());
@@ -91,6 +92,20 @@ void Draft::assume(std::string_view path, const std::string& what) {
     if (node != nullptr && node->is_map()) node = node->find(key);
   }
   if (node == nullptr) assumed_.push_back(fmt::format("{}: {}", path, what));
+}
+
+std::optional<Release> Draft::chosen_release() const {
+  if (options_.release || given_.find("software") == nullptr) return options_.release;
+  const Framework& framework = find_framework(document_.find("framework")->scalar);
+  Diagnostics diagnostics;
+  const Software software = read_software(Field(given_, diagnostics).at({"software"}), framework);
+  diagnostics.throw_errors();
+  const bool is_chosen = software.date || given_.find("software")->find(framework.name) != nullptr;
+  return is_chosen ? std::optional(software.framework) : std::nullopt;
+}
+
+void Draft::note(std::string what) {
+  if (std::count(notes_.begin(), notes_.end(), what) == 0) notes_.push_back(std::move(what));
 }
 
 void Draft::list_as_not_modelled(const std::string& key, const std::string& value) {

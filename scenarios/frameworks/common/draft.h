@@ -32,7 +32,10 @@ class Draft {
   Node& section(std::string_view key) { return *document_.find(key); }
   /// Unless --set gives `path`, lists it as assumed.
   void assume(std::string_view path, const std::string& what);
-  void note(std::string what) { notes_.push_back(std::move(what)); }
+  /// The release that the importer's flag chooses, or else `--set software`. Throws InvalidInput.
+  std::optional<Release> chosen_release() const;
+  /// A note that is there already is not repeated.
+  void note(std::string what);
   void list_as_not_modelled(const std::string& key, const std::string& value);
 
   /// From --set, from the config.json at the key's path, or from the last part of that path. Throws

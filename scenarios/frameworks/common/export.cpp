@@ -7,14 +7,20 @@
 #include "scenarios/format/sections.h"
 #include "scenarios/frameworks/common/draft.h"
 #include "scenarios/launchable.h"
+#include "scenarios/software/behaviour.h"
 #include "sim/base/document/source.h"
 
 namespace sim {
 namespace {
 
+/// Gives every key of the RPC's placement, with the framework's default where the scenario has none.
+Node settings_in_force(const Scenario& scenario, const Rpc& rpc) {
+  return write_execution(with_framework_defaults(scenario, rpc, *rpc.placement), rpc);
+}
+
 /// Reads the overrides back, and names each setting of the plan that they do not carry.
-std::vector<std::string> differences_after_import(const Scenario& scenario, const Roles& roles,
-                                                  const Overrides& out) {
+std::vector<std::string> differences_after_import(const Scenario& scenario, const Overrides& out) {
+  const Roles roles(scenario);
   std::vector<std::string> sets;
   for (const auto& [role, rpc] : {std::pair("actor", roles.train),
                                   {"ref", roles.ref_log_prob},
@@ -24,7 +30,8 @@ std::vector<std::string> differences_after_import(const Scenario& scenario, cons
       sets.push_back(fmt::format("models.{}={}", role, to_json(write_model(scenario.shape_of(*rpc)))));
   }
   const Framework& framework = *scenario.framework;
-  const Imported imported = exporter_of(framework).read_back(out, {.overrides = sets});
+  const Imported imported =
+      exporter_of(framework).read_back(out, {.overrides = sets, .release = scenario.software.framework});
   const Scenario launched = read_scenario(imported.document).scenario;
   const Roles launched_roles(launched);
   std::vector<std::string> differences;
@@ -32,8 +39,8 @@ std::vector<std::string> differences_after_import(const Scenario& scenario, cons
     const Rpc* planned = roles.all()[role];
     const Rpc* real = launched_roles.all()[role];
     if (planned == nullptr || real == nullptr) continue;
-    const Node got = write_execution(*real->placement, *real);
-    for (const Entry& key : write_execution(*planned->placement, *planned).entries) {
+    const Node got = settings_in_force(launched, *real);
+    for (const Entry& key : settings_in_force(scenario, *planned).entries) {
       const Node* value = got.find(key.key);
       const bool is_same_split =
           key.key == "stage_layers" &&
@@ -69,6 +76,31 @@ void check_job(const Scenario& scenario, const Roles& roles) {
   }
 }
 
+/// Gives the file's scenario as if it named `framework`, whose releases may not be the file's own.
+Scenario moved_to_framework(const ScenarioFile& file, const Framework& framework) {
+  Scenario scenario = file.scenario;
+  scenario.framework = &framework;
+  Diagnostics unheard;
+  const std::optional<Field> software = Field(file.document, unheard).find("software");
+  scenario.software = software ? read_software(*software, framework) : usual_software(framework.releases);
+  return scenario;
+}
+
+std::string script_of(const Scenario& scenario, const std::string& command, const Overrides& out,
+                      const std::vector<std::string>& warnings) {
+  std::string script = "# Add your data, reward and logging settings, and check the models' paths.\n";
+  const Framework& framework = *scenario.framework;
+  if (!framework.releases.empty() && scenario.software.framework < framework.releases.back().release)
+    script += fmt::format(
+        "# The plan is for {} {}. Keys are spelt as in the newest release, so check that yours has them.\n",
+        framework.title, release_text(scenario.software.framework));
+  for (const std::string& warning : warnings) script += fmt::format("# Note: {}\n", printable(warning));
+  for (const std::string& variable : out.environment) script += fmt::format("export {}\n", variable);
+  script += command;
+  for (const std::string& word : out.words) script += " \\\n  " + shell_word(word);
+  return script + " \\\n  \"$@\"\n";
+}
+
 }  // namespace
 
 std::string Overrides::path_of(const Rpc& rpc) const {
@@ -93,8 +125,13 @@ std::string Overrides::path_of(const Rpc& rpc) const {
 
 Launch export_launch(const ScenarioFile& file, const Framework& framework) {
   const Exporter& exporter = exporter_of(framework);
-  Scenario scenario = file.scenario;
-  scenario.framework = &framework;
+  const Scenario planned = moved_to_framework(file, framework);
+  // An import shows what the framework does in place of these choices, so they get a warning.
+  Scenario scenario = planned;
+  for (Rpc& rpc : scenario.rpcs) {
+    if (rpc.placement && exporter.read_back != nullptr)
+      rpc.placement = without_foreign_choices(planned, rpc.type, *rpc.placement);
+  }
   const Roles roles(scenario);
   Overrides out(file);
   std::string command;
@@ -107,7 +144,8 @@ Launch export_launch(const ScenarioFile& file, const Framework& framework) {
   try {
     if (const std::string why = why_not_launchable(scenario); !why.empty()) throw BadValue("{}", why);
     command = exporter.add_overrides(scenario, roles, out);
-    if (exporter.read_back != nullptr) launch.warnings = differences_after_import(scenario, roles, out);
+    if (exporter.read_back != nullptr) launch.warnings = differences_after_import(planned, out);
+    launch.warnings.insert(launch.warnings.end(), out.warnings.begin(), out.warnings.end());
   } catch (const InvalidInput& error) {
     throw BadValue("{} would refuse these settings: {}: {}", framework.name, error.errors().front().path,
                    error.errors().front().message);
@@ -116,12 +154,7 @@ Launch export_launch(const ScenarioFile& file, const Framework& framework) {
         "cannot export to {0}: {1}. `sim search --set framework={0}` finds a plan that it can launch",
         framework.name, error.what());
   }
-  launch.script = "# Add your data, reward and logging settings, and check the models' paths.\n";
-  for (const std::string& warning : launch.warnings)
-    launch.script += fmt::format("# Note: {}\n", printable(warning));
-  launch.script += command;
-  for (const std::string& word : out.words) launch.script += " \\\n  " + shell_word(word);
-  launch.script += " \\\n  \"$@\"\n";
+  launch.script = script_of(scenario, command, out, launch.warnings);
   return launch;
 }
 

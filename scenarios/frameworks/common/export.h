@@ -15,6 +15,9 @@ struct Launch {
 /// Throws BadValue, with the reason, if the framework has no exporter or cannot launch the plan.
 Launch export_launch(const ScenarioFile& file, const Framework& framework);
 
+/// This variable turns on `expandable_segments`.
+inline constexpr std::string_view kExpandableSegments = "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True";
+
 /// Hydra overrides, as each framework's exporter collects them.
 class Overrides {
  public:
@@ -32,6 +35,8 @@ class Overrides {
   std::string path_of(const Rpc& rpc) const;
 
   std::vector<std::string> words;
+  std::vector<std::string> environment;  ///< Each is NAME=VALUE, which the script exports.
+  std::vector<std::string> warnings;  ///< These name differences from the plan that an import would not show.
 
  private:
   const ScenarioFile& file_;

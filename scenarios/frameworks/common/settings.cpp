@@ -17,6 +17,13 @@ std::string_view unquoted(std::string_view text) {
   return is_quoted ? text.substr(1, text.size() - 2) : text;
 }
 
+int count_from(int least, std::string_view text) {
+  constexpr int kMost = 1 << 24;
+  const std::int64_t count = text == "-1" ? -1 : parse_count(text);
+  if (count < least || count > kMost) throw BadValue("{} is out of range; use {} to {}", count, least, kMost);
+  return static_cast<int>(count);
+}
+
 /// Hydra's {a:1,b:2} is YAML but for its spaces. Nothing if it is not a map that can be read.
 std::optional<Node> parse_dictionary(std::string_view text) {
   if (!text.starts_with('{') || !text.ends_with('}')) return std::nullopt;
@@ -131,12 +138,18 @@ std::string Settings::text(const std::string& key, std::string_view fallback) {
 }
 
 int Settings::count(const std::string& key, int fallback, int least) {
-  constexpr int kMost = 1 << 24;
-  return parsed(key, fallback, [&](const std::string& text) {
-    const std::int64_t count = text == "-1" ? -1 : parse_count(text);
-    if (count < least || count > kMost)
-      throw BadValue("{} is out of range; use {} to {}", count, least, kMost);
-    return static_cast<int>(count);
+  return parsed(key, fallback, [&](const std::string& text) { return count_from(least, text); });
+}
+
+int Settings::largest_count(const std::string& key) {
+  return parsed(key, 0, [](std::string_view text) {
+    if (!text.starts_with('[') || !text.ends_with(']'))
+      throw BadValue("expected a list such as [8, 16, 32], not {}", in_quotes(text));
+    int largest = 0;
+    for (const std::string_view item : split(text.substr(1, text.size() - 2), ',')) {
+      if (!trim(item).empty()) largest = std::max(largest, count_from(1, unquoted(trim(item))));
+    }
+    return largest;
   });
 }
 

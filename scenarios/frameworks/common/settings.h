@@ -32,6 +32,8 @@ class Settings {
   std::optional<std::string> raw(const std::string& key);
   std::string text(const std::string& key, std::string_view fallback = "");
   int count(const std::string& key, int fallback, int least = 1);
+  /// The largest of a list such as [8, 16, 32], or 0 if it is absent or empty.
+  int largest_count(const std::string& key);
   double number(const std::string& key, double fallback);
   bool flag(const std::string& key, bool fallback);
 

@@ -80,6 +80,12 @@ std::string add_overrides(const Scenario& scenario, const Roles& roles, Override
             rpc->type != RpcType::generate && e.tp > 1 && e.sequence_parallel);
     out.add(call, "n_mbs", micro_batches_of(*rpc));
   }
+  const auto expands = [](const Rpc& rpc) {
+    return rpc.placement && rpc.placement->expandable_segments == true;
+  };
+  if (std::any_of(scenario.rpcs.begin(), scenario.rpcs.end(), expands))
+    out.warnings.push_back(
+        fmt::format("expandable_segments is not exported; give each worker {}", kExpandableSegments));
   return "python3 -m realhf.apps.quickstart ppo";
 }
 

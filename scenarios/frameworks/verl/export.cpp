@@ -3,6 +3,7 @@
 #include "scenarios/frameworks/common/megatron.h"
 #include "scenarios/frameworks/verl/passes.h"
 #include "scenarios/frameworks/verl/verl.h"
+#include "scenarios/software/behaviour.h"
 #include "sim/base/document/source.h"
 
 namespace sim::verl {
@@ -13,12 +14,23 @@ constexpr std::string_view kModel = "actor_rollout_ref.model.";
 constexpr std::string_view kReference = "actor_rollout_ref.ref.";
 constexpr std::string_view kRollout = "actor_rollout_ref.rollout.";
 
+/// Gives sizes up to `largest` that are spaced much as vLLM's own are: 1, 2, 4, then multiples of 8.
+std::string capture_sizes(std::int64_t largest) {
+  std::vector<std::int64_t> sizes;
+  for (std::int64_t size = 1; size < largest;
+       size += size < 8 ? size : std::max<std::int64_t>(8, size / 128 * 8))
+    sizes.push_back(size);
+  sizes.push_back(largest);
+  return fmt::format("[{}]", fmt::join(sizes, ","));
+}
+
 class PlanExporter {
  public:
   PlanExporter(const Scenario& scenario, const Roles& roles, Overrides& out)
       : scenario_(scenario),
         roles_(roles),
         out_(out),
+        release_(scenario.software.framework),
         actor_(*roles.train->placement),
         constants_(resolve_constants(scenario.cluster.pool_of(actor_.mesh.first_device()).device,
                                      actor_.backend, kDescription.name, scenario.calibration)),
@@ -36,6 +48,8 @@ class PlanExporter {
         throw BadValue("it runs {} on the actor's backend, {}", rpc->name, name_of(actor_.backend));
     }
     if (is_megatron_) out_.add("", "model_engine", "megatron");
+    if (behaviour(*roles_.train).expandable_segments && !expands_segments_itself(release_, !is_split_))
+      out_.environment.emplace_back(kExpandableSegments);
     add_job();
     add_generation();
     add_actor();
@@ -47,6 +61,10 @@ class PlanExporter {
   }
 
  private:
+  PassBehaviour behaviour(const Rpc& rpc) const {
+    return behaviour_of(scenario_, rpc.model, rpc.type, *rpc.placement).pass;
+  }
+
   void add_pool(std::string_view prefix, const Mesh& mesh) {
     const int node = std::min(mesh.size(), scenario_.cluster.pool_of(mesh.first_device()).devices_per_node);
     if (mesh.size() % node != 0)
@@ -91,6 +109,16 @@ class PlanExporter {
     return schedulers;
   }
 
+  void add_largest_graph(std::string_view engine, Backend backend, std::int64_t largest) {
+    if (backend == Backend::sglang) {
+      out_.add(engine, "cuda_graph_max_bs", largest);
+    } else if (release_ < Release{0, 6}) {
+      out_.add(engine, "compilation_config.cudagraph_capture_sizes", capture_sizes(largest));
+    } else {
+      out_.add(kRollout, "cudagraph_capture_sizes", capture_sizes(largest));
+    }
+  }
+
   void add_generation() {
     const Execution& e = *roles_.generate->placement;
     const int schedulers = add_engine_grid(kRollout, e);
@@ -106,6 +134,8 @@ class PlanExporter {
       out_.add(kRollout, e.precision == Precision::fp8 ? "quantization" : "dtype",
                e.precision == Precision::fp8 ? "fp8" : "float16");
     const std::string engine = fmt::format("+{}engine_kwargs.{}.", kRollout, name_of(e.backend));
+    if (e.largest_graph > 0)
+      add_largest_graph(engine, e.backend, divide_rounding_up(e.largest_graph, schedulers));
     if (e.kv_precision == Precision::fp8) out_.add(engine, "kv_cache_dtype", "fp8_e4m3");
     if (e.attention_dp && schedulers == 1 && e.backend == Backend::sglang)
       out_.add(engine, "enable_dp_attention", true);
@@ -130,7 +160,30 @@ class PlanExporter {
         e);
   }
 
+  /// main_grads_dtype came in 0.9. It acts only on the precision-aware optimizer, which must be sharded.
+  void add_16_bit_gradients(std::string_view own, const Execution& e) {
+    if (release_ < Release{0, 9} || e.zero == 0) {
+      out_.add(fmt::format("+{}megatron.", own), "override_ddp_config.grad_reduce_in_fp32", false);
+      return;
+    }
+    out_.add(own, "optim.use_precision_aware_optimizer", true);
+    out_.add(own, "optim.main_grads_dtype", "bf16");
+  }
+
+  /// Only the first model creates Megatron's process groups: see workers/engine/megatron/transformer_impl.py.
+  void warn_unless_on_the_actors_grid(const Rpc& rpc) {
+    const auto grid = [&](const Execution& e) {
+      const bool has_experts = scenario_.shape_of(rpc).experts > 0;
+      return std::tuple(e.tp, e.pp, e.vpp, e.cp, has_experts ? e.ep : 0, has_experts ? e.etp : 0);
+    };
+    if (grid(*rpc.placement) != grid(actor_))
+      out_.warnings.push_back(fmt::format(
+          "verl runs every Megatron model on the actor's layout, {}, where the plan has {} for {}",
+          layout_text(actor_), layout_text(*rpc.placement), rpc.name));
+  }
+
   void add_megatron(std::string_view own, const Rpc& rpc) {
+    warn_unless_on_the_actors_grid(rpc);
     const Execution& e = *rpc.placement;
     const ModelShape& shape = scenario_.shape_of(rpc);
     const std::string prefix = fmt::format("{}megatron.", own);
@@ -156,7 +209,7 @@ class PlanExporter {
     if (rpc.type == RpcType::train) {
       for (auto& setting : megatron_recompute_settings(e.recompute)) settings.push_back(std::move(setting));
       if (e.zero == 0) out_.add(prefix, "use_distributed_optimizer", false);
-      if (e.gradient_precision == StatePrecision::bf16) out_.add(own, "optim.main_grads_dtype", "bf16");
+      if (e.gradient_precision == StatePrecision::bf16) add_16_bit_gradients(own, e);
       for (const std::string_view key : {"optimizer_cpu_offload", "use_precision_aware_optimizer"}) {
         if (e.cpu_optimizer) out_.add(fmt::format("+{}optim.override_optimizer_config.", own), key, true);
       }
@@ -168,17 +221,23 @@ class PlanExporter {
     add_offload(prefix, rpc);
   }
 
-  void add_fsdp(const std::string& prefix, const Rpc& rpc) {
+  void add_fsdp(std::string_view own, std::string_view section, const Rpc& rpc) {
     const Execution& e = *rpc.placement;
+    const std::string prefix = fmt::format("{}{}.", own, section);
+    // Other models may inherit the actor's strategy. Before 0.8 the reference can have no other.
+    const bool is_fsdp2 = behaviour(rpc).fsdp_version == 2;
+    if ((is_fsdp2 || behaviour(*roles_.train).fsdp_version == 2) &&
+        (own != kReference || release_ >= Release{0, 8}))
+      out_.add(own, "strategy", is_fsdp2 ? "fsdp2" : "fsdp");
+    // The key is in the config only from 0.6, though it was read before.
+    if (e.master_precision == StatePrecision::bf16)
+      out_.add(release_ < Release{0, 6} ? "+" + prefix : prefix, "model_dtype", "bf16");
     out_.add(prefix, "ulysses_sequence_parallel_size", e.cp);
     if (e.zero == 2) out_.add(prefix, "reshard_after_forward", false);
     if (e.shard_ranks() < e.mesh.size()) out_.add(prefix, "fsdp_size", e.shard_ranks());
     if (rpc.type == RpcType::train && e.gradient_precision == StatePrecision::bf16)
       out_.add("+" + prefix, "mixed_precision.reduce_dtype", "bf16");
-    if (rpc.type == RpcType::train && e.cpu_optimizer) {
-      out_.add(prefix.substr(0, prefix.find("fsdp")), "strategy", "fsdp2");
-      out_.add(prefix, "offload_policy", true);
-    }
+    if (rpc.type == RpcType::train && e.cpu_optimizer) out_.add(prefix, "offload_policy", true);
     add_offload(prefix, rpc);
   }
 
@@ -201,24 +260,28 @@ class PlanExporter {
       out_.add(fmt::format("+{}", model), "override_config.attn_implementation", "flash_attention_3");
     add_batch(own, rpc.workload);
     add_training_size(own, e);
-    is_megatron_ ? add_megatron(own, rpc) : add_fsdp(fmt::format("{}{}.", own, fsdp), rpc);
+    is_megatron_ ? add_megatron(own, rpc) : add_fsdp(own, fsdp, rpc);
+    if (e.activation_offload) out_.add(model, "enable_activation_offload", true);
+    if (e.mlp_chunk == 0) return;
+    // num_shards = ceil(tokens of a device / mlp_chunk)
+    const std::int64_t tokens = e.micro_tokens > 0
+                                    ? e.micro_tokens / e.cp
+                                    : std::int64_t{e.micro_batch} * rpc.workload.longest_sequence();
+    out_.add(model, "tiled_mlp.enabled", true);
+    out_.add(model, "tiled_mlp.num_shards", divide_rounding_up(tokens, e.mlp_chunk));
   }
 
-  /// The fused kernel and the tiled MLP are settings of the model, so all its passes get them if one needs
-  /// them.
+  /// The fused kernel is a setting of the model, so all its passes get it if one needs it.
   void add_actor() {
     add_trainer(kActor, kModel, "fsdp_config", *roles_.train);
     const auto passes = {roles_.train, roles_.old_log_prob, roles_.ref_log_prob};
     if (std::any_of(passes.begin(), passes.end(),
                     [](const Rpc* rpc) { return rpc != nullptr && rpc->placement->logits_chunk > 0; }))
       out_.add(kModel, "use_fused_kernels", true);
-    if (actor_.mlp_chunk > 0) {
-      const std::int64_t tokens = actor_.micro_tokens > 0 ? actor_.micro_tokens / actor_.cp
-                                                          : std::int64_t{actor_.micro_batch} *
-                                                                roles_.train->workload.longest_sequence();
-      out_.add(kModel, "tiled_mlp.enabled", true);
-      out_.add(kModel, "tiled_mlp.num_shards", divide_rounding_up(tokens, actor_.mlp_chunk));
-    }
+    // In older releases only an entropy loss asks for the entropy. That changes what is learnt, so it is left
+    // out.
+    if (behaviour(*roles_.train).computes_entropy && obeys_calculate_entropy(release_, is_megatron_))
+      out_.add(kActor, "calculate_entropy", true);
     out_.add(kActor, "use_kl_loss", roles_.ref_log_prob != nullptr);
     add_scoring_size(kRollout, roles_.old_log_prob != nullptr ? *roles_.old_log_prob->placement : actor_);
   }
@@ -228,7 +291,7 @@ class PlanExporter {
     if (rpc.model == roles_.train->model) return;
     if (out_.path_of(rpc) != out_.path_of(*roles_.train))
       out_.add(fmt::format("+{}", kReference), "model.path", out_.path_of(rpc));
-    is_megatron_ ? add_megatron(kReference, rpc) : add_fsdp(fmt::format("{}fsdp_config.", kReference), rpc);
+    is_megatron_ ? add_megatron(kReference, rpc) : add_fsdp(kReference, "fsdp_config", rpc);
   }
 
   void add_critic(const Rpc& rpc) {
@@ -256,6 +319,7 @@ class PlanExporter {
   const Scenario& scenario_;
   const Roles& roles_;
   Overrides& out_;
+  Release release_;
   const Execution& actor_;
   Constants constants_;  ///< Some stand for settings.
   bool is_megatron_;
@@ -269,7 +333,9 @@ std::string add_overrides(const Scenario& scenario, const Roles& roles, Override
 }
 
 Imported read_back(const Overrides& written, const ImportOptions& options) {
-  std::string command = "verl.trainer.main_ppo";
+  std::string command;
+  for (const std::string& variable : written.environment) command += variable + ' ';
+  command += "verl.trainer.main_ppo";
   for (const std::string& word : written.words) command += ' ' + shell_word(word);
   return import_job(decode_source("the export", command), options);
 }

@@ -3,6 +3,7 @@
 
 #include "scenarios/frameworks/common/draft.h"
 #include "scenarios/frameworks/verl/passes.h"
+#include "scenarios/frameworks/verl/release.h"
 #include "scenarios/frameworks/verl/supervised.h"
 #include "scenarios/frameworks/verl/unmodelled.h"
 #include "scenarios/frameworks/verl/verl.h"
@@ -11,8 +12,6 @@
 namespace sim::verl {
 namespace {
 
-/// The newest release whose defaults are known.
-constexpr Release kNewestRelease{0, 10, 0};
 constexpr int kUsualLoraRank = 32;
 constexpr std::string_view kTeacher = "distillation.teacher_models.teacher_model.";
 
@@ -26,10 +25,7 @@ class JobImporter {
       : input_(std::move(input)),
         s_(input_.settings),
         draft_("verl", s_, options),
-        release_(options.release.value_or(kNewestRelease)) {
-    if (!options.release && !input_.has_every_default)
-      draft_.note(fmt::format("defaults are those of verl {}.{}; --verl-version chooses another",
-                              kNewestRelease[0], kNewestRelease[1]));
+        release_(settle_release(input_, options, draft_)) {
     for (std::string& note : input_.notes) draft_.note(std::move(note));
   }
 
@@ -225,6 +221,20 @@ class JobImporter {
     return joins ? dp : 1;
   }
 
+  /// verl passes cudagraph_capture_sizes to vLLM and TensorRT-LLM, but not to SGLang.
+  void add_cuda_graph(Node& entry, const std::string& engine, int schedulers) {
+    if (s_.flag(rollout_key("enforce_eager"), release_ < Release{0, 6, 0})) {
+      entry.set("cuda_graph", Node::boolean(false));
+      return;
+    }
+    const int largest =
+        entry.find("backend")->scalar == "sglang"
+            ? std::max(s_.count(engine + "cuda_graph_max_bs", 0), s_.largest_count(engine + "cuda_graph_bs"))
+            : s_.largest_count(s_.first_of({rollout_key("cudagraph_capture_sizes"),
+                                            engine + "compilation_config.cudagraph_capture_sizes"}));
+    set_unless(entry, "cuda_graph", std::int64_t{schedulers} * largest, 0);
+  }
+
   void add_generation() {
     Node entry = Node::map({{"mesh", generator_mesh_}});
     const int schedulers = add_engine_grid(entry, rollout_key(""), actor_);
@@ -244,8 +254,7 @@ class JobImporter {
       draft_.assume("placement.generate.max_model_len",
                     "prompt + response, though verl uses the model's max_position_embeddings, which the "
                     "cache must hold");
-    if (s_.flag(rollout_key("enforce_eager"), release_ < Release{0, 6, 0}))
-      entry.set("cuda_graph", Node::boolean(false));
+    add_cuda_graph(entry, engine, schedulers);
     if (!s_.flag(rollout_key("enable_prefix_caching"), true)) entry.set("prefix_cache", Node::boolean(false));
     if (s_.text(rollout_key("dtype")) == "float16") entry.set("precision", Node::text("fp16"));
     if (const std::string quantization = s_.text(rollout_key("quantization")); quantization == "fp8") {
@@ -272,11 +281,19 @@ class JobImporter {
     return layout;
   }
 
+  /// See update_policy in workers/actor/, and from 0.8 trainer/ppo/ray_trainer.py.
+  bool trains_with_entropy() {
+    const double coefficient = s_.number(actor_key("entropy_coeff"), release_ < Release{0, 4} ? 0.001 : 0);
+    const bool asks = s_.flag(actor_key("calculate_entropy"), false);
+    return coefficient != 0 || (asks && obeys_calculate_entropy(release_, is_megatron_));
+  }
+
   void add_passes() {
     // A whole config that lacks this key is older than the key.
     const bool is_old = is_megatron_ && input_.has_every_default &&
                         !s_.has(actor_key("megatron.override_transformer_config.attention_backend"));
-    Passes passes(s_, draft_, is_megatron_, is_old ? Release{0, 5, 0} : release_, trainers_);
+    Passes passes(s_, draft_, is_megatron_, is_old ? std::min(release_, Release{0, 5, 0}) : release_,
+                  trainers_, !is_one_step_off_);
     const std::string section = is_megatron_ ? "megatron." : "fsdp_config.";
     const Passes::Sizing training{s_.flag(actor_key("use_dynamic_bsz"), false),
                                   s_.count(actor_key("ppo_max_token_len_per_gpu"), 16384),
@@ -293,32 +310,33 @@ class JobImporter {
     const auto like = [](std::string_view rpc) { return Node::map({{"like", Node::text(rpc)}}); };
 
     Node actor = passes.layout({actor_key(""), model_key(""), {actor_key(section)}}, actor_);
-    if (!is_megatron_ && s_.flag(model_key("tiled_mlp.enabled"), false)) {
-      const std::int64_t tokens =
-          training.is_dynamic ? training.tokens_a_device
-                              : std::int64_t{longest_} * s_.count(training.sequences_key + "_per_gpu", 1);
-      actor.set("mlp_chunk",
-                Node::integer(divide_rounding_up(tokens, s_.count(model_key("tiled_mlp.num_shards"), 4))));
-    }
-    add("train", on(trainer_mesh_, actor), actor, training);
+    passes.add_tiled_mlp(actor, model_key(""), training, longest_);
+    Node train = on(trainer_mesh_, actor);
+    if (trains_with_entropy()) train.set("entropy", Node::boolean(true));
+    add("train", train, actor, training);
     const Passes::Sizing own_scoring = scoring(rollout_key(""));
     if (recomputes_log_probs_) add("old_log_prob", like("train"), actor, own_scoring);
     for (const std::string_view unused : {"log_prob_micro_batch_size", "log_prob_micro_batch_size_per_gpu"})
       s_.raw(rollout_key(unused));
     const std::string ref = "actor_rollout_ref.ref.";
-    if (has_reference_ && lora_rank_ > 0)
-      add("ref_log_prob", like("train"), actor,
+    if (has_reference_ && lora_rank_ > 0) {
+      // Before 0.7 this is the same call as old_log_prob, which computes the entropy.
+      Node entry = like("train");
+      if (release_ >= Release{0, 7}) entry.set("entropy", Node::boolean(false));
+      add("ref_log_prob", entry, actor,
           s_.has(ref + "log_prob_micro_batch_size_per_gpu") || s_.has(ref + "log_prob_max_token_len_per_gpu")
               ? scoring(ref)
               : own_scoring);
+    }
     if (has_reference_ && lora_rank_ == 0) {
       Worker worker{ref, model_key(""), {ref + section}, false};
       if (is_megatron_) worker.engine.push_back(actor_key(section));
-      const Node layout = passes.layout(worker, reference_);
+      Node layout = passes.layout(worker, reference_);
+      passes.add_tiled_mlp(layout, s_.has(ref + "tiled_mlp") ? ref : model_key(""), scoring(ref), longest_);
       add("ref_log_prob", on(trainer_mesh_, layout), layout, scoring(ref));
     }
     if (has_critic_) {
-      const Node layout = passes.layout(
+      Node layout = passes.layout(
           {"critic.", "critic.model.",
            is_megatron_ ? std::vector<std::string>{"critic.megatron."}
                         : std::vector<std::string>{"critic.fsdp.", "critic.model.fsdp_config."}},
@@ -326,6 +344,7 @@ class JobImporter {
       const Passes::Sizing sizing{s_.flag("critic.use_dynamic_bsz", training.is_dynamic),
                                   s_.count("critic.ppo_max_token_len_per_gpu", 32768),
                                   "critic.ppo_micro_batch_size"};
+      passes.add_tiled_mlp(layout, "critic.model.", sizing, longest_);
       const bool has_own_size =
           s_.has("critic.forward_micro_batch_size_per_gpu") || s_.has("critic.forward_micro_batch_size");
       add("train_critic", on(trainer_mesh_, layout), layout, sizing);
@@ -395,15 +414,6 @@ class JobImporter {
 };
 
 }  // namespace
-
-Release parse_known_release(std::string_view text) {
-  const Release release = parse_release(text);
-  if (release < Release{0, 3, 0} || release[0] > kNewestRelease[0] || release[1] > kNewestRelease[1])
-    throw BadValue(
-        "the defaults of 0.3 to {}.{} are known; for another, import the config that verl prints at start-up",
-        kNewestRelease[0], kNewestRelease[1]);
-  return release;
-}
 
 Imported import_job(const std::shared_ptr<const Source>& source, const ImportOptions& options) {
   return JobImporter(read_any_form(source, options), options).import();

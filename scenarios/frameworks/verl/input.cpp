@@ -151,7 +151,21 @@ class InputReader {
     for (const int sourcing : run.lines_that_source)
       input_.notes.push_back(
           fmt::format("line {} sources a file, which is taken to set nothing that matters here", sourcing));
-    add_arguments(the_launch(run).arguments);
+    const shell::Invocation& launch = the_launch(run);
+    add_allocator_options(launch);
+    add_arguments(launch.arguments);
+  }
+
+  /// They may also be an argument, as in `env NAME=VALUE python3 ...`.
+  void add_allocator_options(const shell::Invocation& launch) {
+    const std::string assignment = fmt::format("{}=", kAllocatorVariable);
+    const Position position{source_, launch.arguments.front().line, 1};
+    if (const auto options = launch.environment.find(std::string(kAllocatorVariable));
+        options != launch.environment.end())
+      input_.settings.apply_override(assignment + options->second, position);
+    for (const shell::Argument& argument : launch.arguments) {
+      if (argument.text.starts_with(assignment)) input_.settings.apply_override(argument.text, position);
+    }
   }
 
   const shell::Invocation& the_launch(const shell::ScriptRun& run) {

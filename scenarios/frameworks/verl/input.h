@@ -4,6 +4,9 @@
 
 namespace sim::verl {
 
+/// Of the launch's environment, only this variable bears on memory. It stands in the settings under its name.
+inline constexpr std::string_view kAllocatorVariable = "PYTORCH_CUDA_ALLOC_CONF";
+
 struct Input {
   Settings settings;
   /// The module that is launched and the names of its configs, which say which trainer it is.

@@ -1,6 +1,8 @@
 #include "scenarios/frameworks/verl/passes.h"
 
 #include "scenarios/frameworks/common/megatron.h"
+#include "scenarios/frameworks/verl/input.h"
+#include "scenarios/frameworks/verl/verl.h"
 
 namespace sim::verl {
 namespace {
@@ -10,6 +12,29 @@ std::int64_t count_in(const Node& entry, std::string_view key) {
 }
 
 }  // namespace
+
+Passes::Passes(Settings& settings, Draft& draft, bool is_megatron, Release release, int devices,
+               bool is_colocated)
+    : s_(settings), draft_(draft), is_megatron_(is_megatron), release_(release), devices_(devices) {
+  const bool expands = environment_expands_segments() || expands_segments_itself(release, is_colocated);
+  if (expands != expands_segments_itself(release, true)) expandable_segments_ = expands;
+}
+
+/// The allocator's other options are listed as not modelled.
+bool Passes::environment_expands_segments() {
+  const std::string variable(kAllocatorVariable);
+  const std::string key = s_.first_of({"ray_kwargs.ray_init.runtime_env.env_vars." + variable, variable});
+  const std::string options = s_.unknowns().as_written(s_.raw(key).value_or(""));
+  bool expands = false;
+  for (const std::string_view option : split(options, ',')) {
+    if (trim(option) == "expandable_segments:True" || trim(option) == "expandable_segments:False") {
+      expands = trim(option).ends_with("True");
+    } else if (!trim(option).empty()) {
+      draft_.list_as_not_modelled(variable, std::string(trim(option)));
+    }
+  }
+  return expands;
+}
 
 std::string Passes::engine_key(const Worker& worker, const std::string& name) {
   const auto given = std::find_if(worker.engine.begin(), worker.engine.end(),
@@ -30,6 +55,29 @@ void Passes::add_offload(Node& entry, const Worker& worker, bool everything) {
   }
 }
 
+/// The reference has the actor's strategy, which it may change from 0.8. In 0.4.1 the others inherit it too.
+bool Passes::is_fsdp2(const Worker& worker) {
+  if (worker.own.empty()) return s_.text(engine_key(worker, "strategy")) == "fsdp2";
+  const std::string actors = s_.text("actor_rollout_ref.actor.strategy");
+  const bool is_reference = worker.own.ends_with(".ref.");
+  if (is_reference && release_ < Release{0, 8}) return actors == "fsdp2";
+  return s_.text(worker.own + "strategy", is_reference || release_ == Release{0, 4, 1} ? actors : "") ==
+         "fsdp2";
+}
+
+void Passes::add_model_dtype(Node& entry, const Worker& worker) {
+  const std::string key = engine_key(worker, "model_dtype");
+  const std::string dtype = s_.text(key);
+  if (mentions(dtype, {"16$"})) {
+    entry.set("master_precision", Node::text("bf16"));
+  } else if (!dtype.empty() && !mentions(dtype, {"32$"})) {
+    throw s_.error_at(key, fmt::format("expected fp32, bf16 or fp16, not {}", in_quotes(dtype)));
+  } else if (!dtype.empty() && !worker.trains && release_ < Release{0, 6}) {
+    // The reference of these releases is always taken to be stored in 16 bits.
+    draft_.list_as_not_modelled(key, dtype);
+  }
+}
+
 void Passes::add_fsdp(Node& entry, const Worker& worker) {
   const std::string ulysses = "ulysses_sequence_parallel_size";
   entry.set("backend", Node::text("fsdp"));
@@ -44,20 +92,40 @@ void Passes::add_fsdp(Node& entry, const Worker& worker) {
   if (!s_.flag(engine_key(worker, "reshard_after_forward"), true)) entry.set("zero", Node::integer(2));
   if (const int shards = s_.count(engine_key(worker, "fsdp_size"), -1, -1); shards > 0 && shards < devices_)
     entry.set("shard_size", Node::integer(shards));
-  const bool stays_on_host = s_.flag(engine_key(worker, "offload_policy"), false);
+  const bool fsdp2 = is_fsdp2(worker);
+  if (fsdp2) entry.set("fsdp_version", Node::integer(2));
+  add_model_dtype(entry, worker);
+  const std::string policy = engine_key(worker, "offload_policy");
+  const bool has_policy = s_.flag(policy, false);
   // A model that only infers is always streamed in from the host.
-  add_offload(entry, worker, stays_on_host || !worker.trains);
+  add_offload(entry, worker, !worker.trains);
   if (!worker.trains) return;
   if (s_.flag(worker.model + "enable_gradient_checkpointing", true))
     entry.set("recompute", Node::text("full"));
   if (mentions(s_.text(engine_key(worker, "mixed_precision.reduce_dtype")), {"bf", "16"}))
     entry.set("gradient_precision", Node::text("bf16"));
-  if (stays_on_host) {
-    entry.set("cpu_optimizer", Node::boolean(true));
-    draft_.note(
-        "offload_policy is taken as offload with cpu_optimizer; it also keeps the weights on the host while "
-        "training");
+  if (s_.flag(worker.model + "enable_activation_offload", false))
+    entry.set("activation_offload", Node::boolean(true));
+  if (has_policy && fsdp2) entry.set("cpu_optimizer", Node::boolean(true));
+  if (has_policy && !fsdp2)
+    draft_.note(fmt::format("{} is left out: verl reads it only with strategy=fsdp2", policy));
+}
+
+/// See _resolve_override_ddp_config in workers/engine/megatron/transformer_impl.py.
+bool Passes::has_16_bit_gradients(const Worker& worker) {
+  const std::string optimizer = worker.own + "optim.";
+  const bool is_precision_aware = s_.flag(optimizer + "use_precision_aware_optimizer", false);
+  const bool asks = mentions(s_.text(optimizer + "main_grads_dtype"), {"16$"});
+  if (asks && !is_precision_aware)
+    draft_.note(fmt::format(
+        "{0}main_grads_dtype is left out: verl reads it only with {0}use_precision_aware_optimizer=True",
+        optimizer));
+  for (const std::string moment : {"exp_avg_dtype", "exp_avg_sq_dtype"}) {
+    if (const std::string dtype = s_.text(optimizer + moment, "fp32"); is_precision_aware && dtype != "fp32")
+      draft_.list_as_not_modelled(optimizer + moment, dtype);
   }
+  return !s_.flag(engine_key(worker, "override_ddp_config.grad_reduce_in_fp32"),
+                  !(asks && is_precision_aware));
 }
 
 void Passes::add_megatron(Node& entry, const Worker& worker, const ModelShape& shape) {
@@ -106,8 +174,7 @@ void Passes::add_megatron(Node& entry, const Worker& worker, const ModelShape& s
     if (const double share = s_.number(optimizer + "optimizer_offload_fraction", 1); share < 1)
       draft_.note(fmt::format("optimizer_offload_fraction={} is taken as 1", share));
   }
-  if (mentions(s_.text(worker.own + "optim.main_grads_dtype"), {"bf"}))
-    entry.set("gradient_precision", Node::text("bf16"));
+  if (has_16_bit_gradients(worker)) entry.set("gradient_precision", Node::text("bf16"));
   if (s_.flag(overrides + "moe_enable_deepep", false)) {
     s_.raw(overrides + "moe_token_dispatcher_type");
     set_at(draft_.section("calibration"), {"verl", "dispatches_by_domain"}, Node::integer(1));
@@ -142,7 +209,25 @@ Node Passes::layout(const Worker& worker, const ModelShape& shape) {
   const bool is_fused =
       s_.flag(worker.own + "use_fused_kernels", s_.flag(worker.model + "use_fused_kernels", false));
   if (is_fused && shape.head == Head::lm) entry.set("logits_chunk", Node::integer(kFusedSlice));
+  if (expandable_segments_) entry.set("expandable_segments", Node::boolean(*expandable_segments_));
   return entry;
+}
+
+void Passes::add_tiled_mlp(Node& layout, const std::string& model, const Sizing& sizing, int longest) {
+  const std::string key = model + "tiled_mlp.enabled";
+  if (!s_.flag(key, false)) return;
+  if (is_megatron_ || !tiles_mlps(release_)) {
+    draft_.note(fmt::format("{} is left out: it works only on FSDP, in verl 0.7 and 0.7.1", key));
+    return;
+  }
+  if (layout.find("fsdp_version") == nullptr)
+    throw s_.error_at(key, "verl refuses this without strategy=fsdp2");
+  // mlp_chunk = ceil(tokens of a device / num_shards)
+  const std::int64_t tokens = sizing.is_dynamic
+                                  ? sizing.tokens_a_device
+                                  : std::int64_t{longest} * s_.count(sizing.sequences_key + "_per_gpu", 1);
+  layout.set("mlp_chunk",
+             Node::integer(divide_rounding_up(tokens, s_.count(model + "tiled_mlp.num_shards", 4))));
 }
 
 void Passes::size_micro_batch(Node& entry, const Node& layout, const Sizing& sizing) {

@@ -15,8 +15,8 @@ struct Worker {
 
 class Passes {
  public:
-  Passes(Settings& settings, Draft& draft, bool is_megatron, Release release, int devices)
-      : s_(settings), draft_(draft), is_megatron_(is_megatron), release_(release), devices_(devices) {}
+  /// `is_colocated` says that the trainers' devices also generate.
+  Passes(Settings& settings, Draft& draft, bool is_megatron, Release release, int devices, bool is_colocated);
 
   /// All but the mesh and the size of a micro-batch.
   Node layout(const Worker& worker, const ModelShape& shape);
@@ -29,10 +29,16 @@ class Passes {
   };
   /// Sets micro_batch or micro_tokens in `entry`, whose grid is that of `layout`.
   void size_micro_batch(Node& entry, const Node& layout, const Sizing& sizing);
+  /// Sets mlp_chunk where `tiled_mlp`, below the prefix `model`, is on and works. `longest` is in tokens.
+  void add_tiled_mlp(Node& layout, const std::string& model, const Sizing& sizing, int longest);
 
  private:
   std::string engine_key(const Worker& worker, const std::string& name);
   void add_fsdp(Node& entry, const Worker& worker);
+  bool is_fsdp2(const Worker& worker);
+  void add_model_dtype(Node& entry, const Worker& worker);
+  bool has_16_bit_gradients(const Worker& worker);
+  bool environment_expands_segments();
   void add_megatron(Node& entry, const Worker& worker, const ModelShape& shape);
   void read_attention_kernel(const Worker& worker);
   void add_offload(Node& entry, const Worker& worker, bool everything);
@@ -42,7 +48,8 @@ class Passes {
   bool is_megatron_;
   Release release_;  ///< Whose defaults hold.
   int devices_;
-  std::optional<bool> uses_flash2_;  ///< As the first worker does.
+  std::optional<bool> expandable_segments_;  ///< It is absent where the release's default holds.
+  std::optional<bool> uses_flash2_;          ///< As the first worker does.
 };
 
 /// verl's fused output kernel runs the head over slices, taken to be of so many tokens.

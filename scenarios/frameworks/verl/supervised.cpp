@@ -24,13 +24,16 @@ void add_fine_tuning(Input& input, Draft& draft, Release release) {
   draft.set_example_lengths(s.count("data.max_length", 1024));
 
   if (!s.has("model.use_remove_padding")) s.apply_override("model.use_remove_padding=True", {});
-  Passes passes(s, draft, is_megatron, release, nodes * each);
+  Passes passes(s, draft, is_megatron, release, nodes * each, false);
   Node entry = passes.layout({"", "model.", {"engine."}}, shape);
   entry.entries.insert(entry.entries.begin(), {"mesh", Node::text("all")});
   if (!s.has("data.micro_batch_size_per_gpu")) s.apply_override("data.micro_batch_size_per_gpu=4", {});
   passes.size_micro_batch(entry, entry,
                           {s.flag("data.use_dynamic_bsz", true), s.count("data.max_token_len_per_gpu", 8192),
                            "data.micro_batch_size"});
+  // Only the RL workers ever passed this on.
+  if (s.flag("model.tiled_mlp.enabled", false))
+    draft.note("model.tiled_mlp.enabled is left out: verl's SFT trainer ignores it");
   draft.section("placement").set("train", entry);
   std::vector<std::string_view> idle{"^optim$", "^model$", "^optim."};
   if (lora_rank == 0) idle.emplace_back("_modules$");

@@ -163,7 +163,7 @@ Execution template_for(const Scenario& scenario, int rpc) {
   base.offload = plain.offload;
   base.recompute = plain.recompute;
   base.cp_mode = only_context_mode(scenario, base.backend).value_or(base.cp_mode);
-  return base;
+  return without_foreign_choices(scenario, call.type, std::move(base));
 }
 
 Execution with_smallest_micro_batch(Execution layout, const Rpc& rpc) {

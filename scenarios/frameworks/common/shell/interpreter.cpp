@@ -242,6 +242,20 @@ class Interpreter {
     return Truth{name != "false"};
   }
 
+  std::map<std::string, std::string> environment_of(const Command& command) {
+    std::map<std::string, std::string> environment;
+    for (const std::string& name : exported_) {
+      const auto variable = variables_.find(name);
+      const bool is_set = variable != variables_.end() && variable->second.size() == 1;
+      if (is_set) environment[name] = variable->second.front().text;
+      expander_.spend(name.size() + (is_set ? environment[name].size() : 0), command.line);
+    }
+    for (const Assignment& assignment : command.assignments) {
+      if (!assignment.is_array) environment[assignment.name] = expander_.text(assignment.values.front());
+    }
+    return environment;
+  }
+
   Truth run_simple(const Command& command) {
     const Arguments arguments = expander_.arguments(command.words);
     std::vector<std::string> words;
@@ -255,6 +269,10 @@ class Interpreter {
       if (declares || functions_.contains(words.front())) assign(assignment);
     }
     if (words.empty()) return {};
+    if (words.front() == "export") {
+      exported_.insert(words.begin() + 1, words.end());
+      for (const Assignment& assignment : command.assignments) exported_.insert(assignment.name);
+    }
     if (const auto function = functions_.find(words.front()); function != functions_.end())
       return call(*function->second, arguments);
     if (std::optional<Truth> result = run_built_in(words, command.line)) return *std::move(result);
@@ -263,7 +281,7 @@ class Interpreter {
       if (words[i - 2].ends_with("sh") && words[i - 1].starts_with('-') && words[i - 1].ends_with('c'))
         return in_subshell(command.line, [&] { return run_text(words[i], arguments[i].line); });
     }
-    run_.invocations.push_back({arguments, doubt_});
+    run_.invocations.push_back({arguments, doubt_, environment_of(command)});
     return {.doubt = run_.unknowns.mark(
                 {command.line, fmt::format("whether {} succeeds", run_.unknowns.as_written(words.front()))})};
   }
@@ -336,6 +354,7 @@ class Interpreter {
   const std::map<std::string, std::string>& environment_;
   ScriptRun run_;
   Variables variables_;
+  std::set<std::string> exported_;
   Expander expander_;
   std::vector<std::unique_ptr<Commands>> scripts_;  ///< Functions point into them.
   std::map<std::string, const Command*> functions_;

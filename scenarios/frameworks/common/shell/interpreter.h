@@ -8,6 +8,8 @@ namespace sim::shell {
 struct Invocation {
   Arguments arguments;
   std::string doubt;  ///< The mark of a condition that decides whether it runs, if one is unknown.
+  std::map<std::string, std::string>
+      environment;  ///< What the script exports, or sets before the program's name.
 };
 
 struct ScriptRun {
