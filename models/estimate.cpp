@@ -2,6 +2,7 @@
 
 #include "models/kernels/operators.h"
 #include "models/memory/pass_memory.h"
+#include "models/memory/runtime_memory.h"
 #include "models/serving/generation_memory.h"
 #include "models/serving/generation_time.h"
 #include "models/time/pass_time.h"
@@ -92,8 +93,7 @@ RpcCost estimate_rpc(const RpcSetup& setup, const ModuleTree& tree, const Sequen
     const int window = tree.window();
     return memo != nullptr ? memo->plan(sequences, setup, window) : plan_batches(sequences, setup, window);
   };
-  RpcCost cost{.runtime = Bytes::nearest(is_engine(setup.execution.backend) ? EngineRuntime(setup).total()
-                                                                            : constants.runtime_memory),
+  RpcCost cost{.runtime = Bytes::nearest(RuntimeMemory(setup).total()),
                .process = Bytes::nearest(behaviour.engine.shares_a_process ? 0 : constants.process_memory),
                .keeps_weights_on_host = behaviour.host.offloaded_weights.any(),
                .starts_first = behaviour.engine.starts_first,

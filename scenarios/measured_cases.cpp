@@ -31,6 +31,7 @@ const Keys<Measurement>& measurement_keys() {
            rpc.attempt([&] { m.rpc_seconds.emplace_back(rpc.key(), positive(rpc)); });
        }},
       {{"with_sync"}, [](const Field& field, M& m) { m.with_sync = texts(field); }},
+      {{"kv_cache_gib"}, [](const Field& field, M& m) { m.kv_cache_gib = positive(field); }},
       {{"memory_gib"}, [](const Field& field, M& m) { read_keys(field, counters, m); }},
   };
   return keys;

@@ -18,6 +18,7 @@ struct Measurement {
   std::vector<std::string> with_sync;  ///< RPCs whose timer covers their sync too.
   std::optional<double> allocated_gib;
   std::optional<double> reserved_gib;
+  std::optional<double> kv_cache_gib;
 };
 
 struct MeasuredCase {

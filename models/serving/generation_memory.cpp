@@ -3,6 +3,7 @@
 #include "models/memory/block_memory.h"
 #include "models/memory/host_memory.h"
 #include "models/memory/model_state.h"
+#include "models/memory/runtime_memory.h"
 #include "sim/base/quantity_text.h"
 #include "sim/base/text.h"
 
@@ -46,7 +47,7 @@ Share share_of(const RpcSetup& setup, double weights, double workspace) {
   const double total = setup.device().memory.real();
   if (!is_engine(setup.execution.backend)) return {total, weights + workspace};
   const EngineBehaviour& behaviour = setup.behaviour.engine;
-  const EngineRuntime runtime(setup);
+  const RuntimeMemory runtime(setup);
   const double context = setup.constants.context_memory;
   switch (behaviour.share) {
     case ShareMeaning::weights_and_cache_of_free: return {total - context - runtime.communicators, weights};
@@ -92,13 +93,6 @@ KvCache empty_cache_of(const BlockCounts& counts, const ModuleTree& tree, const 
 }
 
 }  // namespace
-
-EngineRuntime::EngineRuntime(const RpcSetup& setup)
-    : context(setup.behaviour.engine.shares_a_process ? 0 : setup.constants.context_memory),
-      libraries(setup.constants.runtime_memory),
-      communicators(setup.execution.mesh.size() > setup.execution.dp ? setup.constants.communicator_memory
-                                                                     : 0),
-      graphs(setup.execution.cuda_graph ? setup.constants.graph_memory : 0) {}
 
 GenerationMemory generation_memory(const RpcSetup& setup, const ModuleTree& tree, const Workload& workload) {
   const Execution& execution = setup.execution;

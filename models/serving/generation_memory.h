@@ -9,18 +9,6 @@
 
 namespace sim {
 
-/// What an engine's process holds on each device outside PyTorch's allocator, awake or asleep.
-struct EngineRuntime {
-  explicit EngineRuntime(const RpcSetup& setup);
-
-  double context = 0;
-  double libraries = 0;
-  double communicators = 0;
-  double graphs = 0;
-
-  double total() const { return context + libraries + communicators + graphs; }
-};
-
 struct GenerationMemory {
   std::vector<StageMemory> stages;
   KvCache cache;

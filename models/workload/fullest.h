@@ -9,7 +9,7 @@
 namespace sim {
 
 struct FullestLoads {
-  Load worst;  ///< The fullest micro-batch that an ordinary step may meet.
+  Load worst;  ///< This is the fullest micro-batch of an ordinary step.
   Load usual;  ///< Those beside it in a pipeline are of this size.
   Load share;  ///< This is all that its replica has in that optimizer step.
 };

@@ -131,17 +131,19 @@ LengthDistribution LengthDistribution::longest(double share) const {
   return tail;
 }
 
-/// By Jensen's inequality, for every t > 0,
-///   E[fullest] <= (ln groups + sequences x ln E[exp(t x length)]) / t.
-/// The least of these bounds never falls as the groups, the sequences or the lengths grow.
+/// The fullest of n groups is below its median if each is, so that median is the quantile at 2^(-1/n) of one
+/// group. With z the normal deviate of that quantile, the saddlepoint approximation gives
+///   tokens = the least over t > 0 of (z^2 / 2 + sequences x ln E[exp(t x length)]) / t.
+/// This is exact for normal lengths, and never falls as the groups, the sequences or the lengths grow.
 double LengthDistribution::fullest_of(double groups, int sequences) const {
   const double most = points_.back().tokens;
   if (points_.front().tokens == most) return sequences * most;
+  const double z = normal_quantile(std::exp2(-1 / groups));
   const auto bound = [&](double log_t) {
     const double t = std::exp(log_t) / most;
     double moment = 0;
     for (const Point& point : points_) moment += point.probability * std::exp(t * (point.tokens - most));
-    return sequences * most + (std::log(groups) + sequences * std::log(moment)) / t;
+    return sequences * most + (z * z / 2 + sequences * std::log(moment)) / t;
   };
   constexpr int kBits = 20;
   return std::min(sequences * most, boost::math::tools::brent_find_minima(bound, -8.0, 12.0, kBits).second);

@@ -26,7 +26,8 @@ class LengthDistribution {
   /// Gives the distribution of those sequences that are among the longest `share` of all.
   LengthDistribution longest(double share) const;
 
-  /// Bounds from above the mean tokens of the fullest among so many `groups`, each of so many `sequences`.
+  /// Gives the median tokens of the fullest among so many `groups`, at least one, each of so many
+  /// `sequences`.
   double fullest_of(double groups, int sequences) const;
   /// Gives the chance that so many `sequences` have more than `tokens` together.
   double chance_of_more_than(double tokens, int sequences) const;

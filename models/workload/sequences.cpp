@@ -11,11 +11,6 @@
 namespace sim {
 namespace {
 
-double normal_quantile(double probability) {
-  using InDoubles = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
-  return -std::numbers::sqrt2 * boost::math::erfc_inv(2 * probability, InDoubles());
-}
-
 /// The factor that gives rising `shape` the wanted `sum` once each value is cut off at `max`.
 double scale_for_sum(const std::vector<double>& shape, double sum, double max) {
   double below = 0;
@@ -53,6 +48,11 @@ std::vector<int> deal_lengths(const std::optional<Lengths>& lengths, int groups,
 }
 
 }  // namespace
+
+double normal_quantile(double probability) {
+  using InDoubles = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
+  return -std::numbers::sqrt2 * boost::math::erfc_inv(2 * probability, InDoubles());
+}
 
 double normal_below(double z) { return std::erfc(-z / std::numbers::sqrt2) / 2; }
 

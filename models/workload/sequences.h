@@ -20,6 +20,8 @@ double spread_for(double mean_over_max, double at_max);
 double spread_of(const Lengths& lengths, int count);
 /// Gives the chance that a normal deviate is below `z`.
 double normal_below(double z);
+/// This is its inverse.
+double normal_quantile(double probability);
 
 /// The samples of one prompt are neighbours. The seed decides only which sequence gets which length.
 class Sequences {

@@ -80,10 +80,14 @@ Behaviour bare_behaviour(const RunningRpc& rpc) {
 }  // namespace
 
 Behaviour behaviour_of(const Scenario& scenario, int model, RpcType type, const Execution& execution) {
-  const RunningRpc rpc{scenario.software, scenario.models[model].shape, execution, type,
-                       scenario.trains(model)};
+  return behaviour_of(*scenario.framework, {scenario.software, scenario.models[model].shape, execution, type,
+                                            scenario.trains(model)});
+}
+
+Behaviour behaviour_of(const Framework& framework, const RunningRpc& rpc) {
+  const Execution& execution = rpc.execution;
   Behaviour behaviour = bare_behaviour(rpc);
-  scenario.framework->behave(rpc, behaviour);
+  framework.behave(rpc, behaviour);
   PassBehaviour& pass = behaviour.pass;
   pass.fsdp_version = execution.fsdp_version.value_or(pass.fsdp_version);
   pass.computes_entropy = execution.entropy.value_or(pass.computes_entropy);

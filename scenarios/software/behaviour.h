@@ -8,6 +8,7 @@ namespace sim {
 
 /// Starts from what the backend does by itself at its release, lets the framework change that, and then lets
 /// the execution's own keys have the last word.
+Behaviour behaviour_of(const Framework& framework, const RunningRpc& rpc);
 Behaviour behaviour_of(const Scenario& scenario, int model, RpcType type, const Execution& execution);
 
 /// Gives the layout rules alone, for software that need not be a scenario's own.

@@ -19,15 +19,32 @@ Suite step_suite(const Scenario& scenario) {
   return all_are(RpcType::generate) ? Suite::generation : Suite::rl_step;
 }
 
-/// PyTorch's counters see nothing of the runtime, and `allocated` nothing of the allocator's own reserve.
-double counter_gib(const Result& result, bool reserved) {
+/// Gives the largest `figure` of any overlap group, in GiB.
+double most_gib(const Result& result, Bytes (*figure)(const OverlapGroup&)) {
   Bytes most;
-  for (const OverlapGroup& group : result.groups) {
-    const Footprint kinds = group.peak_by_kind();
-    most = std::max(
-        most, group.peak - kinds[MemoryKind::runtime] - (reserved ? Bytes() : kinds[MemoryKind::allocator]));
-  }
+  for (const OverlapGroup& group : result.groups) most = std::max(most, figure(group));
   return most.real() / kGibibyte;
+}
+
+/// PyTorch's counter sees nothing of the runtime, nor of the allocator's own slack.
+Bytes allocated(const OverlapGroup& group) {
+  const Footprint kinds = group.peak_by_kind();
+  return group.peak - kinds[MemoryKind::runtime] - kinds[MemoryKind::allocator];
+}
+
+Bytes reserved(const OverlapGroup& group) { return group.reserved; }
+
+/// A sleeping engine has its cache only while it generates, which need not be the peak.
+Bytes engine_cache(const OverlapGroup& group) {
+  Bytes most;
+  const auto consider = [&](const Holdings& holdings) {
+    for (const Holding& holding : holdings) {
+      if (holding.kind == MemoryKind::kv_cache) most = std::max(most, holding.bytes);
+    }
+  };
+  consider(group.resident);
+  for (const auto& [task, holdings] : group.added) consider(holdings);
+  return most;
 }
 
 class Validator {
@@ -113,12 +130,12 @@ class Validator {
       all.push_back({Suite::rl_rpc, run.id + "/" + name, run.source, seconds,
                      Seconds(rpc.time + (with_sync ? rpc.sync : Duration())).count()});
     }
-    if (measured.allocated_gib)
-      all.push_back(
-          {Suite::allocated_memory, run.id, run.source, *measured.allocated_gib, counter_gib(result, false)});
-    if (measured.reserved_gib)
-      all.push_back(
-          {Suite::reserved_memory, run.id, run.source, *measured.reserved_gib, counter_gib(result, true)});
+    for (const auto& [suite, gib, figure] :
+         {std::tuple(Suite::allocated_memory, measured.allocated_gib, &allocated),
+          {Suite::reserved_memory, measured.reserved_gib, &reserved},
+          {Suite::engine_cache, measured.kv_cache_gib, &engine_cache}}) {
+      if (gib) all.push_back({suite, run.id, run.source, *gib, most_gib(result, figure)});
+    }
   }
 
   std::span<const std::string> overrides_;

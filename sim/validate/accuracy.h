@@ -14,15 +14,18 @@ enum class Suite : std::uint8_t {
   rl_step,
   rl_rpc,
   allocated_memory,
-  reserved_memory
+  reserved_memory,
+  engine_cache
 };
 constexpr auto names_of(Suite /*tag*/) {
-  return std::to_array<std::string_view>(
-      {"training_step", "generation", "rl_step", "rl_rpc", "allocated_memory", "reserved_memory"});
+  return std::to_array<std::string_view>({"training_step", "generation", "rl_step", "rl_rpc",
+                                          "allocated_memory", "reserved_memory", "engine_cache"});
 }
 
 constexpr std::string_view unit_of(Suite suite) {
-  return suite == Suite::allocated_memory || suite == Suite::reserved_memory ? "GiB" : "s";
+  return suite == Suite::allocated_memory || suite == Suite::reserved_memory || suite == Suite::engine_cache
+             ? "GiB"
+             : "s";
 }
 
 enum class Question : std::uint8_t { order_of_two_plans, ran_and_fits, failed_and_fails, refused_with_cause };

@@ -115,13 +115,58 @@ TEST(KvCache, AWindowedLayerKeepsOnlyItsWindow) {
   EXPECT_DOUBLE_EQ(cache.bytes_for(cache.capacity(7), 7), cache.bytes);
 }
 
-TEST(KvCache, AnEngineClaimsItsWholeShare) {
-  Call call("qwen2.5-7b", RpcType::generate, 1);
-  call.execution.memory_fraction = 0.5;
-  EXPECT_NEAR(call.cost().stages[0].held.total().real(), 0.5 * call.setup().device().memory.real(), 2);
-  EXPECT_EQ(call.cost().cache_problem, "");
-  call.execution.memory_fraction = 0.18;
-  EXPECT_THAT(call.cost().cache_problem, testing::HasSubstr("that needs 0.20"));
+TEST(KvCache, EachEngineMeansSomethingElseByItsShare) {
+  for (const Backend backend : {Backend::vllm, Backend::sglang, Backend::trtllm}) {
+    Call call("qwen2.5-7b", RpcType::generate, 1, backend);
+    call.execution.memory_fraction = 0.5;
+    const RpcCost cost = call.cost();
+    const Footprint& held = cost.stages[0].held;
+    const double total = call.setup().device().memory.real();
+    const double cache = held[MemoryKind::kv_cache].real();
+    const double context = call.constants.context_memory;
+    EXPECT_EQ(cost.cache_problem, "");
+    if (backend == Backend::vllm) {
+      EXPECT_NEAR(held.total().real() + cost.runtime.real() - context, 0.5 * total, 4);
+    } else if (backend == Backend::sglang) {
+      EXPECT_NEAR(held[MemoryKind::weights].real() + cache, 0.5 * (total - context), 4);
+    } else {
+      EXPECT_NEAR(cache, 0.5 * (total - cost.runtime.real() - (held.total().real() - cache)), 4);
+    }
+  }
+}
+
+TEST(KvCache, TheShareThatAProblemAsksForIsTheLeastThatWorks) {
+  for (const Backend backend : {Backend::vllm, Backend::sglang, Backend::trtllm}) {
+    Call call("qwen2.5-7b", RpcType::generate, 1, backend);
+    call.execution.max_model_len = 200'000;
+    call.execution.memory_fraction = 0.1;
+    const std::string problem = call.cost().cache_problem;
+    ASSERT_THAT(problem, testing::HasSubstr("that needs 0."));
+    call.execution.memory_fraction = std::stod(problem.substr(problem.rfind(' ')));
+    EXPECT_EQ(call.cost().cache_problem, "");
+    call.execution.memory_fraction -= 0.01;
+    EXPECT_NE(call.cost().cache_problem, "");
+  }
+}
+
+TEST(KvCache, VllmsSamplerStopsSortingIn017) {
+  Call call("qwen2.5-7b", RpcType::generate, 2);
+  call.split(2).execution.max_sequences = 1024;
+  const auto bytes_a_logit = [&](Release release) {
+    call.software.backends.vllm = release;
+    return call.cost().stages[0].held[MemoryKind::logits].real() / (1024.0 * 152064);
+  };
+  EXPECT_EQ(bytes_a_logit({0, 16, 0}), 38);
+  EXPECT_EQ(bytes_a_logit({0, 17, 0}), 14);
+}
+
+TEST(KvCache, APublishedCheckpointKeepsItsFourBitExperts) {
+  Call call("gpt-oss-20b", RpcType::generate, 1);
+  const auto weights = [&] { return call.cost().stages[0].held[MemoryKind::weights].real(); };
+  const double synced = weights();
+  call.is_trained = false;
+  constexpr double kExperts = 24.0 * 32 * (3 * 2880 * 2880 + 3 * 2880);
+  EXPECT_NEAR(synced - weights(), kExperts * (2 - 17.0 / 32), 1);
 }
 
 }  // namespace

@@ -15,14 +15,15 @@ MAY_INCLUDE = {
     "models/architecture/modules": "models models/architecture",
     "models/architecture/layers": "models/architecture/modules",
     "models/memory": "models models/workload models/architecture*",
-    "models/kernels": "models models/architecture* topology",
+    "models/kernels": "models models/architecture* models/memory/model_state.h topology",
     "models/time": "models models/workload models/architecture* models/memory models/kernels",
     "models/serving": "models models/workload models/architecture* models/memory models/kernels",
-    "scenarios": "models* topology sim/base/document scenarios/format scenarios/frameworks scenarios/frameworks/common",
-    "scenarios/format": "models* topology sim/base/document scenarios",
-    "scenarios/frameworks": "models scenarios/frameworks/common",
+    "scenarios": "models* topology sim/base/document scenarios/format scenarios/frameworks scenarios/frameworks/common scenarios/software",
+    "scenarios/software": "models scenarios",
+    "scenarios/format": "models* topology sim/base/document scenarios scenarios/software",
+    "scenarios/frameworks": "models scenarios/software",
     "scenarios/frameworks/common": "models* sim/base/document scenarios scenarios/format scenarios/frameworks "
-    "scenarios/frameworks/common/shell",
+    "scenarios/frameworks/common/shell scenarios/software",
     "scenarios/frameworks/common/shell": "sim/base/document",
     # This row is for each framework, so that none can reach into another.
     "scenarios/frameworks/*": "models topology sim/base/document scenarios/frameworks scenarios/frameworks/common*",
@@ -31,7 +32,7 @@ MAY_INCLUDE = {
     "analysis": "analysis/hdf5 analysis/trace",
     "analysis/report": "analysis analysis/trace",
     "sim/engine": "topology",
-    "sim/plan": "models* scenarios analysis/trace sim/base/document sim/engine",
+    "sim/plan": "models* scenarios scenarios/format scenarios/software analysis/trace sim/base/document sim/engine",
     "sim/search/strategies": "sim/search/strategy.h",
     "sim/search/space": "models* topology scenarios scenarios/format sim/plan sim/search/strategy.h",
     "sim/search": "topology scenarios sim/base/document sim/plan sim/search/*",
@@ -43,7 +44,7 @@ MAY_INCLUDE = {
     "sim/base/document sim/plan sim/search sim/fit sim/calibrate sim/validate sim/study sim/simulate.h",
     "sim": "analysis/trace sim/plan sim/api",
     "sim/examples": "sim/sim.h sim/search/strategy.h",
-    "sim/cli": "scenarios/format scenarios/frameworks sim/api sim/plan sim/search sim/study",
+    "sim/cli": "scenarios/software scenarios/format scenarios/frameworks sim/api sim/plan sim/search sim/study",
     "sim/cli/launchers": "sim/cli",
 }
 

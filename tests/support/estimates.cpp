@@ -2,6 +2,7 @@
 
 #include "models/legality.h"
 #include "scenarios/format/placement.h"
+#include "scenarios/software/behaviour.h"
 
 namespace sim::test {
 
@@ -26,6 +27,18 @@ Call& Call::split(int tp, int pp, int cp, int ep) {
   execution.dp = std::max(1, execution.mesh.size() / (tp * pp * cp));
   execution.stage_layers.automatic = shape.layers % (pp * execution.vpp) != 0;
   return *this;
+}
+
+Call& Call::under(std::string_view name, std::string_view release) {
+  framework = &find_framework(name);
+  software = usual_software(framework->releases, std::nullopt, parse_release(release));
+  constants = resolve_constants(cluster.pools.front().device, execution.backend, name);
+  return *this;
+}
+
+RpcSetup Call::setup() const {
+  const Behaviour behaviour = behaviour_of(*framework, {software, shape, execution, type, is_trained});
+  return {shape, cluster, execution, type, constants, behaviour, is_trained};
 }
 
 bool Call::is_legal() const { return sim::is_legal(shape, setup().device(), execution, type, workload); }

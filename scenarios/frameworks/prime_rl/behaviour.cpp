@@ -14,6 +14,9 @@ void behave(const RunningRpc& rpc, Behaviour& behaviour) {
                   .held_by_the_caller()
                   .compiled_entropy()
                   .fused_cross_entropy();
+  // The fused head of trainer/models/layers/lm_head.py also tiles the vocabulary, so a slice has no whole
+  // copies.
+  if (rpc.execution.logits_chunk > 0) pass.loss = Loss().fused_cross_entropy();
   pass.expandable_segments = true;          // See utils/process.py.
   pass.compiles_layers = rpc.from({0, 7});  // See c5afcaa2e.
   pass.wraps_embedding_and_head = true;
