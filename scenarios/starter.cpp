@@ -11,6 +11,7 @@ namespace {
 constexpr std::string_view kTop = R"(# {0}: run it with `sim run FILE`. `sim list keys` explains every key.
 version: 1
 framework: {1}  # whose overheads and limits apply: {2}
+# software: {{date: 2026-03}}  # or name its releases; the newest known by default
 
 cluster:
   device: h100-80gb  # `sim list devices`
@@ -50,7 +51,7 @@ std::string_view entry_of(std::string_view rpc) {
     mesh: all  # or some devices, such as 0-7
     backend: vllm
     tp: 2
-    memory_fraction: 0.6  # of a device, for the weights and the KV cache
+    memory_fraction: 0.6  # the engine's share of a device
     offload: true  # gives that memory back during training)"},
       {"generate_baseline", " {like: generate}"},
       {"old_log_prob", " {like: train}  # the same layout, so it shares train's weights"},

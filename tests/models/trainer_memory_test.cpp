@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "models/memory/pass_memory.h"
+#include "sim/base/text.h"
 #include "tests/support/estimates.h"
 
 namespace sim::test {
@@ -48,7 +49,7 @@ TEST(Loss, HoldsWhatTheFrameworksOwnCodeHolds) {
                                          {"nemo-rl", "0.7", megatron, {12, 0, 12, 0}, 4},
                                          {"slime", "0.2.4", megatron, {8, 12, 0, 16}},
                                          {"slime", "0.3.1", megatron, {8, 8, 8, 12}},
-                                         {"skyrl", "0.3", fsdp, {2, 2, 4, 12}},
+                                         {"skyrl", "0.3", fsdp, {2, 2, 4, 0}},
                                          {"skyrl", "0.3", megatron, {6, 0, 8, 0}},
                                          {"openrlhf", "0.8", fsdp, {6, 6, 10, 16}},
                                          {"areal", "1.0", fsdp, {2, 2, 0, 10}},

@@ -1,4 +1,5 @@
-# Long responses on a 32B model, with every RPC on all 64 GPUs.
+# Long responses on a 32B model, with every RPC on all 64 GPUs. It trains on Megatron, because from verl 0.9
+# FSDP would hold 61 GiB of gradients on every device.
 name: GRPO of Qwen2.5-32B, colocated
 framework: verl
 cluster: {device: h100-80gb, nodes: 8}
@@ -13,5 +14,5 @@ workload:
   response_length: {mean: 5000, max: 20480}
 placement:
   generate: {mesh: all, tp: 4, memory_fraction: 0.7, offload: true}
-  train: {mesh: all, backend: fsdp, recompute: full, micro_tokens: 21504}
+  train: {mesh: all, tp: 8, recompute: full, micro_tokens: 21504, offload: true}
   old_log_prob: {like: train}

@@ -15,5 +15,5 @@ workload:
   response_length: {mean: 5000, max: 20480}
 placement:
   generate: {mesh: "node[0-3]", tp: 4}
-  train: {mesh: "node[4-7]", backend: fsdp, recompute: full, micro_tokens: 21504}
+  train: {mesh: "node[4-7]", tp: 8, recompute: full, micro_tokens: 21504}
   old_log_prob: {like: train}

@@ -1,0 +1,165 @@
+"""Which releases a scenario runs, and what follows from them for the user."""
+
+import re
+
+import pytest
+import yaml
+
+
+def job(**changes):
+    return {
+        "framework": "verl",
+        "cluster": {"device": "h100-80gb", "nodes": 8},
+        "models": {"actor": "qwen2.5-32b"},
+        "algorithm": "grpo",
+        "workload": {"prompts": 256, "samples_per_prompt": 8, "prompt_length": 512, "response_length": 4096},
+        "placement": {
+            "generate": {"mesh": "all", "tp": 4, "memory_fraction": 0.7, "offload": True},
+            "train": {"mesh": "all", "backend": "fsdp", "recompute": "full", "micro_batch": 4},
+            "old_log_prob": {"like": "train"},
+        },
+    } | changes
+
+
+@pytest.mark.parametrize(
+    ("changes", "used"),
+    [
+        ({}, {"verl": "0.9", "vllm": "0.24"}),
+        ({"software": {"verl": "0.6.1"}}, {"verl": "0.6.1", "vllm": "0.11"}),
+        ({"software": {"date": "2025-08"}}, {"date": "2025-08", "verl": "0.5", "vllm": "0.8.5"}),
+        ({"software": {"date": "2025-08", "vllm": "0.10"}}, {"date": "2025-08", "verl": "0.5", "vllm": "0.10"}),
+        ({"software": {"date": "2025-08"}, "framework": "none"}, {"date": "2025-08", "vllm": "0.10"}),
+        ({"software": {"verl": "v0.9.2"}}, {"verl": "0.9.2", "vllm": "0.24"}),
+    ],
+)
+def test_a_release_is_given_or_shipped_or_the_newest_at_the_date(sim, changes, used):
+    assert sim.resolved(job(**changes))["software"] == used
+    assert sim.result("-", scenario=job(**changes))["software"] == used
+    done = sim("run", "-", "--no-trace", scenario=job(**changes), code=(0, 3))
+    assert f"vllm {used['vllm']}" in done.stdout
+    assert done.stderr == ""
+
+
+def test_a_release_stays_text_through_every_file(sim):
+    text = yaml.safe_dump(job()) + "software: {verl: 0.8, vllm: 0.10}\n"
+    sim("search", "-", "--evaluations=50", "--output=best.yaml", scenario=text)
+    assert yaml.safe_load((sim.folder / "best.yaml").read_text())["software"] == {"verl": "0.8", "vllm": "0.10"}
+    assert sim.result("best.yaml", sets=["software.vllm=0.20"])["software"]["vllm"] == "0.20"
+
+
+@pytest.mark.parametrize(
+    ("software", "warning"),
+    [
+        ({"verl": "3.0"}, "so this is taken as 0.9"),
+        ({"vllm": "0.1"}, "so this is taken as 0.4"),
+        ({"date": "2021-01"}, "no release of verl is known before 2024-12"),
+        ({"slime": "0.2"}, "software.slime: has no effect: the framework is verl"),
+        ({"sglang": "0.4"}, "software.sglang: has no effect: no estimate uses sglang"),
+    ],
+)
+def test_a_release_that_is_not_used_as_given_gets_a_warning(sim, software, warning):
+    assert warning in sim("check", "-", scenario=job(software=software)).stderr
+
+
+@pytest.mark.parametrize(
+    ("software", "error"),
+    [
+        ({"date": "2026-13"}, "such as 2026-03"),
+        ({"date": "March 2026"}, "such as 2026-03"),
+        ({"verl": "latest"}, "such as 0.6.1"),
+        ({"vlm": "0.9"}, "did you mean 'vllm'"),
+        ("0.9", "software"),
+    ],
+)
+def test_a_mistake_is_refused(sim, software, error):
+    assert error in sim("check", "-", scenario=job(software=software), code=2).stderr
+
+
+def test_the_resolved_scenario_has_the_frameworks_defaults_and_the_same_result(sim):
+    resolved = sim.resolved(job())
+    placement = resolved["placement"]
+    assert (placement["train"]["fsdp_version"], placement["generate"]["routing"]) == (1, "least_loaded")
+    assert (placement["train"]["entropy"], placement["old_log_prob"]["entropy"]) == (False, True)
+    assert sim.result("-", scenario=resolved) == sim.result("-", scenario=job())
+
+
+def test_a_job_that_no_longer_fits_names_the_release_that_is_the_cause(sim):
+    (note,) = sim.result("-", scenario=job(), code=3)["notes"]
+    assert "From verl 0.9, FSDP keeps the whole gradient" in note
+    assert note in sim("run", "-", "--no-trace", scenario=job(), code=3).stdout
+    assert sim.result("-", scenario=job(), sets=[note.split("--set ")[1]], code=0)["notes"] == []
+
+
+def test_a_pass_on_the_trainers_copy_holds_the_weights_as_the_trainer_does(sim):
+    unaware = {"mesh": "all", "backend": "fsdp"}
+    scenario = job(software={"verl": "0.8"})
+    scenario["placement"]["old_log_prob"] = unaware
+    sets = ["placement.train.cpu_optimizer=true", "placement.generate.memory_fraction=0.9"]
+    (group,) = sim.result("-", scenario=scenario, sets=sets)["groups"]
+    assert group["peak_during"] == "generate"
+    assert group["by_kind"]["weights"] == pytest.approx(2 * 32.76e9 / 4, rel=0.001), "only the engine's are there"
+
+
+def test_what_is_reserved_can_be_more_than_what_is_needed(sim):
+    sets = ["placement.generate.memory_fraction=0.3"]
+    (group,) = sim.result("-", scenario=job(software={"verl": "0.8"}), sets=sets, code=0)["groups"]
+    runtime = group["by_kind"]["runtime"]
+    assert group["peak_bytes"] < group["reserved_bytes"] + runtime <= group["capacity_bytes"]
+
+
+def risky_job():
+    scenario = job(software={"verl": "0.5"}, models={"actor": "qwen2.5-7b"}, cluster={"device": "h100-80gb"})
+    scenario["workload"]["response_length"] = {"mean": 1500, "max": 12000}
+    scenario["placement"]["train"]["micro_batch"] = 8
+    return scenario
+
+
+def test_the_chance_of_a_later_overflow_and_what_makes_it_zero(sim):
+    result = sim.result("-", scenario=risky_job(), code=0)
+    (overflow,) = result["overflows"]
+    assert overflow["rpc"] == "train"
+    assert 0.01 < result["overflow_chance"] == pytest.approx(overflow["chance"])
+    assert re.search(r"Chance of running out of memory: .* in 1,000 steps", sim("run", "-", scenario=risky_job()).stdout)
+
+    def under(*sets, code=0):
+        return sim.result("-", scenario=risky_job(), sets=[f"placement.train.{one}" for one in sets], code=code)
+
+    tokens = overflow["safe_micro_tokens"]
+    assert under(f"micro_batch={overflow['safe_micro_batch']}")["overflow_chance"] == 0
+    assert under("micro_batch=null", f"micro_tokens={tokens}")["overflow_chance"] == 0
+    assert under("micro_batch=null", f"micro_tokens={tokens + 2}", code=3)["overflow_chance"] is None
+
+
+def test_the_seed_does_not_change_the_peak(sim):
+    peaks = {sim.result("-", scenario=risky_job(), sets=[f"workload.seed={seed}"])["peak_bytes"] for seed in range(4)}
+    assert len(peaks) == 1
+
+
+def test_dealing_requests_in_turn_parts_the_samples_that_share_a_prompt(sim):
+    def generation(routing):
+        sets = [f"placement.generate.routing={routing}", "workload.prompt_length=8192", "workload.response_length=16"]
+        return sim.result("-", scenario=job(), sets=sets)["rpcs"]["generate"]["time_parts_s"]["compute"]
+
+    assert generation("round_robin") == generation("least_loaded")
+    assert generation("round_robin") == pytest.approx(8 * generation("split"), rel=0.15)
+
+
+def test_batches_above_the_largest_cuda_graph_are_launched_from_the_host(sim):
+    def generation(graphs):
+        sets = [f"placement.generate.cuda_graph={graphs}", "models.actor=qwen2.5-1.5b"]
+        return sim.result("-", scenario=job(), sets=sets)["rpcs"]["generate"]["time_s"]
+
+    assert generation("true") <= generation(128) < 0.9 * generation(64)
+    assert generation(64) == pytest.approx(generation("false"), rel=0.01)
+
+
+def test_a_node_holds_its_processes_and_ray_kills_before_the_ram_is_full(sim):
+    used = sim.result("-", scenario=job(software={"verl": "0.8"}))["host_peak_bytes"]
+    assert used >= (10 + 8 * 2 * 4) * 2**30
+
+    def problems(ram):
+        sets = [f"cluster.host_memory={int(ram)}B"]
+        return [one["kind"] for one in sim.result("-", scenario=job(software={"verl": "0.8"}), sets=sets)["problems"]]
+
+    assert problems(used / 0.96) == ["host_memory"]
+    assert problems(used / 0.94) == []
