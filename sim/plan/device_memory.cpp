@@ -45,15 +45,20 @@ struct DeviceMemory::Listing {
 
 // The rules.
 
-/// A device always holds what is not offloaded of each copy, and one process for each backend.
+/// A device always holds what is not offloaded of each copy, and one process for each backend. That process
+/// has the largest runtime among its RPCs.
 void DeviceMemory::add_resident(auto& sink) const {
   for (const CopyHere& copy : copies_) sink.add_static(copy, copy.resident);
   if (!has_estimates_) return;
-  EnumSet<Backend> running;
+  std::array<const RpcHere*, names_of(Backend{}).size()> largest_of_backend{};
   for (const RpcHere& rpc : rpcs_) {
-    if (!rpc.is_here() || !rpc.costed->estimated || running.contains(rpc.costed->execution.backend)) continue;
-    running.insert(rpc.costed->execution.backend);
-    sink.add(evaluator_.copies()[rpc.copy->index].owner, MemoryKind::runtime, rpc.costed->cost.runtime);
+    if (!rpc.is_here() || !rpc.costed->estimated) continue;
+    const RpcHere*& largest = largest_of_backend[static_cast<std::size_t>(rpc.costed->execution.backend)];
+    if (largest == nullptr || rpc.costed->cost.runtime > largest->costed->cost.runtime) largest = &rpc;
+  }
+  for (const RpcHere* rpc : largest_of_backend) {
+    if (rpc != nullptr)
+      sink.add(evaluator_.copies()[rpc->copy->index].owner, MemoryKind::runtime, rpc->costed->cost.runtime);
   }
 }
 

@@ -44,17 +44,18 @@ TEST(LengthDistribution, TwoLengthsGiveABinomialTail) {
 TEST(LengthDistribution, AgreesWithDrawingAtRandom) {
   const Sequences sample(varied_workload(), 0);
   Random random(3);
+  constexpr int kDraws = 60'000;
   for (const int sequences : {2, 8, 50}) {
-    std::vector<int> sums(20'000);
+    std::vector<int> sums(kDraws);
     for (int& sum : sums) sum = draw_tokens(sample, sequences, random);
     std::sort(sums.rbegin(), sums.rend());
-    for (const int exceeding : {200, 2000}) {
-      EXPECT_NEAR(sample.distribution().chance_of_more_than(sums[exceeding], sequences) * 20'000 / exceeding,
+    for (const int exceeding : {600, 6000}) {
+      EXPECT_NEAR(sample.distribution().chance_of_more_than(sums[exceeding], sequences) * kDraws / exceeding,
                   1, 0.2)
           << sequences;
     }
     // The fullest of 100 is above this in half of all tries. A skewed sum is overstated a little.
-    const int median = sums[static_cast<std::size_t>(20'000 * (1 - std::exp2(-1.0 / 100)))];
+    const int median = sums[static_cast<std::size_t>(kDraws * (1 - std::exp2(-1.0 / 100)))];
     EXPECT_THAT(sample.distribution().fullest_of(100, sequences) / median,
                 testing::AllOf(testing::Gt(0.98), testing::Lt(1.08)))
         << sequences;

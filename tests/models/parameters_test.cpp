@@ -83,7 +83,10 @@ TEST(Sharding, ACpuOptimizerMovesItsStateToTheHost) {
   const Bytes state = call.cost().stages[0].held[MemoryKind::optimizer];
   call.execution.cpu_optimizer = true;
   EXPECT_EQ(call.cost().stages[0].held[MemoryKind::optimizer], Bytes());
-  EXPECT_EQ(call.cost().stages[0].host.always, state);
+  // A pinned gradient joins the 12 bytes of state, and is rounded up by less than a factor of two.
+  const double bytes_a_parameter = 12 * call.cost().stages[0].host.always.real() / state.real();
+  EXPECT_GE(bytes_a_parameter, 16);
+  EXPECT_LT(bytes_a_parameter, 20);
 }
 
 TEST(Sharding, LoraKeepsStateOnlyForItsAdapters) {

@@ -116,7 +116,7 @@ TEST(Fsdp, TheOffloadPolicyLeavesNoShardOnTheDeviceOnceLoaded) {
   call.execution.cpu_optimizer = true;
   const StageMemory stage = call.cost().stages[0];
   EXPECT_EQ(stage.held.total(), Bytes());
-  EXPECT_EQ(stage.active[MemoryKind::buffers].real(), 4 * kQwen7b + 2 * 4 * 152064.0 * 3584)
+  EXPECT_EQ(stage.active[MemoryKind::buffers].real(), 4 * kQwen7b + 2 * 4 * (152064.0 + 1) * 3584)
       << "it peaks while loading";
   EXPECT_THAT(stage.host.always.real() / kQwen7b, testing::AllOf(testing::Gt(16), testing::Lt(24)));
 }

@@ -55,12 +55,19 @@ TEST(Ledger, ASleepingEngineKeepsItsWeightsUntilItsLastReader) {
       Colocated({"rpcs.old_log_prob.after=[]"}).holds(C::kOldLogProb, C::kGenerate, MemoryKind::weights));
 }
 
-TEST(Ledger, WeightsAreParkedOnTheHostOnlyIfNoSyncBringsThemBack) {
-  EXPECT_EQ(Colocated({"placement.ref_log_prob.offload=false"}).result().host_peak, Bytes());
-  const Colocated lora({"placement.ref_log_prob.offload=false", "models.actor.lora_rank=16"});
+TEST(Ledger, WeightsAreParkedOnTheHostOnlyIfNoSyncBringsThemBackOrTheFrameworkKeepsThem) {
+  const auto with = [](std::string more) {
+    return std::vector<std::string>{"placement.ref_log_prob.offload=false",
+                                    "placement.generate.backend=sglang", "framework=none",
+                                    "calibration.backend.process_memory=0", std::move(more)};
+  };
+  EXPECT_EQ(Colocated(with("name=synced")).result().host_peak, Bytes());
+  const Colocated lora(with("models.actor.lora_rank=16"));
   EXPECT_EQ(lora.result().host_peak.count(),
             8 * lora.held(C::kGenerate, C::kGenerate, MemoryKind::weights).count());
   EXPECT_GT(lora.result().rpcs[C::kGenerate].parts[TimePart::loading], Seconds());
+  EXPECT_EQ(Colocated({"software.verl=0.6"}).result().rpcs[C::kGenerate].parts[TimePart::loading], Seconds());
+  EXPECT_GT(Colocated({"software.verl=0.5"}).result().rpcs[C::kGenerate].parts[TimePart::loading], Seconds());
 }
 
 TEST(Ledger, AnInferRpcOrASyncLoadsOnlyTheWeightsOfAMaster) {

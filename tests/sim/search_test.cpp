@@ -140,6 +140,7 @@ framework: {}
 cluster: {{device: {{preset: a100-80gb, memory: {}GiB}}, nodes: 3, devices_per_node: 1, host_memory: 3GiB}}
 models: {{actor: {{layers: 2, hidden: 4096, heads: 1, ffn: 8192, vocab: 512}}}}
 workload: {{iterations: 5, prompts: 2, prompt_length: 64, response_length: 128}}
+calibration: {{backend: {{process_memory: 128MiB}}, framework: {{node_memory: 64MiB}}}}
 algorithm: grpo
 rpcs: {{generate: {{staleness: {}}}}})",
                                                 framework, memory, staleness),
