@@ -19,6 +19,9 @@ struct PassBehaviour {
   /// `padded` pads to the longest sequence of a micro-batch, not to the caps.
   bool pads_each_micro_batch = false;
 
+  /// With `overlap`, the end of a step reduces gradients and gathers weights behind the compute.
+  bool overlaps_dp = true;
+
   // The rest applies to FSDP alone.
   int fsdp_version = 2;
   /// torch.compile fuses the layers, whatever `unfused_layers` says.

@@ -97,7 +97,9 @@ RpcCost estimate_rpc(const RpcSetup& setup, const ModuleTree& tree, const Sequen
                .process = Bytes::nearest(behaviour.engine.shares_a_process ? 0 : constants.process_memory),
                .keeps_weights_on_host = behaviour.host.offloaded_weights.any(),
                .starts_first = behaviour.engine.starts_first,
-               .host_link = setup.device().host_bandwidth * constants.offload_efficiency};
+               .host_link = setup.device().host_bandwidth * (is_engine(setup.execution.backend)
+                                                                 ? constants.sleep_efficiency
+                                                                 : constants.offload_efficiency)};
   TimeBreakdown round = setup.type == RpcType::generate
                             ? estimate_generation(setup, tree, sequences, cost)
                             : estimate_pass(setup, tree, batching(), wanted, cost);

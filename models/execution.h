@@ -170,6 +170,7 @@ struct Execution {
   std::optional<int> fsdp_version;
   std::optional<bool> entropy;
   std::optional<bool> expandable_segments;
+  std::optional<bool> dp_overlap;
 
   // Generate.
   double memory_fraction = 0.9;

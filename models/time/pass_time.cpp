@@ -79,7 +79,8 @@ class PassTimer {
       if (stage > 0 && tree_.stages[stage] == tree_.stages[stage - 1]) continue;
       const BlockParameters parameters = tree_.parameters_of(tree_.stages[stage]);
       TimeBreakdown time;
-      time[TimePart::dp] = exposed(replicas_.each_step(parameters), window, hidden_share_);
+      time[TimePart::dp] = exposed(replicas_.each_step(parameters), window,
+                                   setup_.behaviour.pass.overlaps_dp ? hidden_share_ : 0);
       time[TimePart::optimizer] = replicas_.optimizer_step(parameters);
       if (time.total() > slowest.total()) slowest = time;
     }

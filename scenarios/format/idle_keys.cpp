@@ -32,7 +32,7 @@ std::vector<IdleRule> idle_rules(const ModelShape& shape, RpcType type, const Ex
       {{"master_precision"},
        engine || (type == RpcType::infer && e.backend != Backend::fsdp),
        "this RPC holds only 16-bit weights"},
-      {{"recompute", "gradient_precision", "activation_offload"},
+      {{"recompute", "gradient_precision", "activation_offload", "dp_overlap"},
        type == RpcType::infer,
        "an infer RPC has no backward pass"},
       {{"recompute"},

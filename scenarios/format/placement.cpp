@@ -210,6 +210,9 @@ const Keys<E>& pass_keys() {
       value_key({"flash_attention", "true", "false keeps the scores of every pair of tokens"},
                 &E::flash_attention),
       value_key({"overlap", "true", "communication hides behind compute where the backend can"}, &E::overlap),
+      value_key({"dp_overlap", "the framework's; else true",
+                 "`overlap` also hides the reduction of gradients that ends a step"},
+                &E::dp_overlap),
       value_key({"cp_mode", "`ring`", "or `ulysses`"}, &E::cp_mode),
       {{"recompute", "`none`",
         "`selective`, `full`, a number of layers per (virtual) stage, or a list from `attention`, `norm`, "
@@ -383,6 +386,7 @@ Node write_execution(const Execution& execution, const Rpc& rpc) {
     filled.recompute = {};
     filled.gradient_precision = StatePrecision::fp32;
     filled.activation_offload = false;
+    filled.dp_overlap.reset();
     filled.cpu_optimizer &= execution.backend == Backend::fsdp;
   }
   if (filled.max_model_len == 0) filled.max_model_len = rpc.workload.longest_sequence();

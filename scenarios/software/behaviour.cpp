@@ -92,6 +92,7 @@ Behaviour behaviour_of(const Framework& framework, const RunningRpc& rpc) {
   pass.fsdp_version = execution.fsdp_version.value_or(pass.fsdp_version);
   pass.computes_entropy = execution.entropy.value_or(pass.computes_entropy);
   pass.expandable_segments = execution.expandable_segments.value_or(pass.expandable_segments);
+  pass.overlaps_dp = execution.dp_overlap.value_or(pass.overlaps_dp);
   if (execution.fused_loss) pass.loss = Loss().compiled_entropy().fused_cross_entropy();
   behaviour.engine.routing = execution.routing.value_or(behaviour.engine.routing);
   return behaviour;
@@ -110,6 +111,8 @@ Execution with_framework_defaults(const Scenario& scenario, const Rpc& rpc, Exec
   execution.entropy =
       scenario.shape_of(rpc).head == Head::lm ? std::optional(behaviour.pass.computes_entropy) : std::nullopt;
   execution.expandable_segments = behaviour.pass.expandable_segments;
+  execution.dp_overlap =
+      rpc.type == RpcType::train ? std::optional(behaviour.pass.overlaps_dp) : std::nullopt;
   execution.routing = behaviour.engine.routing;
   return execution;
 }

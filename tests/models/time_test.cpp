@@ -163,6 +163,17 @@ TEST(Time, ASmallCacheCausesPreemptionsAndEagerStepsAreSlower) {
   EXPECT_GT(small.seconds(), 1.3 * with_graphs);
 }
 
+TEST(Overlap, VerlLeavesMegatronsGradientReductionExposed) {
+  Call call("qwen2.5-7b", RpcType::train, 16);
+  const auto exposed_dp = [&] { return call.cost().time[TimePart::dp]; };
+  call.under("verl", "0.9");
+  const Seconds by_default = exposed_dp();
+  call.execution.dp_overlap = true;
+  EXPECT_LT(exposed_dp(), by_default);
+  call.execution.overlap = false;
+  EXPECT_EQ(exposed_dp(), by_default);
+}
+
 TEST(Constants, EveryOwnerResolvesAndAnOverrideWins) {
   for (const DevicePreset& preset : device_presets()) {
     for (const std::string& backend : all_names<Backend>()) {

@@ -17,6 +17,7 @@ void behave(const RunningRpc& rpc, Behaviour& behaviour) {
   pass.computes_entropy = rpc.trains();
   pass.loss = rpc.is_on(Backend::fsdp) ? Loss().entropy_saving(2).fused_cross_entropy()
                                        : Loss().upcast().entropy_saving(2).cross_entropy();
+  pass.overlaps_dp = rpc.is_on(Backend::fsdp);  // Megatron's overlap_grad_reduce is off in api/cli_args.py.
   pass.optimizer_copies_shards = false;
   behaviour.host.offloaded_gradients = {.exact = 1};  // utils/offload.py copies out all that is live.
 }
