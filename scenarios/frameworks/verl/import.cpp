@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "scenarios/frameworks/common/draft.h"
+#include "scenarios/frameworks/verl/engines.h"
 #include "scenarios/frameworks/verl/passes.h"
 #include "scenarios/frameworks/verl/release.h"
 #include "scenarios/frameworks/verl/supervised.h"
@@ -17,7 +18,6 @@ constexpr std::string_view kTeacher = "distillation.teacher_models.teacher_model
 
 std::string actor_key(std::string_view name) { return fmt::format("actor_rollout_ref.actor.{}", name); }
 std::string model_key(std::string_view name) { return fmt::format("actor_rollout_ref.model.{}", name); }
-std::string rollout_key(std::string_view name) { return fmt::format("actor_rollout_ref.rollout.{}", name); }
 
 class JobImporter {
  public:
@@ -193,78 +193,10 @@ class JobImporter {
     set_for_critic("epochs", s_.count("critic.ppo_epochs", epochs), epochs);
   }
 
-  /// Data parallelism inside one engine makes a replica only together with expert parallelism. Returns the
-  /// ranks that schedule their own requests in it.
-  int add_engine_grid(Node& entry, const std::string& prefix, const ModelShape& shape) {
-    const std::string backend = s_.text(prefix + "name", "vllm");
-    if (!mentions(backend, {"^vllm$", "^sglang$", "^trtllm$"}))
-      throw s_.error_at(prefix + "name", fmt::format("the engine {} is not supported", in_quotes(backend)));
-    const int tp = s_.count(prefix + "tensor_model_parallel_size", 2);
-    const int dp = s_.count(prefix + "data_parallel_size", 1);
-    const int ep = s_.count(prefix + "expert_parallel_size", 1);
-    if (ep > 1 && ep != std::int64_t{tp} * dp && backend != "trtllm")
-      throw s_.error_at(
-          prefix + "expert_parallel_size",
-          fmt::format("{} is an illegal layout: verl needs it to be tensor x data parallel size, {} x {}", ep,
-                      tp, dp));
-    const bool joins = ep > tp && shape.experts > 0;
-    entry.set("backend", Node::text(backend));
-    set_unless(entry, "tp", joins ? ep : tp, 1);
-    set_unless(entry, "pp", s_.count(prefix + "pipeline_model_parallel_size", 1), 1);
-    set_unless(entry, "ep", shape.experts > 0 ? ep : 1, 1);
-    if (joins && tp > 1)
-      draft_.note(fmt::format(
-          "attention split by tensor ({}) and by request ({}) is taken as split by request alone", tp, dp));
-    if (!joins && dp > 1 && shape.experts > 0)
-      draft_.note(
-          "an engine's data-parallel ranks are taken as whole replicas, though they share the experts");
-    return joins ? dp : 1;
-  }
-
-  /// verl passes cudagraph_capture_sizes to vLLM and TensorRT-LLM, but not to SGLang.
-  void add_cuda_graph(Node& entry, const std::string& engine, int schedulers) {
-    if (s_.flag(rollout_key("enforce_eager"), release_ < Release{0, 6, 0})) {
-      entry.set("cuda_graph", Node::boolean(false));
-      return;
-    }
-    const int largest =
-        entry.find("backend")->scalar == "sglang"
-            ? std::max(s_.count(engine + "cuda_graph_max_bs", 0), s_.largest_count(engine + "cuda_graph_bs"))
-            : s_.largest_count(s_.first_of({rollout_key("cudagraph_capture_sizes"),
-                                            engine + "compilation_config.cudagraph_capture_sizes"}));
-    set_unless(entry, "cuda_graph", std::int64_t{schedulers} * largest, 0);
-  }
-
   void add_generation() {
-    Node entry = Node::map({{"mesh", generator_mesh_}});
-    const int schedulers = add_engine_grid(entry, rollout_key(""), actor_);
-    const std::string engine = rollout_key(fmt::format("engine_kwargs.{}.", entry.find("backend")->scalar));
-    if (s_.flag(engine + "enable_dp_attention", false) || schedulers > 1)
-      entry.set("attention_dp", Node::boolean(true));
-    entry.set("memory_fraction", Node::real(s_.number(rollout_key("gpu_memory_utilization"), 0.5)));
-    const std::int64_t sequences =
-        std::int64_t{schedulers} *
-        s_.count(rollout_key("max_num_seqs"), release_ < Release{0, 9, 0} ? 1024 : 256);
-    set_unless(entry, "max_sequences", sequences, 256);
-    set_unless(entry, "max_batched_tokens",
-               std::int64_t{schedulers} * s_.count(rollout_key("max_num_batched_tokens"), 8192),
-               std::max<std::int64_t>(8192, sequences));
-    if (context_ > longest_) entry.set("max_model_len", Node::integer(context_));
-    if (context_ == 0 && release_ >= Release{0, 7, 0})
-      draft_.assume("placement.generate.max_model_len",
-                    "prompt + response, though verl uses the model's max_position_embeddings, which the "
-                    "cache must hold");
-    add_cuda_graph(entry, engine, schedulers);
-    if (!s_.flag(rollout_key("enable_prefix_caching"), true)) entry.set("prefix_cache", Node::boolean(false));
-    if (s_.text(rollout_key("dtype")) == "float16") entry.set("precision", Node::text("fp16"));
-    if (const std::string quantization = s_.text(rollout_key("quantization")); quantization == "fp8") {
-      entry.set("precision", Node::text("fp8"));
-    } else if (!quantization.empty()) {
-      draft_.list_as_not_modelled(rollout_key("quantization"), quantization);
-    }
-    if (s_.text(engine + "kv_cache_dtype").starts_with("fp8")) entry.set("kv_precision", Node::text("fp8"));
-    if (s_.flag(rollout_key("free_cache_engine"), true) && !is_one_step_off_)
-      entry.set("offload", Node::boolean(true));
+    const Generation job{
+        .mesh = generator_mesh_, .longest = longest_, .context = context_, .is_colocated = !is_one_step_off_};
+    const Node entry = Engines(s_, draft_, release_).generator(job, actor_);
     const int bucket =
         s_.count(rollout_key("checkpoint_engine.update_weights_bucket_megabytes"), kUsualBucket);
     if (bucket != kUsualBucket)
@@ -363,7 +295,7 @@ class JobImporter {
   /// A model that scores on an inference engine.
   Node served(const Node& mesh, const std::string& prefix, const ModelShape& shape) {
     Node entry = Node::map({{"mesh", mesh}});
-    add_engine_grid(entry, prefix, shape);
+    Engines(s_, draft_, release_).add_grid(entry, prefix, shape);
     entry.set("micro_tokens",
               Node::integer(std::max(longest_, s_.count(prefix + "max_num_batched_tokens", 8192))));
     if (s_.flag(prefix + "free_cache_engine", true) && mesh.scalar == trainer_mesh_.scalar)
