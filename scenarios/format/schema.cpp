@@ -94,11 +94,14 @@ Node calibration_schema() {
   return closed_map(std::move(owners));
 }
 
+/// The section lists the date, and one key that stands for every release.
 Node software_schema() {
+  const Node described =
+      section_schema("software", {{"date", matching("^[0-9]{4}-[0-9]{2}$")},
+                                  {"NAME", any_of({of_type("number"), matching("^v?[0-9]+[.][0-9]")})}});
   Node names = Node::map();
   for (const std::string& name : software_names())
-    names.set(name, name == "date" ? matching("^[0-9]{4}-[0-9]{2}$")
-                                   : any_of({of_type("number"), matching("^v?[0-9]+[.][0-9]")}));
+    names.set(name, *described.find("properties")->find(name == "date" ? name : "NAME"));
   return closed_map(std::move(names));
 }
 

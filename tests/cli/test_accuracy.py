@@ -14,7 +14,19 @@ WORST_ALLOWED = {
     "allocated_memory": (0.003, 0.005),
     "reserved_memory": (0.006, 0.032),
 }
-MOST_WRONG = {"order_of_two_plans": 17, "ran_and_fits": 3, "failed_and_fails": 0, "refused_with_cause": 0}
+MOST_WRONG = {"order_of_two_plans": 17, "ran_and_fits": 3, "failed_and_fails": 0}
+# docs/accuracy.md says why each of these bug reports is missed.
+MISSED_REPORTS = {
+    "ran_and_fits": ["30b-moe-megatron-recipe-on-1-node", "lora-3b-batch-62-ran"],
+    "failed_and_fails": [
+        "engine-share-below-its-weights",
+        "32b-recipe-with-short-sequences",
+        "30b-moe-fsdp-recipe-on-one-node",
+        "lora-72b-batch-192-failed",
+        "30b-moe-cpu-adam-on-a-1tb-host",
+    ],
+    "refused_with_cause": [],
+}
 
 
 @pytest.fixture
@@ -25,7 +37,8 @@ def fitting(sim, monkeypatch):
 
 
 def test_accuracy_has_not_got_worse_and_is_as_published(sim):
-    report = sim.json("validate", *sorted((sim.root / "scenarios/measured").glob("*.json")))
+    runs = [sim.root / f"scenarios/measured/{name}.json" for name in ("training", "generation", "rl")]
+    report = sim.json("validate", *runs)
     page = (sim.root / "docs/accuracy.md").read_text()
     for name, (median, p90) in WORST_ALLOWED.items():
         suite = report["suites"][name]
@@ -35,6 +48,19 @@ def test_accuracy_has_not_got_worse_and_is_as_published(sim):
     for name, most in MOST_WRONG.items():
         assert report["questions"][name]["count"] > 0
         assert len(report["questions"][name]["wrong"]) <= most, name
+
+
+def test_the_bug_reports_that_are_missed_are_those_published(sim):
+    report = sim.json("validate", sim.root / "scenarios/measured/failures.json")
+    page = (sim.root / "docs/accuracy.md").read_text().split("## Memory reports")[1]
+    for name, missed in MISSED_REPORTS.items():
+        question = report["questions"][name]
+        assert question["wrong"] == missed
+        assert f"| {question['count'] - len(missed)} of {question['count']} |" in page
+        assert all(f"`{case}`" in page for case in missed)
+    caches = report["suites"]["engine_cache"]
+    assert caches["median_error"] <= 0.03
+    assert f"a median of {caches['median_error']:.1%}, and by {caches['p90_error']:.1%} at worst" in page
 
 
 def test_the_left_out_columns_are_as_published(sim, fitting):

@@ -90,7 +90,9 @@ def test_a_setting_that_cannot_be_exported_is_named(sim, to, sets, code, named):
 
 def test_an_export_warns_that_verls_megatron_models_share_one_layout(sim):
     def warnings(reference):
-        job = imported(sim, areal(sim), MEGATRON, "actor.kl_ctl=0.1", "ref.scheduling_strategy.type=colocation", reference)
+        job = imported(
+            sim, areal(sim), MEGATRON, "actor.kl_ctl=0.1", "ref.scheduling_strategy.type=colocation", reference
+        )
         return sim("export", "-", "--to", "verl", scenario=job).stderr
 
     assert "on the actor's layout" in warnings("ref.backend=megatron:d4t2")

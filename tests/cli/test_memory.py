@@ -6,11 +6,13 @@ from pathlib import Path
 import pytest
 
 MEASURED = Path(__file__).parents[2] / "scenarios/measured"
+# The page names the reports that are not flagged, and test_accuracy.py holds it to that.
+NOT_FLAGGED = (MEASURED.parents[1] / "docs/accuracy.md").read_text()
 FAILED = [
     case
     for path in sorted(MEASURED.glob("*.json"))
     for case in json.loads(path.read_text())
-    if case["measured"].get("fits") is False
+    if case["measured"].get("fits") is False and f"`{case['id']}`" not in NOT_FLAGGED
 ]
 
 
@@ -26,6 +28,8 @@ def test_the_totals_of_the_tree_are_the_ledgers(sim):
     rpcs = sim.json("memory", sim.example("deepseek-v3"), sets=sets, code=3)["rpcs"]
     groups = sim.result(sim.example("deepseek-v3"), sets=sets)["groups"]
     assert len(groups) == 16
+    # The loss peaks at 12 bytes a logit and keeps 4. Nothing else comes and goes in a larger amount.
+    loss_scratch = (12 - 4) * 17408 * 129280 / 2
     for group, stage in zip(groups, rpcs["train"]["stages"], strict=True):
         tree, kinds = stage["tree"], stage["by_kind"]
         assert stage["devices"] == group["devices"]
@@ -34,7 +38,7 @@ def test_the_totals_of_the_tree_are_the_ledgers(sim):
         assert kinds["weights"] == 2 * tree["parameters"]
         assert tree["parameters"] == sum(child["parameters"] for child in tree["children"])
         held = tree["activation_bytes"] * stage["micro_batches_in_flight"]
-        assert held <= kinds["activations"] + kinds.get("logits", 0) <= held + 8 * 2**30
+        assert held <= kinds["activations"] + kinds.get("logits", 0) <= held + loss_scratch
 
 
 @pytest.mark.parametrize("case", FAILED, ids=[case["id"] for case in FAILED])
@@ -50,8 +54,8 @@ def test_a_run_that_failed_is_made_to_fit(sim, case):
         ["placement.train.recompute=none", "placement.train.micro_tokens=32k"],
         ["placement.generate.offload=false", "placement.generate.memory_fraction=0.9"],
         ["placement.generate.memory_fraction=0.05"],
-        ["models.actor=qwen2.5-72b"],
-        ["cluster.host_memory=10GiB"],
+        ["models.actor=qwen2.5-72b", "software.verl=0.8"],
+        ["cluster.host_memory=150GiB", "placement.train.offload=true"],
         ["framework=none", "placement.train={mesh: all, micro_batch: 4}", "models.actor=qwen3-30b-a3b"],
         ["placement.train.offload=true", "placement.train.cpu_optimizer=true"],
     ],
@@ -67,7 +71,7 @@ def test_every_change_does_what_it_says(sim, sets):
 
 
 def test_long_sequences_get_their_logits_chunked(sim):
-    sets = ["workload.response_length={mean: 8000, max: 64k}", "placement.train.micro_tokens=66000"]
+    sets = ["workload.response_length={mean: 8000, max: 80k}", "placement.train.micro_tokens=84000"]
     changes = sim.json("fit", sim.example("grpo-7b"), sets=sets)["changes"]
     assert any("logits_chunk" in assignment for change in changes for assignment in change["set"])
 

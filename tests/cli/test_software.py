@@ -119,7 +119,9 @@ def test_the_chance_of_a_later_overflow_and_what_makes_it_zero(sim):
     (overflow,) = result["overflows"]
     assert overflow["rpc"] == "train"
     assert 0.01 < result["overflow_chance"] == pytest.approx(overflow["chance"])
-    assert re.search(r"Chance of running out of memory: .* in 1,000 steps", sim("run", "-", scenario=risky_job()).stdout)
+    assert re.search(
+        r"Chance of running out of memory: .* in 1,000 steps", sim("run", "-", scenario=risky_job()).stdout
+    )
 
     def under(*sets, code=0):
         return sim.result("-", scenario=risky_job(), sets=[f"placement.train.{one}" for one in sets], code=code)

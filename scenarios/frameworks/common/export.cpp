@@ -103,6 +103,10 @@ std::string script_of(const Scenario& scenario, const std::string& command, cons
 
 }  // namespace
 
+PassBehaviour pass_behaviour_of(const Scenario& scenario, const Rpc& rpc) {
+  return behaviour_of(scenario, rpc.model, rpc.type, *rpc.placement).pass;
+}
+
 std::string Overrides::path_of(const Rpc& rpc) const {
   const Model& model = file_.scenario.models[rpc.model];
   std::string path = model.shape.name;

@@ -1,6 +1,7 @@
 // A plan as a framework's settings.
 #pragma once
 
+#include "models/behaviour.h"
 #include "scenarios/frameworks/common/roles.h"
 #include "scenarios/reader.h"
 #include "sim/base/text.h"
@@ -14,6 +15,9 @@ struct Launch {
 
 /// Throws BadValue, with the reason, if the framework has no exporter or cannot launch the plan.
 Launch export_launch(const ScenarioFile& file, const Framework& framework);
+
+/// Gives what the software does with an infer or train RPC, as it is placed.
+PassBehaviour pass_behaviour_of(const Scenario& scenario, const Rpc& rpc);
 
 /// This variable turns on `expandable_segments`.
 inline constexpr std::string_view kExpandableSegments = "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True";

@@ -3,7 +3,6 @@
 #include "scenarios/frameworks/common/megatron.h"
 #include "scenarios/frameworks/verl/passes.h"
 #include "scenarios/frameworks/verl/verl.h"
-#include "scenarios/software/behaviour.h"
 #include "sim/base/document/source.h"
 
 namespace sim::verl {
@@ -61,9 +60,7 @@ class PlanExporter {
   }
 
  private:
-  PassBehaviour behaviour(const Rpc& rpc) const {
-    return behaviour_of(scenario_, rpc.model, rpc.type, *rpc.placement).pass;
-  }
+  PassBehaviour behaviour(const Rpc& rpc) const { return pass_behaviour_of(scenario_, rpc); }
 
   void add_pool(std::string_view prefix, const Mesh& mesh) {
     const int node = std::min(mesh.size(), scenario_.cluster.pool_of(mesh.first_device()).devices_per_node);
