@@ -18,7 +18,8 @@ MAY_INCLUDE = {
     "models/kernels": "models models/architecture* models/memory/model_state.h topology",
     "models/time": "models models/workload models/architecture* models/memory models/kernels",
     "models/serving": "models models/workload models/architecture* models/memory models/kernels",
-    "scenarios": "models* topology sim/base/document scenarios/format scenarios/frameworks scenarios/frameworks/common scenarios/software",
+    "scenarios": "models* topology sim/base/document scenarios/format scenarios/frameworks scenarios/frameworks/common "
+    "scenarios/software",
     "scenarios/software": "models scenarios",
     "scenarios/format": "models* topology sim/base/document scenarios scenarios/software",
     "scenarios/frameworks": "models scenarios/software",
