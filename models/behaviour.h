@@ -3,6 +3,8 @@
 // release.
 #pragma once
 
+#include <limits>
+
 #include "models/architecture/loss.h"
 #include "models/execution.h"
 #include "models/layout_rules.h"
@@ -34,6 +36,8 @@ struct PassBehaviour {
   bool reduces_once_a_step = false;
   /// An untied embedding and head are units of their own, and are not gathered for the whole pass.
   bool wraps_embedding_and_head = false;
+  /// Each matrix of a LoRA adapter is a unit of its own, which is gathered apart.
+  bool wraps_each_adapter = false;
   /// PyTorch's AdamW, unless it is fused or goes tensor by tensor, makes one more copy of the shards.
   bool optimizer_copies_shards = true;
 };
@@ -43,6 +47,19 @@ enum class ShareMeaning : std::uint8_t {
   all_of_total,               ///< Weights, workspace and cache fit in a share of the device's total.
   weights_and_cache_of_free,  ///< Weights and cache fit in a share of what is free before loading.
   cache_of_free,              ///< The cache is a share of what is free once a step has run.
+};
+
+/// How much of a step one CUDA graph replays. A piecewise graph ends at each layer's attention.
+enum class Graph : std::uint8_t { none, piecewise, whole };
+
+/// How the host drives an engine's steps.
+struct StepBehaviour {
+  /// With `cuda_graph: true`, steps of up to so many tokens on a rank have a graph.
+  int largest_graph = std::numeric_limits<int>::max();
+  Graph decoding = Graph::whole;
+  Graph prefill = Graph::none;  ///< This is for a step with any prompt's tokens.
+  /// The host prepares each step while the device runs the one before.
+  bool schedules_ahead = false;
 };
 
 /// These apply to generate RPCs.
@@ -59,6 +76,7 @@ struct EngineBehaviour {
   /// The framework starts its engines, and puts them to sleep, before it loads the trainer.
   bool starts_first = false;
   Routing routing = Routing::split;
+  StepBehaviour steps;
 };
 
 /// How many copies of some state the host's RAM holds.
@@ -82,13 +100,23 @@ struct HostBehaviour {
   WholeModelOn loading = WholeModelOn::no_rank;
 };
 
+struct SyncBehaviour {
+  /// A sync between separate meshes holds so many buckets on each device.
+  int buckets_between_meshes = 1;
+  /// Each tensor is announced, gathered and loaded on its own, not in buckets.
+  bool sends_each_tensor = false;
+  /// A trainer that shares its devices with the engine first moves its optimizer state to pageable memory.
+  bool parks_the_optimizer = false;
+};
+
 struct Behaviour {
   PassBehaviour pass;
   EngineBehaviour engine;
   HostBehaviour host;
   LayoutRules layout;
-  /// A sync between separate meshes holds so many buckets on each device.
-  int buckets_between_meshes = 1;
+  SyncBehaviour sync;
+  /// The controller handles the batch so many times in an RPC, padded to the caps. At 0 it passes references.
+  int padded_batches = 1;
 };
 
 }  // namespace sim

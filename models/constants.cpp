@@ -96,14 +96,19 @@ std::vector<std::string> owners_of(ConstantScope scope, std::span<const std::str
       if (engine && scope == ConstantScope::trainer) continue;
       add(engine ? "engine" : "trainer");
       add(backend);
+      for (const std::string_view edition : names_of(Edition{})) {
+        if (edition.starts_with(backend)) add(edition);
+      }
     }
   }
   return owners;
 }
 
-std::vector<std::string> owners_in_use(const Device& device, Backend backend, std::string_view framework) {
+std::vector<std::string> owners_in_use(const Device& device, Backend backend, std::string_view framework,
+                                       std::optional<Edition> edition) {
   return {device.family,
           "device",
+          std::string(edition ? name_of(*edition) : ""),
           std::string(name_of(backend)),
           is_engine(backend) ? "engine" : "trainer",
           "backend",
@@ -139,8 +144,8 @@ const ConstantValues& built_in_constant_values() {
 }
 
 Constants resolve_constants(const Device& device, Backend backend, std::string_view framework,
-                            const ConstantValues& overrides) {
-  const std::vector<std::string> owners = owners_in_use(device, backend, framework);
+                            const ConstantValues& overrides, std::optional<Edition> edition) {
+  const std::vector<std::string> owners = owners_in_use(device, backend, framework, edition);
   Constants constants;
   for (const ConstantDefinition& definition : constant_definitions()) {
     if (definition.scope == ConstantScope::trainer && is_engine(backend)) continue;

@@ -38,6 +38,12 @@ constexpr auto names_of(ConstantScope /*tag*/) {
   return std::to_array<std::string_view>({"device", "backend", "trainer", "framework"});
 }
 
+/// A form of a backend that differs enough from the usual one to have built-in values of its own.
+enum class Edition : std::uint8_t { vllm_v0, trtllm_v0, fsdp_eager };
+constexpr auto names_of(Edition /*tag*/) {
+  return std::to_array<std::string_view>({"vllm-v0", "trtllm-v0", "fsdp-eager"});
+}
+
 enum class ConstantUnit : std::uint8_t { number, time, size };
 
 struct ConstantDefinition {
@@ -65,7 +71,8 @@ const ConstantDefinition& find_constant(std::string_view name);
 /// `frameworks` only by these names.
 std::vector<std::string> owners_of(ConstantScope scope, std::span<const std::string> frameworks);
 /// Lists the owners whose values apply, the most specific first.
-std::vector<std::string> owners_in_use(const Device& device, Backend backend, std::string_view framework);
+std::vector<std::string> owners_in_use(const Device& device, Backend backend, std::string_view framework,
+                                       std::optional<Edition> edition);
 
 /// Values by owner, then by constant.
 using ConstantValues = std::map<std::string, std::map<std::string, double>>;
@@ -78,6 +85,7 @@ const ConstantValues& built_in_constant_values();
 
 /// Any value in `overrides` wins over the built-in ones.
 Constants resolve_constants(const Device& device, Backend backend, std::string_view framework,
-                            const ConstantValues& overrides = {});
+                            const ConstantValues& overrides = {},
+                            std::optional<Edition> edition = std::nullopt);
 
 }  // namespace sim

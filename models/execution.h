@@ -183,6 +183,7 @@ struct Execution {
   bool prefix_cache = true;
   bool attention_dp = false;
   std::optional<Routing> routing;
+  std::optional<bool> async_scheduling;
 
   int devices_per_stage() const { return mesh.size() / pp; }
   Mesh stage_mesh(int stage) const { return mesh.slice(stage * devices_per_stage(), devices_per_stage()); }

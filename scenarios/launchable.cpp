@@ -27,7 +27,7 @@ std::string_view why_not_launchable(const Scenario& scenario, RpcType type, cons
 Execution without_foreign_choices(const Scenario& scenario, RpcType type, Execution execution) {
   const auto drop_if_refused = [&](auto choice) {
     Execution plain = default_execution(type, execution.backend);
-    plain.*choice = execution.*choice;
+    std::invoke(choice, plain) = execution.*choice;
     if (!why_not_launchable(scenario, type, plain).empty()) (execution.*choice).reset();
   };
   drop_if_refused(&Execution::routing);

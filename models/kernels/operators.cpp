@@ -16,6 +16,16 @@ Seconds& part_of(BlockTime& pass, Group group) {
   return group == Group::cp ? pass.cp : pass.ep;
 }
 
+/// Gives the tokens of the busiest expert-parallel rank, relative to the mean. If the experts' loads are
+/// log-normal, a rank's spread falls with the root of its experts, and the largest of ep grows with its log:
+///   imbalance = expert_imbalance x (1 + router_skew x ln(ep) x sqrt(ep / experts))
+double imbalance_of(const RpcSetup& setup) {
+  const double ep = setup.execution.ep;
+  if (ep == 1 || setup.shape.experts == 0) return 1;
+  const double skew = is_engine(setup.execution.backend) ? 0 : setup.constants.router_skew;
+  return setup.constants.expert_imbalance * (1 + skew * std::log(ep) * std::sqrt(ep / setup.shape.experts));
+}
+
 }  // namespace
 
 Fabric fabric_of(const Cluster& cluster, const Mesh& mesh, const Constants& constants) {
@@ -48,6 +58,7 @@ OperatorTimer::OperatorTimer(const RpcSetup& setup)
     : setup_(setup),
       constants_(setup.constants),
       trains_(setup.type == RpcType::train),
+      imbalance_(imbalance_of(setup)),
       fabric_(fabric_of(setup.cluster, setup.execution.mesh, setup.constants)) {
   const Device& device = setup.device();
   half_ = device.bf16_flops * constants_.matmul_efficiency;
@@ -92,7 +103,7 @@ void OperatorTimer::add(const Matmul& matmul, const Running& running) const {
     const double experts_read = matmul.groups * (1 - unread);
     weights *= experts_read;
     slowdown = 1 / constants_.expert_speed;
-    if (setup_.execution.ep > 1) rows *= constants_.expert_imbalance;
+    rows *= imbalance_;
     // Each expert's last tile of rows is partly empty.
     rows += std::min(rows, experts_read * kHalfATile);
   }
@@ -163,8 +174,8 @@ Seconds OperatorTimer::collective(Collective kind, double bytes, const Communica
 }
 
 void OperatorTimer::add(const Communication& communication, const Running& running) const {
-  const double bytes = communication.bytes.at(running.load) *
-                       (communication.group == Group::ep ? constants_.expert_imbalance : 1);
+  const double bytes =
+      communication.bytes.at(running.load) * (communication.group == Group::ep ? imbalance_ : 1);
   const auto run = [&](BlockTime& pass, Collective kind, bool beside_matmuls) {
     if (kind == Collective::none) return;
     const Seconds time = collective(kind, bytes, communication);

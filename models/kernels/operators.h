@@ -73,6 +73,7 @@ class OperatorTimer {
   const RpcSetup& setup_;
   const Constants& constants_;
   bool trains_;
+  double imbalance_;
   FlopRate half_;
   FlopRate fp8_;
   FlopRate attention_;

@@ -7,6 +7,11 @@
 namespace sim {
 namespace {
 
+/// Gives the share of the host's work on a step that the device waits for.
+double exposed_host_share(const RpcSetup& setup) {
+  return setup.behaviour.engine.steps.schedules_ahead ? 1 - setup.constants.scheduling_overlap : 1;
+}
+
 /// Costs an engine's steps from the module tree, and remembers those that only decode.
 class EngineStepTimer {
  public:
@@ -62,16 +67,35 @@ class EngineStepTimer {
     }
     const Seconds sends = execution.pp * send_time(tokens * share * setup_.shape.hidden * kHalfBytes,
                                                    pipeline_, operators_.fabric());
-    const bool has_graph =
-        execution.cuda_graph && (execution.largest_graph == 0 || tokens <= execution.largest_graph);
-    return {.compute = sum.compute,
-            .tensor_communication = sum.tp + sum.cp + sends,
-            .expert_communication = sum.ep,
-            .launching = has_graph ? Seconds() : sum.launching,
-            .overhead = constants.host_slowdown *
-                        Seconds(constants.step_overhead +
-                                sequences * (constants.sequence_overhead + constants.sampling_overhead)),
-            .attention_share = share};
+    // Scheduling ahead moves part of the host's work from between the steps to beside them.
+    const Seconds host = constants.host_slowdown *
+                         Seconds(constants.step_overhead +
+                                 sequences * (constants.sequence_overhead + constants.sampling_overhead));
+    return {
+        .compute = sum.compute,
+        .tensor_communication = sum.tp + sum.cp + sends,
+        .expert_communication = sum.ep,
+        .launching = launching(graph_for(tokens, sequences), sum) + (1 - exposed_host_share(setup_)) * host,
+        .overhead = exposed_host_share(setup_) * host,
+        .attention_share = share};
+  }
+
+  Graph graph_for(int tokens, int sequences) const {
+    const Execution& execution = setup_.execution;
+    const StepBehaviour& steps = setup_.behaviour.engine.steps;
+    const int schedulers = execution.attention_dp ? execution.tp : 1;
+    const bool is_captured = execution.largest_graph > 0
+                                 ? tokens <= execution.largest_graph
+                                 : divide_rounding_up(tokens, schedulers) <= steps.largest_graph;
+    if (!execution.cuda_graph || !is_captured) return Graph::none;
+    return tokens == sequences ? steps.decoding : steps.prefill;
+  }
+
+  Seconds launching(Graph graph, const BlockTime& step) const {
+    // A piece is replayed, and then the cache is written and attention runs outside the graph.
+    constexpr double kLaunchesOfAPiece = 3;
+    if (graph == Graph::piecewise) return setup_.constants.launching(kLaunchesOfAPiece * setup_.shape.layers);
+    return graph == Graph::whole ? Seconds() : step.launching;
   }
 
   const RpcSetup& setup_;
@@ -111,7 +135,8 @@ GenerationTime generation_time(const RpcSetup& setup, const ModuleTree& tree, co
   const EngineModel engine{
       .step_cost = std::ref(timer),
       .attention = timer.attention(),
-      .per_context_token = setup.constants.host_slowdown * Seconds(setup.constants.context_overhead / 1000),
+      .per_context_token = exposed_host_share(setup) * setup.constants.host_slowdown *
+                           Seconds(setup.constants.context_overhead / 1000),
       .cache = cache,
       .max_sequences = execution.max_sequences,
       .max_batched_tokens = execution.max_batched_tokens,

@@ -9,6 +9,12 @@ namespace {
 /// and read again (16), master weight and moments are read and written (24), and the weight is cast back (6).
 constexpr double kAdamTrafficBytes = 46;
 
+double units_of(const Block& block, const PassBehaviour& behaviour) {
+  if (!behaviour.wraps_each_adapter) return 1;
+  const auto is_adapter = [](const Parameter& parameter) { return parameter.adapter; };
+  return 1 + static_cast<double>(std::count_if(block.parameters.begin(), block.parameters.end(), is_adapter));
+}
+
 }  // namespace
 
 DataParallelTimer::DataParallelTimer(const RpcSetup& setup, const ModuleTree& tree,
@@ -30,6 +36,12 @@ DataParallelTimer::DataParallelTimer(const RpcSetup& setup, const ModuleTree& tr
     // The embedding and the head stay gathered between the passes.
     if (gathers > 0)
       per_block_[block] = (block < kFirstLayerBlock ? 1 : gathers) * gather(parameters.all, kHalfBytes);
+    if (execution.backend == Backend::fsdp) {
+      // Training gathers a unit twice and reduces it once.
+      const Constants& constants = setup.constants;
+      launching_[block] = Seconds(units_of(tree.blocks[block], setup.behaviour.pass) * (trains ? 3 : 1) *
+                                  constants.unit_overhead * constants.host_slowdown);
+    }
     // Streamed shards come from the host for each gather, and their gradients go back there.
     if (setup.behaviour.pass.streams_weights) {
       const double gradients = trains && reduces_each_micro_batch() ? gradient_bytes(parameters, setup) : 0;
@@ -54,6 +66,12 @@ Seconds DataParallelTimer::gather(const ParameterElements& elements, double byte
 Seconds DataParallelTimer::each_micro_batch(const BlockCounts& counts) const {
   Seconds time{};
   for (int block = 0; block < tree_.block_count(); ++block) time += counts.all[block] * per_block_[block];
+  return time;
+}
+
+Seconds DataParallelTimer::launching(const BlockCounts& counts) const {
+  Seconds time{};
+  for (int block = 0; block < tree_.block_count(); ++block) time += counts.all[block] * launching_[block];
   return time;
 }
 

@@ -13,6 +13,8 @@ class DataParallelTimer {
 
   /// Gathers of sharded weights and scatters of sharded gradients, block by block, before any overlap.
   Seconds each_micro_batch(const BlockCounts& counts) const;
+  /// Gives the host's time in one micro-batch to gather, free and reduce FSDP's units.
+  Seconds launching(const BlockCounts& counts) const;
   /// The reduction of unsharded gradients and the gather of updated weights, before any overlap.
   Seconds each_step(const BlockParameters& parameters) const;
   /// A tied embedding's gradient, summed between the first and the last stage.
@@ -38,6 +40,7 @@ class DataParallelTimer {
   Replicas dense_;
   Replicas expert_;
   std::array<Seconds, kMostBlocks> per_block_{};
+  std::array<Seconds, kMostBlocks> launching_{};
 };
 
 }  // namespace sim

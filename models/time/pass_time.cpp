@@ -8,12 +8,21 @@
 namespace sim {
 namespace {
 
+/// Hugging Face's attention looks for the sequences' ends on the host, and Megatron's all-to-all dispatcher
+/// counts each expert's tokens there.
+bool waits_in_every_layer(const RpcSetup& setup) {
+  if (setup.execution.backend == Backend::fsdp)
+    return setup.constants.unfused_layers && !setup.behaviour.pass.compiles_layers;
+  return setup.shape.experts > 0 && !setup.constants.dispatches_by_domain;
+}
+
 /// The host launches kernels ahead of the device, so the slower of the two sets the pace. Where they are
-/// close, each stalls the other now and then.
-Seconds slower_of(Seconds device, Seconds launching) {
+/// close, each stalls the other now and then, and more so if the host cannot run a layer ahead:
+///   t = (device^p + launching^p)^(1 / p), with p = 2 if it waits in every layer, and else 4
+Seconds slower_of(Seconds device, Seconds launching, bool waits) {
   const double a = device.count() * device.count();
   const double b = launching.count() * launching.count();
-  return Seconds(std::sqrt(std::sqrt(a * a + b * b)));
+  return Seconds(std::sqrt(waits ? a + b : std::sqrt(a * a + b * b)));
 }
 
 /// One micro-batch on every stage.
@@ -124,7 +133,8 @@ class PassTimer {
     time[TimePart::cp] = sum.cp;
     time[TimePart::ep] = sum.ep;
     const Seconds on_device = time.total();
-    const Seconds busy = slower_of(on_device, sum.launching);
+    const Seconds busy =
+        slower_of(on_device, sum.launching + replicas_.launching(counts), waits_in_every_layer(setup_));
     time[TimePart::overhead] = busy - on_device + Seconds(setup_.constants.micro_batch_overhead);
     time[TimePart::dp] = exposed(replicas_.each_micro_batch(counts), busy, hidden_share_);
     if (execution_.activation_offload) time[TimePart::overhead] += offloading_activations(counts, load, busy);

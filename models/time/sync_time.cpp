@@ -48,6 +48,15 @@ double copy_of_shards(const RpcSetup& source) {
   return weight_bytes({.all = stage.trainable}, source);
 }
 
+/// Stages move at once, and a copy to pageable memory faults in every page that it writes.
+Seconds parking_time(const RpcSetup& source) {
+  const ModuleTree tree = build_tree(source);
+  Bytes most;
+  for (const BlockCounts& stage : tree.stages)
+    most = std::max(most, static_state(tree.parameters_of(stage), source)[MemoryKind::optimizer]);
+  return most / (source.device().host_bandwidth * source.constants.pageable_efficiency);
+}
+
 }  // namespace
 
 SyncTime sync_time(const RpcSetup& source, const RpcSetup& destination, const ReshardingDemand& demand) {
@@ -80,9 +89,12 @@ SyncTime sync_time(const RpcSetup& source, const RpcSetup& destination, const Re
   // Whatever arrives is read from the bucket and written into place.
   sync.time +=
       (destination.device().memory_bandwidth * constants.memory_efficiency).time_for(2 * demand.device_needs);
-  sync.time += Seconds(constants.sync_overhead + demand.tensors * constants.sync_tensor_overhead);
+  const double each_tensor = constants.sync_tensor_overhead +
+                             (source.behaviour.sync.sends_each_tensor ? constants.lone_tensor_overhead : 0);
+  sync.time += Seconds(constants.sync_overhead + demand.tensors * each_tensor);
+  if (source.behaviour.sync.parks_the_optimizer && from.overlaps(to)) sync.time += parking_time(source);
   sync.bucket = Bytes::nearest(from.overlaps(to) ? bucket + copy_of_shards(source)
-                                                 : bucket * source.behaviour.buckets_between_meshes);
+                                                 : bucket * source.behaviour.sync.buckets_between_meshes);
   return sync;
 }
 

@@ -6,6 +6,7 @@
 #include "scenarios/format/checks.h"
 #include "scenarios/format/placement.h"
 #include "scenarios/rpc_graph.h"
+#include "scenarios/software/constants.h"
 
 namespace sim {
 namespace {
@@ -88,7 +89,7 @@ void warn_of_idle_owners(const Field& calibration, const Scenario& scenario) {
     // Search may yet choose any backend and device.
     if (!rpc.placement || !rpc.candidates.empty()) return;
     const Device& device = scenario.cluster.pool_of(rpc.placement->mesh.first_device()).device;
-    for (std::string& owner : owners_in_use(device, rpc.placement->backend, scenario.framework->name))
+    for (std::string& owner : owners_in_use(scenario, device, rpc.placement->backend))
       in_use.insert(std::move(owner));
   }
   for (const Field& owner : calibration.entries()) {

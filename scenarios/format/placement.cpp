@@ -275,6 +275,9 @@ const Keys<E>& generate_keys() {
                  "how requests reach replicas: `split` into runs of whole prompts, `round_robin` or "
                  "`least_loaded`"},
                 &E::routing),
+      value_key({"async_scheduling", "the release's",
+                 "the engine prepares each step while the device runs the one before"},
+                &E::async_scheduling),
   };
   return keys;
 }

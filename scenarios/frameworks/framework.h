@@ -55,6 +55,7 @@ struct RunningRpc {
   const Execution& execution;
   RpcType type = RpcType::train;
   bool is_trained = true;  ///< Whether any RPC trains its model.
+  Bytes device_memory;
 
   /// Says whether the framework is of `release` or later.
   bool from(const Release& release) const { return software.framework >= release; }
@@ -63,6 +64,11 @@ struct RunningRpc {
   /// Gives the copy that an engine keeps if it sleeps without dropping its weights, as vLLM does at level 1.
   HostCopies parked_engine() const {
     return is_on(Backend::vllm) ? HostCopies{.pinned = 1} : HostCopies{.exact = 1};
+  }
+  /// For a framework that gives vLLM's ranks to Ray's executor, says whether that stops it from scheduling
+  /// ahead. See vllm/config/vllm.py, and pull 41421, which ended it.
+  bool waits_for_ray() const {
+    return is_on(Backend::vllm) && execution.tp * execution.pp > 1 && software.backends.vllm < Release{0, 21};
   }
 };
 

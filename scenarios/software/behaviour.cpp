@@ -1,38 +1,10 @@
 #include "scenarios/software/behaviour.h"
 
+#include "scenarios/software/engines.h"
 #include "sim/base/text.h"
 
 namespace sim {
 namespace {
-
-/// See determine_available_memory in vllm/v1/worker/gpu_worker.py, and its V0 forerunner in
-/// vllm/worker/worker.py.
-EngineBehaviour vllm_behaviour(const Release& release) {
-  // Sorting for top-k and top-p holds the logits in 16 and 32 bits, the sorted copy, int64 indices and the
-  // sort's scratch. Pull 33538 replaced that with a kernel, which leaves the logits, probabilities and noise.
-  constexpr double kSortingSampler = 2 + 4 + 4 + 8 + 20;
-  constexpr double kSortFreeSampler = 2 + 4 + 4 + 4;
-  // These releases count all that is on the device against the share (pulls 9352, 10511 and 18974).
-  const bool counts_the_device =
-      release == Release{0, 6, 4} || (release >= Release{0, 8} && release < Release{0, 9, 1});
-  return {.sampler_bytes = release < Release{0, 17} ? kSortingSampler : kSortFreeSampler,
-          .keeps_expert_workspace = release >= Release{0, 13},
-          .context_is_in_the_share = counts_the_device,
-          .graphs_are_in_the_share = release >= Release{0, 21}};
-}
-
-EngineBehaviour engine_behaviour(Backend backend, const BackendReleases& releases) {
-  switch (backend) {
-    case Backend::vllm: return vllm_behaviour(releases.vllm);
-    // See profile_max_num_token in sglang/srt/model_executor.
-    case Backend::sglang: return {.share = ShareMeaning::weights_and_cache_of_free};
-    // This is free_gpu_memory_fraction, in tensorrt_llm/_torch/pyexecutor/_util.py.
-    case Backend::trtllm: return {.share = ShareMeaning::cache_of_free};
-    case Backend::megatron:
-    case Backend::fsdp: break;
-  }
-  return {};
-}
 
 /// The paths are under megatron/core.
 LayoutRules megatron_layout_rules(const RunningRpc& rpc) {
@@ -65,8 +37,7 @@ LayoutRules layout_rules(const RunningRpc& rpc) {
 
 Behaviour bare_behaviour(const RunningRpc& rpc) {
   const Execution& execution = rpc.execution;
-  Behaviour behaviour{.engine = engine_behaviour(execution.backend, rpc.software.backends),
-                      .layout = layout_rules(rpc)};
+  Behaviour behaviour{.engine = engine_behaviour(rpc), .layout = layout_rules(rpc)};
   // FSDP can step its optimizer on the host only if the shards live there too.
   behaviour.pass.streams_weights = rpc.is_on(Backend::fsdp) && execution.cpu_optimizer;
   if (is_engine(execution.backend)) {
@@ -80,8 +51,10 @@ Behaviour bare_behaviour(const RunningRpc& rpc) {
 }  // namespace
 
 Behaviour behaviour_of(const Scenario& scenario, int model, RpcType type, const Execution& execution) {
-  return behaviour_of(*scenario.framework, {scenario.software, scenario.models[model].shape, execution, type,
-                                            scenario.trains(model)});
+  RunningRpc rpc{scenario.software, scenario.models[model].shape, execution, type, scenario.trains(model)};
+  if (!execution.mesh.empty())
+    rpc.device_memory = scenario.cluster.pool_of(execution.mesh.first_device()).device.memory;
+  return behaviour_of(*scenario.framework, rpc);
 }
 
 Behaviour behaviour_of(const Framework& framework, const RunningRpc& rpc) {
@@ -95,6 +68,8 @@ Behaviour behaviour_of(const Framework& framework, const RunningRpc& rpc) {
   pass.overlaps_dp = execution.dp_overlap.value_or(pass.overlaps_dp);
   if (execution.fused_loss) pass.loss = Loss().compiled_entropy().fused_cross_entropy();
   behaviour.engine.routing = execution.routing.value_or(behaviour.engine.routing);
+  StepBehaviour& steps = behaviour.engine.steps;
+  steps.schedules_ahead = execution.async_scheduling.value_or(steps.schedules_ahead);
   return behaviour;
 }
 
@@ -114,6 +89,7 @@ Execution with_framework_defaults(const Scenario& scenario, const Rpc& rpc, Exec
   execution.dp_overlap =
       rpc.type == RpcType::train ? std::optional(behaviour.pass.overlaps_dp) : std::nullopt;
   execution.routing = behaviour.engine.routing;
+  execution.async_scheduling = behaviour.engine.steps.schedules_ahead;
   return execution;
 }
 

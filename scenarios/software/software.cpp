@@ -57,6 +57,8 @@ constexpr auto kMegatronReleases = std::to_array<KnownRelease>({
     {{0, 19, 0}, {2026, 8}},
 });
 
+constexpr Release kNotPinned{};
+
 /// Gives the last of `known` that `is_out`, or else the first.
 template <class IsOut>
 const KnownRelease& last_that(std::span<const KnownRelease> known, IsOut is_out) {
@@ -96,7 +98,7 @@ Software usual_software(std::span<const KnownRelease> known, std::optional<Month
   }
   for (const VersionedBackend& backend : versioned_backends()) {
     Release& release = software.backends.*backend.release;
-    release = release == Release() ? newest_at(backend.known, date) : nearest_known(backend.known, release);
+    release = release == kNotPinned ? newest_at(backend.known, date) : nearest_known(backend.known, release);
   }
   return software;
 }

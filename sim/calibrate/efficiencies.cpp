@@ -1,5 +1,6 @@
 #include "sim/calibrate/efficiencies.h"
 
+#include "scenarios/software/constants.h"
 #include "sim/base/least_squares.h"
 #include "sim/base/parallel.h"
 #include "sim/base/text.h"
@@ -69,8 +70,7 @@ std::vector<Unknown> unknowns_of(const Scenario& scenario, Observed observed) {
   for (const Rpc& rpc : scenario.rpcs) {
     if (!rpc.placement || rpc.placement->cost) continue;
     const Device& device = scenario.cluster.pool_of(rpc.placement->mesh.first_device()).device;
-    const Constants constants =
-        resolve_constants(device, rpc.placement->backend, scenario.framework->name, scenario.calibration);
+    const Constants constants = constants_of(scenario, device, rpc.placement->backend);
     for (const auto& [name, deviation] : constants_behind(rpc, observed)) {
       const ConstantDefinition& definition = find_constant(name);
       std::string owner(definition.scope == ConstantScope::framework ? scenario.framework->name

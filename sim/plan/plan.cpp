@@ -3,6 +3,7 @@
 #include "models/estimate.h"
 #include "scenarios/copies.h"
 #include "scenarios/software/behaviour.h"
+#include "scenarios/software/constants.h"
 
 namespace sim {
 namespace {
@@ -34,7 +35,7 @@ Duration round_trip(const RpcCost& cost, MemoryKind kind) {
   if (!cost.estimated()) return {};
   Bytes most;
   for (const StageMemory& stage : cost.stages) most = std::max(most, stage.held[kind]);
-  return to_duration(2 * (most / cost.host_link));
+  return most > Bytes() ? to_duration(2 * (most / cost.host_link) + cost.offload_overhead) : Duration();
 }
 
 bool needs_an_estimate(const Rpc& rpc) {
@@ -85,8 +86,7 @@ Costing::Costing(const Scenario& scenario)
   for (const Pool& pool : scenario.cluster.pools) {
     std::vector<Constants>& by_backend = constants_.emplace_back();
     for (std::size_t backend = 0; backend < names_of(Backend{}).size(); ++backend) {
-      by_backend.push_back(resolve_constants(pool.device, static_cast<Backend>(backend),
-                                             scenario.framework->name, scenario.calibration));
+      by_backend.push_back(sim::constants_of(scenario, pool.device, static_cast<Backend>(backend)));
     }
   }
 }

@@ -20,7 +20,7 @@ MAY_INCLUDE = {
     "models/serving": "models models/workload models/architecture* models/memory models/kernels",
     "scenarios": "models* topology sim/base/document scenarios/format scenarios/frameworks scenarios/frameworks/common "
     "scenarios/software",
-    "scenarios/software": "models scenarios",
+    "scenarios/software": "models scenarios scenarios/frameworks",
     "scenarios/format": "models* topology sim/base/document scenarios scenarios/software",
     "scenarios/frameworks": "models scenarios/software",
     "scenarios/frameworks/common": "models* sim/base/document scenarios scenarios/format scenarios/frameworks "
@@ -38,7 +38,7 @@ MAY_INCLUDE = {
     "sim/search/space": "models* topology scenarios scenarios/format sim/plan sim/search/strategy.h",
     "sim/search": "topology scenarios sim/base/document sim/plan sim/search/*",
     "sim/fit": "models* scenarios sim/plan",
-    "sim/calibrate": "scenarios scenarios/format scenarios/frameworks/common sim/plan",
+    "sim/calibrate": "scenarios scenarios/format scenarios/frameworks/common scenarios/software sim/plan",
     "sim/validate": "models scenarios sim/simulate.h",
     "sim/study": "scenarios analysis sim/base/document sim/search sim/simulate.h",
     "sim/api": "models* scenarios scenarios/format scenarios/frameworks scenarios/frameworks/common analysis* "

@@ -1,4 +1,4 @@
-// What AReaL does with memory, by release. docs/memory.md has the table.
+// What AReaL does, by release. docs/memory.md and docs/time.md have the tables.
 #include "scenarios/frameworks/areal/behaviour.h"
 
 namespace sim::areal {

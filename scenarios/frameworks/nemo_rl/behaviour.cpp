@@ -1,4 +1,4 @@
-// What NeMo RL does with memory, by release. docs/memory.md has the table.
+// What NeMo RL does, by release. docs/memory.md and docs/time.md have the tables.
 #include "scenarios/frameworks/nemo_rl/behaviour.h"
 
 namespace sim::nemo_rl {
@@ -22,8 +22,10 @@ void behave(const RunningRpc& rpc, Behaviour& behaviour) {
   HostBehaviour& host = behaviour.host;
   if (is_engine(rpc.execution.backend)) {
     host.offloaded_weights = rpc.parked_engine();  // See models/generation/vllm/vllm_worker.py.
+    if (rpc.waits_for_ray()) behaviour.engine.steps.schedules_ahead = false;
     return;
   }
+  behaviour.sync.parks_the_optimizer = true;  // See offload_before_refit in the policy's workers.
   PassBehaviour& pass = behaviour.pass;
   pass.loss = loss_of(rpc);
   pass.expandable_segments = !rpc.from({0, 4});  // See 989f177.

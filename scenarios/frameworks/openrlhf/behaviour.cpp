@@ -1,4 +1,4 @@
-// What OpenRLHF does with memory, by release. docs/memory.md has the table.
+// What OpenRLHF does, by release. docs/memory.md and docs/time.md have the tables.
 #include "scenarios/frameworks/openrlhf/behaviour.h"
 
 namespace sim::openrlhf {
@@ -9,6 +9,7 @@ void behave(const RunningRpc& rpc, Behaviour& behaviour) {
     // Engines sleep at level 1 as soon as they are made, before any trainer: see trainer/ray/vllm_engine.py.
     host.offloaded_weights = rpc.parked_engine();
     behaviour.engine.starts_first = true;
+    if (rpc.waits_for_ray()) behaviour.engine.steps.schedules_ahead = false;
     // See trainer/ppo_utils/experience_maker.py.
     if (rpc.from({0, 9, 1})) behaviour.engine.routing = Routing::least_loaded;
     return;

@@ -1,4 +1,4 @@
-// What prime-rl does with memory, by release. docs/memory.md has the table.
+// What prime-rl does, by release. docs/memory.md and docs/time.md have the tables.
 #include "scenarios/frameworks/prime_rl/behaviour.h"
 
 namespace sim::prime_rl {

@@ -1,4 +1,4 @@
-// What SkyRL does with memory, by release. docs/memory.md has the table.
+// What SkyRL does, by release. docs/memory.md and docs/time.md have the tables.
 #include "scenarios/frameworks/skyrl/behaviour.h"
 
 namespace sim::skyrl {
@@ -11,6 +11,7 @@ void behave(const RunningRpc& rpc, Behaviour& behaviour) {
   if (rpc.trains()) behaviour.layout.micro_batch = MicroBatchRule::divides_step;
   // It routes by a hash of the trajectory, which parts a prompt's samples: see inference_servers/utils.py.
   behaviour.engine.routing = Routing::round_robin;
+  if (rpc.waits_for_ray()) behaviour.engine.steps.schedules_ahead = false;
   if (is_engine(rpc.execution.backend)) return;
 
   // See workers/model_wrapper.py and megatron_model_wrapper.py.

@@ -1,4 +1,4 @@
-// What slime does with memory, by release. docs/memory.md has the table.
+// What slime does, by release. docs/memory.md and docs/time.md have the tables.
 #include "scenarios/frameworks/slime/behaviour.h"
 
 namespace sim::slime {
@@ -9,6 +9,7 @@ void behave(const RunningRpc& rpc, Behaviour& behaviour) {
   if (rpc.trains() && rpc.from({0, 3})) behaviour.layout.micro_batch = MicroBatchRule::equal_counts;
   // SGLang's router balances by load: see backends/sglang_utils/arguments.py.
   behaviour.engine.routing = Routing::least_loaded;
+  behaviour.padded_batches = 0;  // Samples travel as lists of their own lengths: see ray/rollout.py.
   if (is_engine(rpc.execution.backend)) return;
 
   // See utils/ppo_utils.py. Before 6a0ee15 training differentiates the entropy even if its coefficient is 0.

@@ -1,4 +1,4 @@
-// What verl does with memory, by release. docs/memory.md has the table.
+// What verl does, by release. docs/memory.md and docs/time.md have the tables.
 #include "scenarios/frameworks/verl/behaviour.h"
 
 namespace sim::verl {
@@ -16,6 +16,7 @@ void behave_on_fsdp(const RunningRpc& rpc, Behaviour& behaviour) {
   pass.loss = fsdp_loss(rpc);
   pass.fsdp_version = rpc.execution.fsdp_version.value_or(rpc.execution.cpu_optimizer ? 2 : 1);
   pass.wraps_embedding_and_head = pass.fsdp_version == 2;  // See apply_fsdp2 in utils/fsdp_utils.py.
+  pass.wraps_each_adapter = pass.fsdp_version == 1;        // See get_fsdp_wrap_policy there.
   pass.pads_each_micro_batch = rpc.from({0, 8});
   pass.reduces_once_a_step = rpc.from({0, 9});  // See 2423f801b. No setting turns it off.
   // A model that is not trained is always wrapped with CPU offload. From d7a0469 it inherits model_dtype:
@@ -49,6 +50,8 @@ void behave_as_engine(const RunningRpc& rpc, Behaviour& behaviour) {
 
   const Release& vllm = rpc.software.backends.vllm;
   engine.shares_a_process = !rpc.from({0, 7, 1});  // See e9405d70b.
+  // Until then it has an executor of its own, under which vLLM does not schedule ahead.
+  if (engine.shares_a_process) engine.steps.schedules_ahead = false;
   if (vllm < Release{0, 7}) {
     // verl patches these releases, which cannot sleep: see third_party/vllm/vllm_v_0_6_3/worker.py.
     engine.share = ShareMeaning::cache_of_free;
@@ -76,7 +79,12 @@ void add_layout_rules(const RunningRpc& rpc, LayoutRules& rules) {
 
 void behave(const RunningRpc& rpc, Behaviour& behaviour) {
   add_layout_rules(rpc, behaviour.layout);
-  behaviour.buckets_between_meshes = 2;  // See checkpoint_engine/nccl_checkpoint_engine.py.
+  // See checkpoint_engine/nccl_checkpoint_engine.py, and before it per_tensor_generator.
+  behaviour.sync = {.buckets_between_meshes = 2, .sends_each_tensor = !rpc.from({0, 7, 1})};
+  // Megatron's worker also broadcasts the padded batch: see workers/actor/megatron_actor.py. The default
+  // trainer of 0.9 passes keys of a TransferQueue.
+  behaviour.padded_batches = rpc.is_on(Backend::megatron) ? 2 : 1;
+  if (rpc.from({0, 9})) behaviour.padded_batches = 0;
   if (is_engine(rpc.execution.backend)) {
     behave_as_engine(rpc, behaviour);
     return;
