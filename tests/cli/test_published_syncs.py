@@ -15,8 +15,6 @@ JOBS = yaml.safe_load((ROOT / "tests/data/weight_sync.yaml").read_text())
 WORST_FACTOR = {
     "ckpt-deepseek-v3.1-256": 2.4,
     "ckpt-kimi-k2-instruct-256": 2.2,
-    "verl-qwen3-30b-a3b-plain": 3.5,
-    "verl-qwen3-235b-a22b-plain": 4.7,
 }
 
 
@@ -25,6 +23,7 @@ def scenario_of(row, job):
     first = sources if row["placement"] == "split" else 0
     return {
         "framework": job["framework"],
+        "software": job.get("software", {}),
         "calibration": job.get("calibration", {}),
         "cluster": {"device": {"H100": "h100-80gb", "": "h100-80gb"}.get(row["gpu"], row["gpu"]), "nodes": 64},
         "models": {"actor": job["model"]},

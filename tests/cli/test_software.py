@@ -165,3 +165,28 @@ def test_a_node_holds_its_processes_and_ray_kills_before_the_ram_is_full(sim):
 
     assert problems(used / 0.96) == ["host_memory"]
     assert problems(used / 0.94) == []
+
+
+def test_an_edition_has_its_own_values_and_a_backends_calibration_still_wins(sim):
+    def generation(vllm, *sets):
+        sets = ["framework=none", f"software.vllm={vllm}", "placement.generate.async_scheduling=false", *sets]
+        return sim.result(sim.example("grpo-7b"), sets=sets)["rpcs"]["generate"]["time_s"]
+
+    slower = "calibration.vllm-v0.step_overhead=20ms"
+    assert generation("0.7", slower) > 1.5 * generation("0.7")
+    assert generation("0.8", slower) == generation("0.8")
+    assert generation("0.7", "calibration.vllm.step_overhead=20ms") == generation("0.7", slower)
+    assert "no RPC uses vllm-v0" in sim("run", sim.example("grpo-7b"), "--no-trace", sets=[slower]).stderr
+
+
+def test_nemo_rl_parks_its_optimizer_in_a_sync_only_where_the_engine_shares_its_devices(sim):
+    def parking(example):
+        def sync(efficiency):
+            sets = ["framework=nemo-rl", f"calibration.nemo-rl.pageable_efficiency={efficiency}"]
+            return sim.result(sim.example(example), sets=sets)["rpcs"]["generate"]["sync_s"]
+
+        return sync(0.5) - sync(1)
+
+    parameters = sim.result(sim.example("grpo-7b"))["models"]["actor"]["parameters"]
+    assert parking("grpo-7b") == pytest.approx(8 * parameters / 16 / 64e9, rel=0.01)
+    assert parking("grpo-7b-split") == 0

@@ -24,19 +24,24 @@ ckpt-kimi-k2-instruct-16: &kimi
   model: {preset: deepseek-v3, heads: 64, kv_heads: 64, experts: 384, dense_layers: 1, vocab: 163840}
 ckpt-kimi-k2-instruct-256: *kimi
 
-# No key chooses a framework's transport, so the two rows of each pair share one scenario.
+# A run without the checkpoint engine is given as a release that lacks it.
 verl-qwen3-30b-a3b-ckpt: &verl-30b
   framework: verl
   model: qwen3-30b-a3b
   train: {backend: megatron, tp: 2, ep: 8, etp: 1}
   generate: {tp: 4}
-verl-qwen3-30b-a3b-plain: *verl-30b
+verl-qwen3-30b-a3b-plain:
+  <<: *verl-30b
+  software: {verl: "0.6.1"}
 verl-qwen3-235b-a22b-ckpt: &verl-235b
   framework: verl
   model: qwen3-235b-a22b
   train: {backend: megatron, tp: 4, pp: 8, ep: 8, etp: 1, stage_layers: auto}
   generate: {tp: 8}
-verl-qwen3-235b-a22b-plain: *verl-235b
+verl-qwen3-235b-a22b-plain:
+  <<: *verl-235b
+  software: {verl: "0.6.1"}
+# No key chooses NeMo RL's transport, so these two share one scenario.
 nemo-dsv3-nccl: &nemo
   framework: nemo-rl
   model: deepseek-v3
