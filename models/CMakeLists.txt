@@ -1,4 +1,4 @@
-sim_embed(data/constant_values.csv data/models.csv)
+sim_embed(data/constant_values.csv data/models.csv data/power_limits.csv)
 sim_library(models .)
 target_link_libraries(models PUBLIC topology)
 # A search spends its start-up here, in many small functions, which one unit lets the compiler inline.

@@ -1,6 +1,8 @@
 // These estimate the time of a collective over the links that its group crosses. Sizes are in bytes.
 #pragma once
 
+#include <optional>
+
 #include "topology/cluster.h"
 
 namespace sim {
@@ -16,6 +18,12 @@ struct Fabric {
   Link network;
   /// Inside a domain, an all-reduce costs so many all-gathers: 2 on a ring, fewer where the switch reduces.
   double all_reduce_passes = 2;
+  /// Inside a domain, a large collective loses this long before it runs at the full bandwidth.
+  Seconds ramp{};
+  double own_shard_cost = 0;  ///< A rank's work on its own shard, relative to receiving another.
+  double contention = 0;      ///< The fast link's bandwidth falls with this power of a rank's peers.
+  /// An engine sums over the ranks of a node with a kernel of its own, which achieves this.
+  std::optional<Link> direct_all_reduce;
 };
 
 /// Each rank ends with all `total` bytes. A reduce-scatter of `total` bytes costs the same.

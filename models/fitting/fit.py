@@ -1,119 +1,135 @@
-"""Fits the constants that have a prior to measured runs, by robust least squares on log errors.
+"""Fits the constants of one layer to its evidence, by robust least squares on log errors.
 
 A point x holds the logs of the constants. With e = log(predicted / measured) for each figure and w its weight, the fit
 minimises twice the negative log posterior, for errors that follow Student's t with three degrees of freedom:
 
     cost(x) = sum of w * 4 * log(1 + (e / USUAL_ERROR)^2 / 3)  +  sum of ((x - prior) / deviation)^2
 
-Nearly all the time goes to runs of the program. A Jacobian takes one for each constant, and a step only one, so each
-Jacobian serves many steps.
+Nearly all the time goes to runs of the program, so the solver works on a stand-in for it. A time is a sum of parts,
+and each part is proportional to a constant or to its inverse. With s = de / dx, a move by d thus gives about
+
+    e(x + d) = e(x) + log(1 + sum of |s| * (exp(sign(s) * d) - 1))
+
+The program is run at the point that the solver finds, and the stand-in starts again from there.
 """
 
 import math
 import os
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
+from evidence import Evidence
 from numpy.typing import NDArray
-from program import Program, Values
-from scipy.optimize import least_squares
+from program import Constant, Values
+from scipy.optimize import minimize
 
 Vector = NDArray[np.float64]
 
 # A miss beyond this is more likely a cause that the scenario leaves out than noise, and pulls less.
 USUAL_ERROR = 0.07
-# The runs of one source share its software and its machines, so together they count as about this many.
-RUNS_A_SOURCE_IS_WORTH = 12
 # Estimates have small jumps, so slopes are measured over a step that is not tiny.
 DIFFERENCE_STEP = 0.04
-MOST_JACOBIANS = 5
-MOST_STEPS = 16
-# A descent ends when a step gains less than the first share of the cost, and the fit when a Jacobian gains less than
-# the second.
-LEAST_GAIN_OF_A_STEP = 0.001
-LEAST_GAIN_OF_A_JACOBIAN = 0.02
+MOST_JACOBIANS = 4
+# A fit ends when a Jacobian gains less than this share of the cost.
+LEAST_GAIN = 0.02
+# Where constants multiply each other, the stand-in would let a time fall to nothing. It stops at this share.
+LEAST_SHARE_LEFT = 0.05
+DIGITS = 3
 
 
 class Fitter:
-    def __init__(self, program: Program, cases: list[Path]) -> None:
-        self.program, self.cases = program, cases
-        self.prior = np.log([constant.prior for constant in program.constants])
-        self.deviations = np.array([constant.deviation for constant in program.constants])
-        self.low, self.high = np.log([[constant.low, constant.high] for constant in program.constants]).T
-        self.known_errors: dict[bytes, Vector] = {}
-        self.publishers = [one.publisher for one in program.compare(cases, self.values(self.prior))]
+    """`frozen` holds the values of the earlier layers."""
+
+    def __init__(self, constants: list[Constant], evidence: Evidence, frozen: Values) -> None:
+        self.constants, self.evidence, self.frozen = constants, evidence, frozen
+        self.prior = np.log([constant.prior for constant in constants])
+        self.deviations = np.array([constant.deviation for constant in constants])
+        self.low, self.high = np.log([[constant.low, constant.high] for constant in constants]).T
+        figures = list(evidence.compare(frozen | self.values(self.prior)).values())
+        self.parts = np.array([evidence.part_of(one) for one in figures])
+        self.weights = np.array(evidence.weights(figures))
+        # The state of the fit starts from the priors, so that the result does not depend on the last one.
+        self.point = self.prior
+        self.errors = np.log([one.predicted / one.measured for one in figures])
+        self.slopes = np.ones((len(figures), len(constants)))
 
     def values(self, point: Vector, digits: int = 6) -> Values:
-        pairs = zip(self.program.constants, point, strict=True)
-        return {(constant.owner, constant.name): constant.text(math.exp(x), digits) for constant, x in pairs}
+        pairs = zip(self.constants, point, strict=True)
+        return {constant.key: constant.text(math.exp(x), digits) for constant, x in pairs}
 
-    def errors(self, point: Vector) -> Vector:
-        key = point.tobytes()
-        if key not in self.known_errors:
-            comparisons = self.program.compare(self.cases, self.values(point))
-            self.known_errors[key] = np.log([one.predicted / one.measured for one in comparisons])
-        return self.known_errors[key]
+    def errors_at(self, point: Vector, frozen: Values, moving: Vector | None = None) -> Vector:
+        """Runs the program. If `moving` is given, the figures at which it is zero keep their errors."""
+        figures = None if moving is None else np.flatnonzero(moving).tolist()
+        errors: Vector = self.errors.copy()
+        for number, one in self.evidence.compare(frozen | self.values(point), figures).items():
+            errors[number] = math.log(one.predicted / one.measured)
+        return errors
 
-    def weights(self, left_out: str | None = None) -> Vector:
-        runs = Counter(self.publishers)
-        return np.array([(name != left_out) * min(1, RUNS_A_SOURCE_IS_WORTH / runs[name]) for name in self.publishers])
-
-    def jacobian(self, point: Vector) -> Vector:
-        errors = self.errors(point)
+    def measure_slopes(self) -> None:
+        """Most figures depend on few constants, so those that a constant did not move are not run for it again."""
 
         def column(index: int) -> Vector:
-            step = DIFFERENCE_STEP if point[index] + DIFFERENCE_STEP <= self.high[index] else -DIFFERENCE_STEP
-            moved = point.copy()
+            step = DIFFERENCE_STEP if self.point[index] + DIFFERENCE_STEP <= self.high[index] else -DIFFERENCE_STEP
+            moved = self.point.copy()
             moved[index] += step
-            return (self.errors(moved) - errors) / step
+            return (self.errors_at(moved, self.frozen, self.slopes[:, index]) - self.errors) / step
 
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            return np.array(list(pool.map(column, range(len(point))))).T
+            slopes = np.array(list(pool.map(column, range(len(self.point))))).T
+        self.slopes = np.where(np.abs(slopes) > 1e-9, slopes, 0)
 
-    def descend(self, start: Vector, jacobian: Vector, weights: Vector) -> tuple[Vector, float]:
-        """Steps on the real errors, all with one Jacobian. Returns the point reached and its cost."""
-        figures, scale = len(weights), 3 * USUAL_ERROR**2
+    def cost(self, point: Vector, errors: Vector, weights: Vector) -> float:
+        misses = 4 * weights @ np.log1p((errors / USUAL_ERROR) ** 2 / 3)
+        return float(misses + np.sum(((point - self.prior) / self.deviations) ** 2))
 
-        def residuals(point: Vector) -> Vector:
-            return np.concatenate([self.errors(point), (point - self.prior) / self.deviations])
+    def solve(self, known: Vector, errors: Vector, weights: Vector, start: Vector) -> Vector:
+        """Minimises the cost of the stand-in that has `errors` at the point `known`."""
+        rising, falling = np.maximum(self.slopes, 0), np.maximum(-self.slopes, 0)
+        # The solver's variables are scaled so that the cost curves alike along each.
+        scale = np.sqrt(weights @ self.slopes**2 / USUAL_ERROR**2 + 1 / self.deviations**2)
 
-        def loss(squares: Vector) -> Vector:
-            """Each square's term of the cost and its two derivatives. With the second at zero, a step reweights the
-            figures, and an outlier cannot take the curvature away."""
-            terms = np.array([squares, np.ones_like(squares), np.zeros_like(squares)])
-            terms[0, :figures] = 4 * weights * np.log1p(squares[:figures] / scale)
-            terms[1, :figures] = 4 * weights / (scale + squares[:figures])
-            return terms
+        def cost_and_gradient(scaled: Vector) -> tuple[float, Vector]:
+            point = scaled / scale
+            factor = np.exp(point - known)
+            share = np.maximum(1 + rising @ (factor - 1) + falling @ (1 / factor - 1), LEAST_SHARE_LEFT)
+            moved = errors + np.log(share)
+            pull = (share > LEAST_SHARE_LEFT) * 8 * weights * moved / (3 * USUAL_ERROR**2 + moved**2) / share
+            gradient = pull @ rising * factor - pull @ falling / factor + 2 * (point - self.prior) / self.deviations**2
+            return self.cost(point, moved, weights), gradient / scale
 
-        found = least_squares(
-            residuals,
-            start,
-            jac=lambda _: np.vstack([jacobian, np.diag(1 / self.deviations)]),
-            bounds=(self.low, self.high),
-            loss=loss,
-            ftol=LEAST_GAIN_OF_A_STEP,
-            max_nfev=MOST_STEPS,
-        )
-        return found.x, 2 * found.cost
+        bounds = np.array([self.low * scale, self.high * scale]).T
+        found = minimize(cost_and_gradient, start * scale, jac=True, bounds=bounds, options={"ftol": 1e-7})
+        return np.array(found.x / scale)
 
-    def fit(self) -> tuple[Vector, Vector]:
-        """Starts from the priors, so that the result does not depend on the last one. Also gives the last Jacobian."""
-        point, cost = self.prior, math.inf
-        for _ in range(MOST_JACOBIANS):
-            jacobian, before = self.jacobian(point), cost
-            point, cost = self.descend(point, jacobian, self.weights())
-            if cost > (1 - LEAST_GAIN_OF_A_JACOBIAN) * before:
+    def descend(self) -> float:
+        """Moves toward the stand-in's best point as far as the program agrees. Returns the share of the cost gained."""
+        before = self.cost(self.point, self.errors, self.weights)
+        move = self.solve(self.point, self.errors, self.weights, self.point) - self.point
+        for share in (1, 0.5, 0.25):
+            point = self.point + share * move
+            errors = self.errors_at(point, self.frozen)
+            if (gain := 1 - self.cost(point, errors, self.weights) / before) > 0:
+                self.point, self.errors = point, errors
+                return gain
+        return 0
+
+    def fit(self) -> Values:
+        for index in range(MOST_JACOBIANS):
+            if index % 2 == 0:
+                # A constant that hid behind a longer time may have come to matter, so every figure is run.
+                self.slopes.fill(1)
+            self.measure_slopes()
+            if self.descend() + self.descend() < LEAST_GAIN:
                 break
-        return point, jacobian
+        return self.values(self.point, DIGITS)
 
-    def fit_without_each_publisher(self, jacobian: Vector) -> dict[str, Vector]:
-        """Each fit starts from the priors, since the whole fit has seen the runs that are left out."""
+    def unused(self) -> list[Constant]:
+        return [constant for constant, slopes in zip(self.constants, self.slopes.T, strict=True) if not slopes.any()]
 
-        def fit_without(publisher: str) -> Vector:
-            return self.descend(self.prior, jacobian, self.weights(left_out=publisher))[0]
-
-        publishers = sorted(set(self.publishers))
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            return dict(zip(publishers, pool.map(fit_without, publishers), strict=True))
+    def fit_without(self, part: str, frozen: Values) -> Values:
+        """It follows `fit`, whose slopes it keeps. The solver starts from the priors, since that fit has seen `part`.
+        `frozen` holds the earlier layers as they were fitted without it."""
+        weights = self.weights * (self.parts != part)
+        errors = self.errors if frozen == self.frozen else self.errors_at(self.point, frozen, weights)
+        point = self.solve(self.point, errors, weights, self.prior)
+        return self.values(self.solve(point, self.errors_at(point, frozen, weights), weights, point), DIGITS)

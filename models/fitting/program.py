@@ -1,4 +1,4 @@
-"""Asks the built program for its constants, and for its predictions of measured runs."""
+"""Asks the built program for its constants, and for its predictions of measured runs and kernels."""
 
 import csv
 import io
@@ -13,6 +13,12 @@ import numpy as np
 
 # Each family of units has its sizes in rising order.
 UNIT_FAMILIES = ({"": 1.0}, {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0}, {"MiB": 2.0**20, "GiB": 2.0**30})
+
+# They are fitted in this order, and each is frozen before the next.
+LAYERS = ("kernel", "backend", "framework")
+
+# A value within this factor of a bound would probably cross it if it could.
+NEAR_A_BOUND = 1.03
 
 # The text of a value for each (owner, name), as `sim validate --constants` reads it.
 Values = dict[tuple[str, str], str]
@@ -31,20 +37,22 @@ def read_table(path: Path) -> list[dict[str, str]]:
     return list(csv.DictReader(line for line in path.read_text().splitlines() if not line.startswith("#")))
 
 
-def publisher_of(source: str) -> str:
-    """A figure is credited to the first repository that its source names."""
-    names = re.findall(r"(?:^|\+ |github\.com/)([\w.-]+/[\w.-]+)", source)
-    return str(names[0] if names else source).lower()
-
-
 @dataclass(frozen=True)
 class Constant:
     owner: str
     name: str
+    layer: str
     units: dict[str, float]
     prior: float
     low: float
     high: float
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.owner, self.name
+
+    def is_near_a_bound(self, text: str) -> bool:
+        return not self.low * NEAR_A_BOUND < parse_quantity(text)[0] < self.high / NEAR_A_BOUND
 
     @property
     def deviation(self) -> float:
@@ -69,35 +77,43 @@ class Comparison:
     def error(self) -> float:
         return self.predicted / self.measured - 1
 
-    @property
-    def publisher(self) -> str:
-        return publisher_of(self.source)
-
 
 class Program:
-    """`table` is the file of the constants' values, in which a row with a prior is one to fit."""
+    """`table` is the file of the constants' values, in which a row with a prior and a layer is one to fit."""
 
     def __init__(self, sim: Path, table: Path) -> None:
         self.sim = sim
         rows = read_table(table)
-        self.fixed = {(row["owner"], row["name"]): row["value"] for row in rows if not row["prior"]}
-        definitions = {one["name"]: one for one in json.loads(self.run(["list", "constants", "--json"]))}
+        self.values: Values = {(row["owner"], row["name"]): row["value"] for row in rows}
+        listed = json.loads(self.run(["list", "constants", "--json"]))
+        definitions = {one["name"]: one for one in listed}
+        of_devices = {one["name"] for one in listed if one["owner"] == "device"}
+        of_kernels = of_devices & {row["name"] for row in rows if row["layer"] == "kernel"}
         self.constants = []
         for row in rows:
-            if row["prior"]:
-                prior, _ = parse_quantity(row["prior"])
-                low, _ = parse_quantity(definitions[row["name"]]["low"])
-                high, units = parse_quantity(definitions[row["name"]]["high"])
-                # The fit works on logs, so a range cannot start at zero.
-                self.constants.append(Constant(row["owner"], row["name"], units, prior, low or prior / 100, high))
+            owner, name, layer = row["owner"], row["name"], row["layer"]
+            if layer not in (LAYERS if row["prior"] else ("",)):
+                raise ValueError(f"{owner},{name}: a row has both a prior and one of the layers {LAYERS}, or neither")
+            if not layer:
+                continue
+            if layer != "kernel" and name in of_kernels:
+                raise ValueError(f"{owner},{name}: whole runs may not move a kernel's constant")
+            prior, _ = parse_quantity(row["prior"])
+            low, _ = parse_quantity(definitions[name]["low"])
+            high, units = parse_quantity(definitions[name]["high"])
+            # The fit works on logs, so a range cannot start at zero.
+            self.constants.append(Constant(owner, name, layer, units, prior, low or prior / 100, high))
+
+    def constants_of(self, layer: str) -> list[Constant]:
+        return [constant for constant in self.constants if constant.layer == layer]
 
     def run(self, words: list[str], given: str = "") -> str:
         return subprocess.run([self.sim, *words], input=given, stdout=subprocess.PIPE, text=True, check=True).stdout
 
-    def compare(self, cases: list[Path], fitted: Values) -> list[Comparison]:
-        """The fixed values are passed too, since a value given for `device` would hide a family's built-in one."""
+    def compare(self, files: list[Path], changed: Values) -> list[Comparison]:
+        """Every value is passed, since one given for `device` would hide a family's built-in one."""
         table = io.StringIO()
-        rows = [(*key, value) for key, value in (self.fixed | fitted).items()]
+        rows = [(*key, value) for key, value in (self.values | changed).items()]
         csv.writer(table).writerows([("owner", "name", "value"), *rows])
-        report = self.run(["validate", *map(str, cases), "--json", "--constants", "-"], table.getvalue())
+        report = self.run(["validate", *map(str, files), "--json", "--constants", "-"], table.getvalue())
         return [Comparison(**fields) for fields in json.loads(report)["comparisons"]]

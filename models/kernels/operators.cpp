@@ -7,9 +7,6 @@ namespace {
 
 /// Flash attention's backward pass recomputes the scores: five matmuls to the forward pass's two.
 constexpr double kFlashBackwardRatio = 2.5;
-/// A weight gradient is added to an fp32 accumulator, which is read and written.
-constexpr double kAccumulatedBytes = 8;
-constexpr double kHalfATile = 64;
 
 Seconds& part_of(BlockTime& pass, Group group) {
   if (group == Group::tp) return pass.tp;
@@ -26,6 +23,15 @@ double imbalance_of(const RpcSetup& setup) {
   return setup.constants.expert_imbalance * (1 + skew * std::log(ep) * std::sqrt(ep / setup.shape.experts));
 }
 
+/// Each token chooses each of a rank's experts with the same chance:
+///   chosen = experts x (1 - (1 - share)^tokens)
+double experts_chosen(const Matmul& matmul, double rows) {
+  const double rows_each = rows / matmul.groups;
+  // With 40 tokens an expert, the chance that one gets none is below a double's precision.
+  if (rows_each > 40) return matmul.groups;
+  return matmul.groups * (1 - std::pow(1 - matmul.routed_share, rows_each / matmul.routed_share));
+}
+
 }  // namespace
 
 Fabric fabric_of(const Cluster& cluster, const Mesh& mesh, const Constants& constants) {
@@ -34,7 +40,34 @@ Fabric fabric_of(const Cluster& cluster, const Mesh& mesh, const Constants& cons
                        Seconds(constants.scale_up_latency)},
           .network = {cluster.slowest_network(mesh) * constants.network_efficiency,
                       Seconds(constants.network_latency)},
-          .all_reduce_passes = constants.all_reduce_passes};
+          .all_reduce_passes = constants.all_reduce_passes,
+          .ramp = Seconds(constants.scale_up_ramp),
+          .own_shard_cost = constants.own_shard_cost,
+          .contention = constants.scale_up_contention};
+}
+
+Fabric fabric_of(const Cluster& cluster, const Mesh& mesh, const Constants& constants, Backend backend) {
+  Fabric fabric = fabric_of(cluster, mesh, constants);
+  if (is_engine(backend) && constants.engine_all_reduce_speed > 0) {
+    fabric.direct_all_reduce = Link{fabric.scale_up.bandwidth * constants.engine_all_reduce_speed,
+                                    fabric.scale_up.latency * constants.engine_all_reduce_delay};
+  }
+  return fabric;
+}
+
+Seconds collective_time(Collective kind, double bytes, GroupSpan group, const Fabric& fabric, int copies) {
+  switch (kind) {
+    case Collective::all_gather:
+    case Collective::reduce_scatter: return all_gather_time(bytes, group, fabric);
+    case Collective::all_reduce: return all_reduce_time(bytes, group, fabric);
+    case Collective::all_to_all: return all_to_all_time(bytes, group, fabric, copies);
+    case Collective::none: break;
+  }
+  return {};
+}
+
+Seconds collective_launch_time(const Constants& constants, Backend backend) {
+  return constants.launching_collectives(is_engine(backend) ? constants.engine_collective_slowdown : 1);
 }
 
 /// One instruction on one slice of a micro-batch, and where its times go.
@@ -59,15 +92,9 @@ OperatorTimer::OperatorTimer(const RpcSetup& setup)
       constants_(setup.constants),
       trains_(setup.type == RpcType::train),
       imbalance_(imbalance_of(setup)),
-      fabric_(fabric_of(setup.cluster, setup.execution.mesh, setup.constants)) {
-  const Device& device = setup.device();
-  half_ = device.bf16_flops * constants_.matmul_efficiency;
-  // A device without fp8 units can still store weights in fp8, and multiplies in 16 bits.
-  fp8_ = device.fp8_flops.per_second > 0 ? device.fp8_flops * constants_.fp8_efficiency : half_;
-  const bool flash2 = constants_.uses_flash2(setup.execution.backend);
-  attention_ = device.bf16_flops * std::min(flash2 ? constants_.flash2_ceiling : 1,
-                                            constants_.attention_efficiency * constants_.attention_speed);
-  memory_ = device.memory_bandwidth * constants_.memory_efficiency;
+      kernels_(setup.device(), setup.constants, setup.execution.backend),
+      fabric_(fabric_of(setup.cluster, setup.execution.mesh, setup.constants, setup.execution.backend)),
+      collective_launch_(collective_launch_time(setup.constants, setup.execution.backend)) {
   const Grid grid = Grid::of(setup.execution);
   const auto span = [&](int stride, int ranks) {
     return widest_group(setup.cluster, setup.execution.mesh, stride, ranks);
@@ -81,56 +108,29 @@ void OperatorTimer::add_kernels(BlockTime& pass, Seconds compute, double kernels
   pass.launching += constants_.launching(kernels);
 }
 
-/// `outputs` dot products of `depth` terms. A small product is split along its depth, so its partly filled
-/// last wave at most doubles it.
-Seconds OperatorTimer::product(double outputs, double depth, double bytes, FlopRate rate) const {
-  const double computed = outputs + std::min(outputs, constants_.matmul_tail);
-  return roofline(rate.time_for(2 * computed * depth), memory_.time_for(bytes));
-}
-
 void OperatorTimer::add(const Matmul& matmul, const Running& running) const {
-  double rows = matmul.rows_per_token * running.load.tokens;
-  if (rows <= 0) return;
-  const FlopRate rate = matmul.fp8 ? fp8_ : half_;
-  double slowdown = 1;
-  double weights = matmul.k * matmul.n;
+  const double tokens = running.load.tokens;
+  Product product{.rows = matmul.rows_per_token * tokens, .k = matmul.k, .n = matmul.n, .fp8 = matmul.fp8};
+  if (product.rows <= 0) return;
   if (matmul.routed_share > 0) {
-    // Only the experts that some token chose are read.
-    const double tokens_routed = rows / (matmul.groups * matmul.routed_share);
-    // With 40 tokens an expert, the chance that one gets none is below a double's precision.
-    const double unread =
-        tokens_routed * matmul.routed_share > 40 ? 0 : std::pow(1 - matmul.routed_share, tokens_routed);
-    const double experts_read = matmul.groups * (1 - unread);
-    weights *= experts_read;
-    slowdown = 1 / constants_.expert_speed;
-    rows *= imbalance_;
-    // Each expert's last tile of rows is partly empty.
-    rows += std::min(rows, experts_read * kHalfATile);
+    // The other ranks wait for the busiest, which has at least one expert to run.
+    if (setup_.execution.ep > 1) product.rows = std::max(1.0, product.rows * imbalance_);
+    product.experts = std::max(1.0, experts_chosen(matmul, product.rows));
+    product.choices = tokens * setup_.shape.top_k;
+    if (has_mxfp4_experts(setup_)) product.stored_bytes = kMxfp4Bytes;
   }
-  const double element = matmul.fp8 ? 1 : kHalfBytes;
-  const double activations = rows * (matmul.k * element + matmul.n * kHalfBytes);
   const int kernels = running.operation.kernels;
-  const double stored = matmul.routed_share > 0 && has_mxfp4_experts(setup_) ? kMxfp4Bytes : element;
-  add_kernels(running.forward,
-              slowdown * product(rows * matmul.n, matmul.k, activations + weights * stored, rate), kernels);
+  const Seconds latency = kernels * kernels_.latency(product);
+  add_kernels(running.forward, latency + kernels_.forward(product), kernels);
   if (!trains_) return;
-  add_kernels(running.backward,
-              slowdown * product(rows * matmul.k, matmul.n, activations + weights * element, rate), kernels);
-  if (!matmul.trains_weight) return;
-  const double depth = rows * matmul.k * matmul.n / weights;
-  add_kernels(running.backward,
-              slowdown * product(weights, depth, activations + weights * kAccumulatedBytes, rate), kernels);
+  add_kernels(running.backward, latency + kernels_.input_gradient(product), kernels);
+  if (matmul.trains_weight)
+    add_kernels(running.backward, latency + kernels_.weight_gradient(product), kernels);
 }
 
 void OperatorTimer::add(const Attention& attention, const Running& running) const {
   const Load& load = running.load;
-  const double pairs =
-      attention.flash
-          ? attention.padding * (load.pairs(attention.window) + constants_.attention_ramp * load.tokens)
-          : load.squares;
-  const Seconds compute =
-      roofline((attention.flash ? attention_ : half_).time_for(attention.flops_per_pair * pairs),
-               memory_.time_for(running.traffic()));
+  const Seconds compute = kernels_.attention(attention, load, running.traffic());
   const double backward_ratio = attention.flash ? kFlashBackwardRatio : 2;
   add_kernels(running.forward, compute, running.operation.kernels);
   if (trains_) add_kernels(running.backward, backward_ratio * compute, 2 * running.operation.kernels);
@@ -152,25 +152,12 @@ void OperatorTimer::add(const Attention& attention, const Running& running) cons
 void OperatorTimer::add(const Elementwise& elementwise, const Running& running) const {
   const double passes = std::max(1.0, elementwise.passes * constants_.elementwise_passes);
   const double traffic = running.traffic();
-  add_kernels(running.forward, memory_.time_for(passes * traffic), running.operation.kernels);
+  add_kernels(running.forward, memory_bandwidth().time_for(passes * traffic), running.operation.kernels);
   if (!trains_) return;
   // Gradients mirror the inputs and outputs, and what was saved is read as well.
   const double backward_traffic = traffic + running.bytes_of(running.operation.saved);
-  add_kernels(running.backward, memory_.time_for(passes * backward_traffic), running.operation.kernels);
-}
-
-Seconds OperatorTimer::collective(Collective kind, double bytes, const Communication& communication) const {
-  const GroupSpan span = groups_[static_cast<std::size_t>(communication.group)];
-  switch (kind) {
-    case Collective::all_gather:
-    case Collective::reduce_scatter: return all_gather_time(bytes, span, fabric_);
-    case Collective::all_reduce: return all_reduce_time(bytes, span, fabric_);
-    case Collective::all_to_all:
-      return all_to_all_time(bytes, span, fabric_,
-                             constants_.dispatches_by_domain ? communication.copies : 1);
-    case Collective::none: break;
-  }
-  return {};
+  add_kernels(running.backward, memory_bandwidth().time_for(passes * backward_traffic),
+              running.operation.kernels);
 }
 
 void OperatorTimer::add(const Communication& communication, const Running& running) const {
@@ -178,10 +165,11 @@ void OperatorTimer::add(const Communication& communication, const Running& runni
       communication.bytes.at(running.load) * (communication.group == Group::ep ? imbalance_ : 1);
   const auto run = [&](BlockTime& pass, Collective kind, bool beside_matmuls) {
     if (kind == Collective::none) return;
-    const Seconds time = collective(kind, bytes, communication);
+    const Seconds time = collective_time(kind, bytes, groups_[static_cast<std::size_t>(communication.group)],
+                                         fabric_, constants_.dispatches_by_domain ? communication.copies : 1);
     part_of(pass, communication.group) += time;
     if (beside_matmuls) pass.tp_beside_matmuls += time;
-    pass.launching += constants_.launching_collectives(running.operation.kernels);
+    pass.launching += running.operation.kernels * collective_launch_;
   };
   run(running.forward, communication.forward, false);
   if (!trains_) return;

@@ -3,6 +3,7 @@
 
 #include "models/architecture/block.h"
 #include "models/cost.h"
+#include "models/kernels/kernel_timer.h"
 #include "models/setup.h"
 #include "topology/collectives.h"
 
@@ -10,6 +11,14 @@ namespace sim {
 
 /// The links of `mesh`, at the rates that collectives achieve on them.
 Fabric fabric_of(const Cluster& cluster, const Mesh& mesh, const Constants& constants);
+/// The same for the collectives of `backend`, which may have an all-reduce of its own.
+Fabric fabric_of(const Cluster& cluster, const Mesh& mesh, const Constants& constants, Backend backend);
+
+/// `copies` are those of each row in an all-to-all.
+Seconds collective_time(Collective kind, double bytes, GroupSpan group, const Fabric& fabric, int copies = 1);
+
+/// The host takes this long to launch one collective.
+Seconds collective_launch_time(const Constants& constants, Backend backend);
 
 /// What remains of `communication` that runs beside `compute`, if at most `hidden_share` of it can hide.
 inline Seconds exposed(Seconds communication, Seconds compute, double hidden_share) {
@@ -49,20 +58,13 @@ class OperatorTimer {
   /// `forward` is the block's, perhaps with a loop. Only a train RPC gets more than the forward pass.
   BlockPasses time(const Block& block, const Dataflow& forward, const Load& load) const;
 
-  /// The longer of compute and memory time rules; near the ridge neither hides the other fully.
-  Seconds roofline(Seconds compute, Seconds memory) const {
-    const auto [shorter, longer] = std::minmax(compute, memory);
-    return longer > Seconds() ? longer + constants_.ridge_penalty * shorter * (shorter / longer) : longer;
-  }
-  Bandwidth memory_bandwidth() const { return memory_; }
-  FlopRate attention_rate() const { return attention_; }
+  const KernelTimer& kernels() const { return kernels_; }
+  Bandwidth memory_bandwidth() const { return kernels_.memory_bandwidth(); }
   const Fabric& fabric() const { return fabric_; }
 
  private:
   struct Running;
 
-  Seconds product(double outputs, double depth, double bytes, FlopRate rate) const;
-  Seconds collective(Collective kind, double bytes, const Communication& communication) const;
   void add(const Matmul& matmul, const Running& running) const;
   void add(const Attention& attention, const Running& running) const;
   void add(const Elementwise& elementwise, const Running& running) const;
@@ -74,11 +76,9 @@ class OperatorTimer {
   const Constants& constants_;
   bool trains_;
   double imbalance_;
-  FlopRate half_;
-  FlopRate fp8_;
-  FlopRate attention_;
-  Bandwidth memory_;
+  KernelTimer kernels_;
   Fabric fabric_;
+  Seconds collective_launch_;
   std::array<GroupSpan, 4> groups_;  ///< By Group.
 };
 

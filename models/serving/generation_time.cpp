@@ -22,6 +22,8 @@ class EngineStepTimer {
         pipeline_(widest_group(setup.cluster, setup.execution.mesh, setup.execution.devices_per_stage(),
                                setup.execution.pp)) {
     for (int block = 0; block < tree.block_count(); ++block) repeats_[block] = tree.repeats(block);
+    for (const AttentionCost& layers : attention())
+      per_sequence_ += setup.constants.decode_ramp * layers.per_cached_token;
   }
 
   EngineStepCost operator()(int tokens, int sequences) {
@@ -35,19 +37,16 @@ class EngineStepTimer {
   /// For each token that a query sees, decoding reads its cache entry and prefill does a pair's FLOPs.
   ByWindow<AttentionCost> attention() const {
     const Execution& execution = setup_.execution;
-    const Bandwidth cache_reads = setup_.device().memory_bandwidth * setup_.constants.cache_read_efficiency;
-    const FlopRate rate = operators_.attention_rate();
+    const KernelTimer& kernels = operators_.kernels();
     ByWindow<AttentionCost> costs;
     for (int block = kFirstLayerBlock; block < tree_.block_count(); ++block) {
       const double layers = 1.0 * repeats_[block] / execution.cp;
       for (const Operation& operation : tree_.blocks[block].operations) {
         const auto* work = std::get_if<Attention>(&operation.work);
         if (work == nullptr || work->cache_elements_per_token == 0) continue;
-        const double bytes = work->cache_elements_per_token * bytes_of(execution.kv_precision);
         AttentionCost& cost = entry_for(costs, work->window);
-        cost.per_cached_token += layers * operators_.roofline(rate.time_for(work->decode_flops_per_pair),
-                                                              cache_reads.time_for(bytes));
-        cost.per_pair += layers * rate.time_for(work->flops_per_pair);
+        cost.per_cached_token += layers * kernels.per_cached_token(*work, execution.kv_precision);
+        cost.per_pair += layers * kernels.per_pair(*work);
       }
     }
     return costs;
@@ -72,7 +71,7 @@ class EngineStepTimer {
                          Seconds(constants.step_overhead +
                                  sequences * (constants.sequence_overhead + constants.sampling_overhead));
     return {
-        .compute = sum.compute,
+        .compute = sum.compute + sequences * share * per_sequence_,
         .tensor_communication = sum.tp + sum.cp + sends,
         .expert_communication = sum.ep,
         .launching = launching(graph_for(tokens, sequences), sum) + (1 - exposed_host_share(setup_)) * host,
@@ -103,6 +102,7 @@ class EngineStepTimer {
   OperatorTimer operators_;
   GroupSpan pipeline_;
   std::array<int, kMostBlocks> repeats_{};
+  Seconds per_sequence_{};  ///< Attention takes this long for a sequence, however short.
   std::vector<EngineStepCost> decoding_;
 };
 

@@ -1,6 +1,8 @@
 #include "sim/api/validate.h"
 
 #include "scenarios/frameworks/framework.h"
+#include "sim/base/text.h"
+#include "sim/validate/kernel_tables.h"
 
 namespace sim::api {
 
@@ -39,10 +41,21 @@ ValidateResult validate(const ValidateOptions& options, const Monitor& monitor) 
       options.constants ? read_constant_values(options.constants->read_text()->text) : ConstantValues();
   check_owners(constants, framework_names());
   std::vector<MeasuredCase> cases;
+  std::vector<Comparison> kernels;
   for (const Input& input : options.cases) {
-    for (MeasuredCase& one : read_measured_cases(input.read_document())) cases.push_back(std::move(one));
+    if (!lower_case(input.name()).ends_with(".csv")) {
+      for (MeasuredCase& one : read_measured_cases(input.read_document())) cases.push_back(std::move(one));
+      continue;
+    }
+    if (!options.overrides.empty())
+      throw BadValue("--set changes scenarios, and {} has none; use --constants", input.name());
+    for (Comparison& one : compare_kernel_table(input.read_text()->text, input.name(), constants))
+      kernels.push_back(std::move(one));
   }
-  return {measure_accuracy(cases, options.overrides, constants, [&] { monitor.stop_if_interrupted(); })};
+  Accuracy accuracy =
+      measure_accuracy(cases, options.overrides, constants, [&] { monitor.stop_if_interrupted(); });
+  std::move(kernels.begin(), kernels.end(), std::back_inserter(accuracy.comparisons));
+  return {std::move(accuracy)};
 }
 
 }  // namespace sim::api

@@ -6,7 +6,7 @@
 namespace sim::api {
 
 struct ValidateOptions {
-  std::vector<Input> cases;            ///< Each is a list of measured runs.
+  std::vector<Input> cases;            ///< Each is a list of measured runs, or a .csv of kernel times.
   std::vector<std::string> overrides;  ///< They apply to every case.
   std::optional<Input> constants;      ///< This CSV of owner, name and value replaces built-in constants.
 };

@@ -32,8 +32,10 @@ void print_accuracy(const Accuracy& accuracy, std::size_t worst, const Console& 
       misses.add({name, "wrong", "", "", id});
   }
   errors.print(console);
-  console.line("");
-  answers.print(console);
+  if (!accuracy.answers.empty()) {
+    console.line("");
+    answers.print(console);
+  }
   if (worst == 0) return;
   console.line("");
   misses.print(console);
@@ -59,7 +61,7 @@ ExitCode validate_cases(const Arguments& arguments, const Console& console) {
 Command validate_command() {
   return {"validate",
           "CASES...",
-          "the error against measured runs",
+          "the error against measured runs and kernels",
           "sim validate scenarios/measured/*.json",
           {kSetFlag,
            kJsonFlag,

@@ -15,14 +15,20 @@ enum class Suite : std::uint8_t {
   rl_rpc,
   allocated_memory,
   reserved_memory,
-  engine_cache
+  engine_cache,
+  matmul,
+  attention,
+  moe,
+  collective
 };
 constexpr auto names_of(Suite /*tag*/) {
   return std::to_array<std::string_view>({"training_step", "generation", "rl_step", "rl_rpc",
-                                          "allocated_memory", "reserved_memory", "engine_cache"});
+                                          "allocated_memory", "reserved_memory", "engine_cache", "matmul",
+                                          "attention", "moe", "collective"});
 }
 
 constexpr std::string_view unit_of(Suite suite) {
+  if (suite >= Suite::matmul) return "us";
   return suite == Suite::allocated_memory || suite == Suite::reserved_memory || suite == Suite::engine_cache
              ? "GiB"
              : "s";

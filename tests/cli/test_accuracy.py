@@ -1,5 +1,4 @@
 import json
-import statistics
 from importlib import import_module
 from types import SimpleNamespace
 
@@ -33,7 +32,7 @@ MISSED_REPORTS = {
 def fitting(sim, monkeypatch):
     """The modules of `./dev refit`, which are scripts and no package."""
     monkeypatch.syspath_prepend(sim.root / "models/fitting")
-    return SimpleNamespace(program=import_module("program"), fit=import_module("fit"))
+    return SimpleNamespace(**{name: import_module(name) for name in ("program", "evidence", "layers", "page", "refit")})
 
 
 def test_accuracy_has_not_got_worse_and_is_as_published(sim):
@@ -63,49 +62,100 @@ def test_the_bug_reports_that_are_missed_are_those_published(sim):
     assert f"a median of {caches['median_error']:.1%}, and by {caches['p90_error']:.1%} at worst" in page
 
 
+def left_out_figures(sim, fitting, *layers):
+    program = fitting.program.Program(sim.program, fitting.refit.VALUES)
+    fits = fitting.refit.saved_fits(program, fitting.program.LAYERS)
+    evidence = {layer: fitting.evidence.evidence_of(layer, program, fitting.refit.MEASURED) for layer in layers}
+    return [figure for layer in layers for figure in fitting.layers.predict(layer, evidence[layer], fits)]
+
+
 def test_the_left_out_columns_are_as_published(sim, fitting):
-    program = fitting.program.Program(sim.program, sim.root / "models/data/constant_values.csv")
-    fits = fitting.program.read_table(sim.root / "tests/data/left_out_constants.csv")
-    assert [(row["owner"], row["name"]) for row in fits] == [(one.owner, one.name) for one in program.constants]
-    cases_of = {}
-    for path in sorted((sim.root / "scenarios/measured").glob("*.json")):
-        for run in json.loads(path.read_text()):
-            cases_of.setdefault(fitting.program.publisher_of(run["source"]), []).append(run)
-    errors = {}
-    for source in fits[0].keys() - {"owner", "name"}:
-        (sim.folder / "cases.json").write_text(json.dumps(cases_of[source]))
-        values = {(row["owner"], row["name"]): row[source] for row in fits}
-        for one in program.compare([sim.folder / "cases.json"], values):
-            errors.setdefault(one.suite, []).append(abs(one.error))
-    rows = (sim.root / "docs/accuracy.md").read_text().split("<!-- errors -->\n")[1].splitlines()[2:]
-    for name, row in zip(WORST_ALLOWED, rows, strict=False):
-        sizes = sorted(errors[name], reverse=True)
-        _, figures, *_, median, p90 = row.strip("| ").split(" | ")
-        expected = (str(len(sizes)), f"{statistics.median(sizes):.1%}", f"{sizes[len(sizes) // 10]:.1%}")
-        assert (figures, median, p90) == expected, f"{name}: run ./dev refit"
+    table = fitting.page.run_table(left_out_figures(sim, fitting, "backend", "framework"))
+    assert table in (sim.root / "docs/accuracy.md").read_text(), "run ./dev refit"
 
 
-def test_a_refit_finds_a_constant_again_and_ignores_the_source_that_is_left_out(sim, fitting):
-    def measured_at(efficiency, source):
+def test_rows_left_out_of_each_kernel_table_are_within_8_percent_as_published(sim, fitting):
+    figures = left_out_figures(sim, fitting, "kernel")
+    for suite in ("matmul", "attention", "moe", "collective"):
+        errors = [one.left_out.error for one in fitting.page.of_suite(figures, suite)]
+        assert len(errors) > 800
+        assert fitting.page.median_and_p90(errors)[0] <= 0.08, suite
+    assert fitting.page.kernel_tables(figures) in (sim.root / "docs/accuracy.md").read_text(), "run ./dev refit"
+
+
+def test_no_constant_of_a_kernel_is_near_its_bound(sim, fitting):
+    program = fitting.program.Program(sim.program, fitting.refit.VALUES)
+    assert [one.key for one in program.constants_of("kernel") if one.is_near_a_bound(program.values[one.key])] == []
+
+
+def program_with(sim, fitting, *rows):
+    (sim.folder / "values.csv").write_text("\n".join(["owner,name,value,prior,layer", *rows]))
+    return fitting.program.Program(sim.program, sim.folder / "values.csv")
+
+
+def test_a_row_in_the_wrong_layer_is_refused(sim, fitting):
+    with pytest.raises(ValueError, match="may not move a kernel's constant"):
+        program_with(sim, fitting, "hopper,fp8_efficiency,0.6,0.6,kernel", "cdna3,fp8_efficiency,0.4,0.4,backend")
+    with pytest.raises(ValueError, match="both a prior and one of the layers"):
+        program_with(sim, fitting, "hopper,fp8_efficiency,0.6,0.6,")
+
+
+def test_a_refit_finds_constants_layer_by_layer_and_leaves_a_source_out_of_both(sim, fitting):
+    def measured_at(source, framework, passes, overhead):
         job = {
+            "framework": framework,
             "cluster": {"device": "h100-80gb"},
             "models": {"m": "qwen2.5-1.5b"},
-            "workload": {"iterations": 2, "prompts": 64, "prompt_length": 512, "response_length": 512},
+            "workload": {"iterations": 2, "prompts": 256, "prompt_length": 2048, "response_length": 2048},
             "rpcs": {"t": {"type": "train", "model": "m"}},
-            "placement": {"t": {"mesh": "all", "micro_batch": 4}},
+            "placement": {"t": {"mesh": "all", "backend": "fsdp", "micro_batch": 2}},
         }
-        step = sim.result("-", scenario=job | {"calibration": {"hopper": {"matmul_efficiency": efficiency}}})["step_s"]
-        return [
-            {"id": f"{source}{i}", "source": source, "measured": {"step_s": step}, "scenario": job} for i in range(12)
-        ]
+        truth = {"fsdp": {"elementwise_passes": passes}, "verl": {"call_overhead": f"{overhead}s"}}
+        measured = {"step_s": sim.result("-", scenario=job | {"calibration": truth})["step_s"]}
+        ids = [f"{source}-{framework}-{i}" for i in range(12)]
+        return [{"id": one, "source": f"{source}/{one}", "measured": measured, "scenario": job} for one in ids]
 
-    (sim.folder / "cases.json").write_text(json.dumps(measured_at(0.4, "slow") + measured_at(0.8, "fast")))
-    (sim.folder / "values.csv").write_text("owner,name,value,prior\nhopper,matmul_efficiency,0.6,0.6\n")
-    program = fitting.program.Program(sim.program, sim.folder / "values.csv")
-    fitter = fitting.fit.Fitter(program, [sim.folder / "cases.json"])
-    without = fitter.fit_without_each_publisher(fitter.fit()[1])
-    found = {source: float(fitter.values(point)["hopper", "matmul_efficiency"]) for source, point in without.items()}
-    assert found == pytest.approx({"fast": 0.4, "slow": 0.8}, rel=0.03)
+    truths = {"slow": (4, 6), "fast": (2, 3)}
+    cases = [one for name in truths for under in ("none", "verl") for one in measured_at(name, under, *truths[name])]
+    (sim.folder / "runs.json").write_text(json.dumps(cases))
+    (sim.folder / "failures.json").write_text(json.dumps(measured_at("reporter", "none", 1, 1)))
+    program = program_with(sim, fitting, "fsdp,elementwise_passes,3,3,backend", "verl,call_overhead,4s,4s,framework")
+    fits = fitting.layers.Fits()
+    for layer in ("backend", "framework"):
+        fits.add_layer(program.constants_of(layer), fitting.evidence.evidence_of(layer, program, sim.folder))
+    assert fits.left_out.keys() == truths.keys()
+    for left_out, kept in (("slow", "fast"), ("fast", "slow")):
+        found = [fitting.program.parse_quantity(text)[0] for text in fits.without(left_out).values()]
+        assert found == pytest.approx(truths[kept], rel=0.05)
+
+
+MATMULS = "device,dtype,m,n,k,timed,load,time_us,source\n"
+
+
+def test_a_users_own_kernel_table_and_the_power_limit(sim):
+    rows = [f"h100-80gb,bf16,65536,65536,65536,kernel,{load},1e6,mine\n" for load in ("sustained", "burst")]
+    (sim.folder / "mine.csv").write_text(MATMULS + "".join(rows))
+    (sim.folder / "constants.csv").write_text("owner,name,value\nhopper,matmul_efficiency,0.5\n")
+    sustained, burst = sim.json("validate", "mine.csv", "--constants", "constants.csv")["comparisons"]
+    assert sustained["predicted"] == pytest.approx(1e6 * 2 * 65536**3 / (0.5 * 989e12), rel=0.001)
+    assert burst["predicted"] == pytest.approx(0.888 * sustained["predicted"], rel=0.001)
+    assert "--constants" in sim("validate", "mine.csv", sets=["cluster.nodes=2"], code=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        (MATMULS, "mine.csv has no rows"),
+        (MATMULS + "h100-80gb,int4,1,1,1,kernel,burst,1,mine", "mine.csv, row 1: unknown dtype 'int4'"),
+        (MATMULS + "h100-80gb,bf16,0,1,1,kernel,burst,1,mine", "m must be from 1"),
+        (MATMULS + "h100-80gb,bf16,1,1,1,kernel,burst,0,mine", "time_us must be above 0"),
+        ("device,m\nh100-80gb,1", "there is no column load"),
+        ("device,size\nh100-80gb,1", "one of the columns m, phase, experts and op"),
+    ],
+)
+def test_a_mistake_in_a_kernel_table_is_refused(sim, table, message):
+    (sim.folder / "mine.csv").write_text(table)
+    assert message in sim("validate", "mine.csv", code=2).stderr
 
 
 def case(name, given_s, **measured):

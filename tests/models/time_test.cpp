@@ -174,6 +174,30 @@ TEST(Overlap, VerlLeavesMegatronsGradientReductionExposed) {
   EXPECT_EQ(exposed_dp(), by_default);
 }
 
+TEST(Constants, ThoseOfKernelsMoveAnEngineAndATrainerAsTheySay) {
+  const auto slows = [](RpcType type, double Constants::*constant, double factor) {
+    Call call("qwen3-30b-a3b", type, 4, type == RpcType::generate ? Backend::vllm : Backend::megatron);
+    call.split(4);
+    const double before = call.seconds();
+    call.constants.*constant *= factor;
+    return call.seconds() > before;
+  };
+  for (const RpcType type : {RpcType::generate, RpcType::train}) {
+    for (const auto rate :
+         {&Constants::matmul_efficiency, &Constants::memory_efficiency, &Constants::expert_speed,
+          &Constants::attention_efficiency, &Constants::attention_speed, &Constants::scale_up_efficiency})
+      EXPECT_TRUE(slows(type, rate, 0.5));
+    for (const auto cost : {&Constants::kernel_latency, &Constants::matmul_tail, &Constants::ridge_penalty,
+                            &Constants::attention_ramp, &Constants::scale_up_latency})
+      EXPECT_TRUE(slows(type, cost, 2));
+  }
+  EXPECT_TRUE(slows(RpcType::generate, &Constants::cache_read_efficiency, 0.5));
+  EXPECT_TRUE(slows(RpcType::generate, &Constants::decode_ramp, 2));
+  EXPECT_TRUE(slows(RpcType::generate, &Constants::all_reduce_passes, 1.1));
+  EXPECT_TRUE(slows(RpcType::generate, &Constants::fused_expert_passes, 2));
+  EXPECT_FALSE(slows(RpcType::train, &Constants::fused_expert_passes, 2));
+}
+
 TEST(Constants, EveryOwnerResolvesAndAnOverrideWins) {
   for (const DevicePreset& preset : device_presets()) {
     for (const std::string& backend : all_names<Backend>()) {

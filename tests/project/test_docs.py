@@ -71,5 +71,5 @@ def test_the_readme_repeats_the_accuracy_page():
     rows = re.findall(r"^\| ([\w ]+) \| ([\d.]+%) \| ([\d.]+%) \|$", readme, re.MULTILINE)
     assert rows
     for name, fitted, left_out in rows:
-        row = rf"\| {name} \| \d+ \| \d+ \| {fitted} \| [\d.]+% \| {left_out} \|"
+        row = rf"\| {name} \| {left_out} \| [\d.]+% \| {fitted} \|"
         assert re.search(row, (ROOT / "docs/accuracy.md").read_text()), name

@@ -15,7 +15,7 @@ MAY_INCLUDE = {
     "models/architecture/modules": "models models/architecture",
     "models/architecture/layers": "models/architecture/modules",
     "models/memory": "models models/workload models/architecture*",
-    "models/kernels": "models models/architecture* models/memory/model_state.h topology",
+    "models/kernels": "models models/data models/architecture* models/memory/model_state.h topology",
     "models/time": "models models/workload models/architecture* models/memory models/kernels",
     "models/serving": "models models/workload models/architecture* models/memory models/kernels",
     "scenarios": "models* topology sim/base/document scenarios/format scenarios/frameworks scenarios/frameworks/common "
@@ -39,7 +39,7 @@ MAY_INCLUDE = {
     "sim/search": "topology scenarios sim/base/document sim/plan sim/search/*",
     "sim/fit": "models* scenarios sim/plan",
     "sim/calibrate": "scenarios scenarios/format scenarios/frameworks/common scenarios/software sim/plan",
-    "sim/validate": "models scenarios sim/simulate.h",
+    "sim/validate": "models models/architecture models/kernels scenarios sim/simulate.h",
     "sim/study": "scenarios analysis sim/base/document sim/search sim/simulate.h",
     "sim/api": "models* scenarios scenarios/format scenarios/frameworks scenarios/frameworks/common analysis* "
     "sim/base/document sim/plan sim/search sim/fit sim/calibrate sim/validate sim/study sim/simulate.h",

@@ -20,6 +20,32 @@ TEST(Collectives, FollowTheirClosedForms) {
   EXPECT_EQ(all_reduce_time(1e9, {1, 1}, kNoLatency), Seconds());
 }
 
+TEST(Collectives, InsideADomainPayForTheirOwnShardTheRampAndASharedBus) {
+  Fabric fabric = kNoLatency;
+  fabric.own_shard_cost = 0.5;
+  EXPECT_DOUBLE_EQ(all_gather_time(8e9, {8, 1}, fabric).count(), 7.5e9 / 400e9);
+  fabric.contention = 1;
+  EXPECT_DOUBLE_EQ(all_gather_time(8e9, {8, 1}, fabric).count(), 7 * 7.5e9 / 400e9);
+  fabric.ramp = Seconds(20e-6);
+  EXPECT_NEAR(all_gather_time(8e9, {8, 1}, fabric).count(), 7 * 7.5e9 / 400e9 + 20e-6, 1e-8);
+}
+
+TEST(Collectives, TheSwitchHelpsFullyFromEightRanks) {
+  Fabric fabric = kNoLatency;
+  fabric.all_reduce_passes = 1.4;
+  for (const auto& [ranks, passes] : {std::pair(2, 2.0), {5, 1.7}, {8, 1.4}, {64, 1.4}})
+    EXPECT_NEAR(all_reduce_time(1e9, {ranks, 1}, fabric) / all_gather_time(1e9, {ranks, 1}, fabric), passes,
+                1e-9);
+}
+
+TEST(Collectives, AnEnginesOwnAllReduceServesOnlyTheRanksOfANode) {
+  Fabric fabric = kNoLatency;
+  fabric.direct_all_reduce = Link{{200e9}};
+  EXPECT_DOUBLE_EQ(all_reduce_time(8e9, {8, 1}, fabric).count(), 2 * 7e9 / 200e9);
+  for (const GroupSpan group : {GroupSpan{16, 1}, GroupSpan{16, 2}})
+    EXPECT_EQ(all_reduce_time(8e9, group, fabric), all_reduce_time(8e9, group, kNoLatency));
+}
+
 double predicted_seconds(const TableRow& row) {
   const DevicePreset& preset =
       find_device_preset(row.at("gpu").starts_with("A100") ? "a100-80gb" : "h100-80gb");
