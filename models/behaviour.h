@@ -11,12 +11,20 @@
 
 namespace sim {
 
+/// How the sequences of a pass reach its data-parallel replicas.
+enum class Balancing : std::uint8_t {
+  each_step,  ///< Each optimizer step is dealt by itself: evenly under a token budget, else in turn.
+  batch_over_replicas,  ///< The whole batch is dealt evenly, and each replica cuts its share into steps.
+  batch_over_devices,   ///< The same, but a replica's share is those of its devices, end to end.
+};
+
 /// These apply to infer and train RPCs.
 struct PassBehaviour {
   Loss loss = Loss().upcast().compiled_entropy().cross_entropy();
   bool computes_entropy = false;
   bool expandable_segments = false;
-  /// Each replica orders its sequences by length before it cuts micro-batches, so the longest meet in one.
+  Balancing balancing = Balancing::each_step;
+  /// Each share of a balanced batch is ordered by length, so the longest meet in one micro-batch.
   bool sorts_by_length = false;
   /// `padded` pads to the longest sequence of a micro-batch, not to the caps.
   bool pads_each_micro_batch = false;

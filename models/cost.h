@@ -72,6 +72,7 @@ struct GenerationFacts {
 struct RpcCost {
   TimeBreakdown time;  ///< Without loading, which depends on the other RPCs of the copy.
   Duration duration{};
+  Seconds deviation{};  ///< The standard deviation of the time, from one draw of lengths to the next.
   std::vector<StageMemory> stages;    ///< A given cost has one, for the whole mesh.
   Bytes runtime;                      ///< The backend's process holds this on each device,
   Bytes process;                      ///< and this in the host's RAM.

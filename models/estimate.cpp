@@ -32,33 +32,49 @@ TimeBreakdown estimate_pass(const RpcSetup& setup, const ModuleTree& tree, const
   }
   if (wanted == Wanted::memory) return {};
   cost.model_flops = model_flops(setup, tree, batching.useful, batching.useful.tokens);
-  return pass_time(setup, tree, batching);
+  const TimeBreakdown time = pass_time(setup, tree, batching);
+  cost.deviation = batching.deviation * (time.total() - time[TimePart::optimizer]);
+  return time;
+}
+
+PickedDraws picked_draws(const RpcSetup& setup, const Sequences& sequences, BatchingMemo* memo) {
+  const Routing routing = setup.behaviour.engine.routing;
+  return memo != nullptr ? memo->pick(sequences, setup.execution.dp, routing)
+                         : pick_draws(sequences, setup.execution.dp, routing);
+}
+
+double generation_flops(const RpcSetup& setup, const ModuleTree& tree, const Sequences& sequences) {
+  Load computed;
+  double sampled = 0;
+  const int window = tree.window();
+  for (const Draw& draw : sequences.few_draws()) {
+    for (int i = 0; i < sequences.size(); ++i) {
+      computed += Load::of_sequence(draw.length(i) - 1, window);
+      const bool prompt_is_shared = setup.execution.prefix_cache && i % draw.samples_per_prompt > 0;
+      if (prompt_is_shared) computed += Load::of_sequence(draw.prompt_length(i), window) * -1;
+      sampled += draw.response_length(i);
+    }
+  }
+  const double share = 1 / static_cast<double>(sequences.few_draws().size());
+  return model_flops(setup, tree, computed * share, sampled * share);
 }
 
 TimeBreakdown estimate_generation(const RpcSetup& setup, const ModuleTree& tree, const Sequences& sequences,
-                                  RpcCost& cost) {
+                                  BatchingMemo* memo, RpcCost& cost) {
   const Workload& workload = sequences.workload();
   GenerationMemory memory = generation_memory(setup, tree, workload);
   cost.stages = std::move(memory.stages);
   cost.cache_problem = std::move(memory.problem);
-  const GenerationTime round = generation_time(setup, tree, sequences, memory.cache);
+  const GenerationTime round =
+      generation_time(setup, tree, sequences, memory.cache, picked_draws(setup, sequences, memo));
   const Seconds tail = round.time[TimePart::tail];
   cost.generation = {
       .saturated = workload.rounds * (round.time.total() - tail),
       .tail = workload.rounds * tail,
       .preemptions = workload.rounds * round.preemptions,
       .cache_sequences = memory.cache.bytes / memory.cache.bytes_for(workload.mean_sequence(), 1)};
-
-  Load computed;
-  double sampled = 0;
-  const int window = tree.window();
-  for (int i = 0; i < sequences.size(); ++i) {
-    computed += Load::of_sequence(sequences.length(i) - 1, window);
-    const bool prompt_is_shared = setup.execution.prefix_cache && i % workload.samples_per_prompt > 0;
-    if (prompt_is_shared) computed += Load::of_sequence(sequences.prompt_length(i), window) * -1;
-    sampled += sequences.response_length(i);
-  }
-  cost.model_flops = workload.rounds * model_flops(setup, tree, computed, sampled);
+  cost.deviation = round.deviation;
+  cost.model_flops = workload.rounds * generation_flops(setup, tree, sequences);
   return round.time;
 }
 
@@ -104,10 +120,11 @@ RpcCost estimate_rpc(const RpcSetup& setup, const ModuleTree& tree, const Sequen
           (is_engine(setup.execution.backend) ? constants.sleep_efficiency : constants.offload_efficiency),
       .offload_overhead = Seconds(is_engine(setup.execution.backend) ? 0 : constants.offload_overhead)};
   TimeBreakdown round = setup.type == RpcType::generate
-                            ? estimate_generation(setup, tree, sequences, cost)
+                            ? estimate_generation(setup, tree, sequences, memo, cost)
                             : estimate_pass(setup, tree, batching(), wanted, cost);
   round[TimePart::overhead] += framework_overhead(setup, sequences);
   cost.time.add(round, workload.rounds);
+  cost.deviation *= std::sqrt(workload.rounds);
   cost.duration = std::max(Duration(1), to_duration(cost.time.total()));
   return cost;
 }
@@ -117,10 +134,12 @@ bool engine_starts(const RpcSetup& setup, const Workload& workload) {
   return generation_memory(setup, tree, workload).problem.empty();
 }
 
-Duration least_generation_time(const RpcSetup& setup, const Sequences& sequences) {
+Duration least_generation_time(const RpcSetup& setup, const Sequences& sequences, BatchingMemo* memo) {
   const ModuleTree tree = build_tree(setup);
   const KvCache cache = generation_memory(setup, tree, sequences.workload()).cache;
-  TimeBreakdown round = generation_time(setup, tree, sequences, cache, Replicas::busiest).time;
+  TimeBreakdown round =
+      generation_time(setup, tree, sequences, cache, picked_draws(setup, sequences, memo), Replicas::busiest)
+          .time;
   round[TimePart::overhead] += framework_overhead(setup, sequences);
   TimeBreakdown time;
   time.add(round, sequences.workload().rounds);

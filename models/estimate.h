@@ -24,8 +24,9 @@ RpcCost estimate_rpc(const RpcSetup& setup, const ModuleTree& tree, const Sequen
 
 /// Whether a generate RPC's cache holds one sequence.
 bool engine_starts(const RpcSetup& setup, const Workload& workload);
-/// No more than the estimate for a generate RPC, from one of its replicas alone.
-Duration least_generation_time(const RpcSetup& setup, const Sequences& sequences);
+/// No more than the estimate for a generate RPC, from one replica of each draw.
+Duration least_generation_time(const RpcSetup& setup, const Sequences& sequences,
+                               BatchingMemo* memo = nullptr);
 
 /// Moving the trained weights from one layout to another, without loading either from the host.
 SyncCost estimate_sync(const RpcSetup& source, const RpcSetup& destination);

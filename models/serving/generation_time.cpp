@@ -106,29 +106,10 @@ class EngineStepTimer {
   std::vector<EngineStepCost> decoding_;
 };
 
-/// Lists the `requests` of one replica. A batch is submitted at once, before any request has finished, so the
-/// least loaded replica is always the next in turn.
-void route_requests(const Sequences& sequences, Routing routing, int replica, int replicas,
-                    std::vector<Request>& requests) {
-  const bool in_runs = routing == Routing::split;
-  const auto start_of_run = [&](std::int64_t run) {
-    return static_cast<int>(divide_rounding_up(run * sequences.size(), replicas));
-  };
-  const int end = in_runs ? start_of_run(replica + 1) : sequences.size();
-  requests.clear();
-  int prompt = -1;
-  int prefix = -1;
-  for (int i = in_runs ? start_of_run(replica) : replica; i < end; i += in_runs ? 1 : replicas) {
-    if (sequences.prompt_of(i) != prompt) ++prefix;
-    prompt = sequences.prompt_of(i);
-    requests.push_back({sequences.prompt_length(i), sequences.response_length(i), prefix});
-  }
-}
-
 }  // namespace
 
 GenerationTime generation_time(const RpcSetup& setup, const ModuleTree& tree, const Sequences& sequences,
-                               const KvCache& cache, Replicas which) {
+                               const KvCache& cache, const PickedDraws& picked, Replicas which) {
   const Execution& execution = setup.execution;
   const std::optional<Lengths>& responses = sequences.workload().response_length;
   EngineStepTimer timer(setup, tree);
@@ -142,27 +123,7 @@ GenerationTime generation_time(const RpcSetup& setup, const ModuleTree& tree, co
       .max_batched_tokens = execution.max_batched_tokens,
       .shares_prefixes = execution.prefix_cache,
       .reserved_response = setup.constants.reserves_whole_response && responses ? responses->max : 0};
-  const Routing routing = setup.behaviour.engine.routing;
-  // Where all requests are alike, the first replica has the most and stands for the rest.
-  const int replicas = sequences.all_alike() ? 1 : execution.dp;
-  GenerationTime slowest;
-  std::vector<Request> requests;
-  // Squares weigh both the long tail and the reading of the cache.
-  std::pair busiest(0.0, 0);
-  for (int replica = 0; replica < replicas && which == Replicas::busiest; ++replica) {
-    route_requests(sequences, routing, replica, execution.dp, requests);
-    double squares = 0;
-    for (const Request& request : requests) squares += 1.0 * request.response * request.response;
-    busiest = std::max(busiest, {squares, replica});
-  }
-  for (int replica = 0; replica < replicas; ++replica) {
-    if (which == Replicas::busiest && replica != busiest.second) continue;
-    route_requests(sequences, routing, replica, execution.dp, requests);
-    const ReplicaRun run = run_replica(requests, engine);
-    slowest.preemptions += run.preemptions * (execution.dp / replicas);
-    if (run.time.total() > slowest.time.total()) slowest.time = run.time;
-  }
-  return slowest;
+  return slowest_replica(engine, sequences, picked, execution.dp, which);
 }
 
 }  // namespace sim

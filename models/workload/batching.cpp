@@ -2,7 +2,8 @@
 
 #include <functional>
 #include <numeric>
-#include <queue>
+
+#include "models/workload/balancing.h"
 
 namespace sim {
 namespace {
@@ -10,33 +11,17 @@ namespace {
 bool fewer_tokens(const Load& a, const Load& b) { return a.tokens < b.tokens; }
 Load sum_of(std::span<const Load> loads) { return std::accumulate(loads.begin(), loads.end(), Load{}); }
 
-/// Calls `place(length, bin)` for each of the falling `lengths`, with the bin that holds the least so far.
-template <class Place>
-void deal_to_lightest(std::span<const int> lengths, int bins, Place place) {
-  using Fill = std::pair<std::int64_t, int>;
-  std::priority_queue<Fill, std::vector<Fill>, std::greater<>> lightest;
-  for (int bin = 0; bin < bins; ++bin) lightest.emplace(0, bin);
-  for (const int length : lengths) {
-    const auto [tokens, bin] = lightest.top();
-    lightest.pop();
-    lightest.emplace(tokens + length, bin);
-    place(length, bin);
-  }
-}
-
 /// The interleaved schedule runs micro-batches in groups of pp, so a token budget's count is rounded up.
 int in_whole_groups(int micro_batches, const Execution& execution) {
   const int group = execution.vpp > 1 ? execution.pp : 1;
   return static_cast<int>(divide_rounding_up(micro_batches, group)) * group;
 }
 
-/// Replicas get equal shares of tokens, and all run as many micro-batches as the one that needs most.
-std::vector<std::vector<Load>> pack_by_tokens(std::vector<int> lengths, const Execution& execution,
-                                              int window) {
-  std::sort(lengths.begin(), lengths.end(), std::greater<>());
-  std::vector<std::vector<int>> shares(execution.dp);
-  deal_to_lightest(lengths, execution.dp,
-                   [&](int length, int replica) { shares[replica].push_back(length); });
+/// All replicas run as many micro-batches as the one that needs most.
+std::vector<std::vector<Load>> pack_by_tokens(Shares shares, const Execution& execution, int window) {
+  for (std::vector<int>& share : shares) {
+    if (!std::is_sorted(share.rbegin(), share.rend())) std::sort(share.rbegin(), share.rend());
+  }
   std::vector<std::vector<Load>> replicas(execution.dp);
   int bins = 1;
   for (int replica = 0; replica < execution.dp; ++replica) {
@@ -52,17 +37,15 @@ std::vector<std::vector<Load>> pack_by_tokens(std::vector<int> lengths, const Ex
 }
 
 /// A padded micro-batch costs as much as if each sequence were its longest.
-std::vector<std::vector<Load>> pack_by_count(std::vector<int> lengths, const RpcSetup& setup, int window) {
-  const Execution& execution = setup.execution;
-  if (setup.behaviour.pass.sorts_by_length) std::sort(lengths.begin(), lengths.end());
-  const int count = static_cast<int>(lengths.size());
+std::vector<std::vector<Load>> pack_by_count(const Shares& shares, const Execution& execution, int window) {
   std::vector<std::vector<Load>> replicas(execution.dp);
   for (int replica = 0; replica < execution.dp; ++replica) {
-    for (int next = replica; next < count;) {
+    const std::vector<int>& lengths = shares[replica];
+    for (std::size_t next = 0; next < lengths.size();) {
       Load packed;
       int members = 0;
       int longest = 0;
-      for (; members < execution.micro_batch && next < count; ++members, next += execution.dp) {
+      for (; members < execution.micro_batch && next < lengths.size(); ++members, ++next) {
         packed += Load::of_sequence(lengths[next], window);
         longest = std::max(longest, lengths[next]);
       }
@@ -108,18 +91,28 @@ Batching batch_equal_lengths(int per_replica, int length, const Execution& execu
   return batching;
 }
 
-Batching batch_sampled_lengths(const Sequences& sequences, int steps, const RpcSetup& setup, int window) {
+/// Gives the optimizer steps of all draws.
+std::vector<Shares> steps_of_all_draws(const Sequences& sequences, int minibatches, const RpcSetup& setup) {
+  std::vector<Shares> all;
+  std::vector<int> lengths(sequences.size());
+  for (const Draw& draw : sequences.few_draws()) {
+    for (int i = 0; i < sequences.size(); ++i) lengths[i] = draw.length(i);
+    for (Shares& shares : deal_to_replicas(lengths, minibatches, setup)) all.push_back(std::move(shares));
+  }
+  return all;
+}
+
+Batching batch_sampled_lengths(const Sequences& sequences, int minibatches, const RpcSetup& setup,
+                               int window) {
   const Execution& execution = setup.execution;
-  const int per_step = sequences.size() / steps;
-  Batching batching;
+  std::vector<Shares> all_steps = steps_of_all_draws(sequences, minibatches, setup);
+  const auto steps = static_cast<double>(all_steps.size());
+  Batching batching{.deviation = sequences.token_deviation()};
   std::vector<Load> paced;
-  std::vector<int> lengths(per_step);
   double tokens = 0;
-  for (int step = 0; step < steps; ++step) {
-    // Trainers shuffle or balance the batch first, which parts the samples of a prompt.
-    for (int i = 0; i < per_step; ++i) lengths[i] = sequences.length(i * steps + step);
-    const auto replicas = execution.micro_tokens > 0 ? pack_by_tokens(lengths, execution, window)
-                                                     : pack_by_count(lengths, setup, window);
+  for (Shares& shares : all_steps) {
+    const auto replicas = execution.micro_tokens > 0 ? pack_by_tokens(std::move(shares), execution, window)
+                                                     : pack_by_count(shares, execution, window);
     for (const std::vector<Load>& replica : replicas) tokens += sum_of(replica).tokens;
     const std::vector<Load> slowest = pace_setters(replicas, execution);
     batching.largest += *std::max_element(slowest.begin(), slowest.end(), fewer_tokens) * (1.0 / steps);
@@ -142,10 +135,13 @@ Batching batch_sampled_lengths(const Sequences& sequences, int steps, const RpcS
 }
 
 Load load_of_all(const Sequences& sequences, int window) {
-  if (sequences.all_alike()) return Load::of_sequence(sequences.length(0), window) * sequences.size();
+  if (sequences.all_alike())
+    return Load::of_sequence(sequences.workload().longest_sequence(), window) * sequences.size();
   Load total;
-  for (int i = 0; i < sequences.size(); ++i) total += Load::of_sequence(sequences.length(i), window);
-  return total;
+  for (const Draw& draw : sequences.few_draws()) {
+    for (int i = 0; i < sequences.size(); ++i) total += Load::of_sequence(draw.length(i), window);
+  }
+  return total * (1 / static_cast<double>(sequences.few_draws().size()));
 }
 
 bool pads_to_the_caps(const RpcSetup& setup) {
@@ -217,6 +213,7 @@ Batching BatchingMemo::plan(const Sequences& sequences, const RpcSetup& setup, i
                        static_cast<int>(execution.padded),
                        static_cast<int>(pads_to_the_caps(setup)),
                        static_cast<int>(setup.behaviour.pass.sorts_by_length),
+                       balanced_parts(setup),
                        static_cast<int>(in_lockstep(execution)),
                        static_cast<int>(setup.type),
                        window};
@@ -229,6 +226,18 @@ Batching BatchingMemo::plan(const Sequences& sequences, const RpcSetup& setup, i
     known = whole_.emplace(key, whole).first;
   }
   return split_by(execution.cp, known->second);
+}
+
+PickedDraws BatchingMemo::pick(const Sequences& sequences, int replicas, Routing routing) {
+  std::unique_lock lock(mutex_);
+  auto known = picked_.find({replicas, routing});
+  if (known == picked_.end()) {
+    lock.unlock();
+    PickedDraws picked = pick_draws(sequences, replicas, routing);
+    lock.lock();
+    known = picked_.emplace(std::pair(replicas, routing), std::move(picked)).first;
+  }
+  return known->second;
 }
 
 }  // namespace sim

@@ -1,4 +1,4 @@
-// Deals a step's sequences to data-parallel replicas and cuts them into micro-batches.
+// Cuts the shares of data-parallel replicas into micro-batches, and averages them over draws.
 #pragma once
 
 #include <map>
@@ -10,7 +10,7 @@
 
 #include "models/setup.h"
 #include "models/workload/fullest.h"
-#include "models/workload/sequences.h"
+#include "models/workload/routing.h"
 
 namespace sim {
 
@@ -33,6 +33,7 @@ struct Batching {
   FullestLoads fullest;
   Load useful;            ///< Of the whole instance on all devices, without padding.
   double idle_share = 0;  ///< Of the average replica's time, spent waiting for the slowest.
+  double deviation = 0;   ///< Of the tokens from one draw to the next, as a share of their mean.
 
   Load mean() const;
 };
@@ -45,10 +46,13 @@ class BatchingMemo {
  public:
   /// As plan_batches. Every call must pass the same `sequences`.
   Batching plan(const Sequences& sequences, const RpcSetup& setup, int window);
+  /// As pick_draws.
+  PickedDraws pick(const Sequences& sequences, int replicas, Routing routing);
 
  private:
   std::mutex mutex_;
-  std::map<std::array<int, 10>, Batching> whole_;  ///< Before cp splits them.
+  std::map<std::array<int, 11>, Batching> whole_;  ///< Before cp splits them.
+  std::map<std::pair<int, Routing>, PickedDraws> picked_;
 };
 
 /// Cuts `lengths` into `bins` or more bins of about equal tokens, none above `budget` but one that holds a

@@ -7,82 +7,12 @@
 
 #include <boost/math/tools/minima.hpp>
 
-#include "models/workload/sequences.h"
-
 namespace sim {
 namespace {
 
-using Points = std::vector<LengthDistribution::Point>;
-
-// Slices are equally wide in normal deviates. Beyond the last lies one sequence in a billion.
-constexpr double kLowestDeviate = -4;
-constexpr double kSliceWidth = 0.125;
-constexpr int kSlices = 80;
-
-double middle_of_slice(int slice) { return kLowestDeviate + (slice + 0.5) * kSliceWidth; }
-
-const std::vector<double>& slice_probabilities() {
-  static const std::vector<double> probabilities = [] {
-    std::vector<double> all;
-    double above = 1;
-    for (int slice = 1; slice <= kSlices; ++slice) {
-      const double beyond = slice == kSlices ? 0 : normal_below(-kLowestDeviate - slice * kSliceWidth);
-      all.push_back(above - beyond);
-      above = beyond;
-    }
-    return all;
-  }();
-  return probabilities;
-}
-
-/// Merges rising `points` into the slices, each at the mean of what falls into it.
-Points in_slices(const Points& points) {
-  Points slices(kSlices);
-  // The tail comes first, so that its small probabilities are not lost in rounding.
-  auto point = points.rbegin();
-  double unused = point->probability;
-  for (int slice = kSlices - 1; slice >= 0; --slice) {
-    const double probability = slice_probabilities()[slice];
-    double wanted = probability;
-    double sum = 0;
-    while (unused < wanted && point + 1 != points.rend()) {
-      sum += unused * point->tokens;
-      wanted -= unused;
-      unused = (++point)->probability;
-    }
-    unused -= wanted;
-    slices[slice] = {(sum + wanted * point->tokens) / probability, probability};
-  }
-  return slices;
-}
-
-/// length = min(max, scale x exp(spread x z)), where z is a normal deviate and the scale gives the mean.
-Points cut_log_normal(const Lengths& lengths, int count) {
-  const double spread = spread_of(lengths, count);
-  Points points;
-  double below = 0;
-  double cut_off = 1;
-  double scale = 0;
-  for (int slice = 0; slice < kSlices; ++slice) {
-    const auto& point = points.emplace_back(
-        LengthDistribution::Point{std::exp(spread * middle_of_slice(slice)), slice_probabilities()[slice]});
-    below += point.tokens * point.probability;
-    cut_off -= point.probability;
-    // The mean is the least of these straight lines, so the scale is the greatest of their solutions.
-    scale = std::max(scale, (lengths.mean - lengths.max * std::max(cut_off, 0.0)) / below);
-  }
-  for (auto& point : points) point.tokens = std::min<double>(lengths.max, scale * point.tokens);
-  return points;
-}
-
-Points points_of(const Lengths& lengths, int count) {
-  if (lengths.is_fixed()) return {{lengths.mean, 1}};
-  if (lengths.observed.empty()) return cut_log_normal(lengths, count);
-  Points observed;
-  observed.reserve(lengths.observed.size());
-  for (const int length : lengths.observed)
-    observed.push_back({1.0 * length, 1 / static_cast<double>(lengths.observed.size())});
-  return in_slices(observed);
+LengthPoints coarsened(const LengthPoints& points) {
+  const NormalSlices& slices = NormalSlices::coarse();
+  return std::ssize(points) > slices.size() ? in_slices(points, slices.probabilities()) : points;
 }
 
 /// The probabilities of a sum at each whole number of grid cells. The last entry holds all that lies beyond.
@@ -101,23 +31,15 @@ std::vector<double> convolved(std::span<const double> a, std::span<const double>
 
 }  // namespace
 
-LengthDistribution::LengthDistribution(const Workload& workload) {
-  const Points prompts = points_of(*workload.prompt_length, workload.prompts);
-  const Points responses = points_of(*workload.response_length, static_cast<int>(workload.sequences()));
-  for (const Point& prompt : prompts) {
-    for (const Point& response : responses)
+LengthDistribution::LengthDistribution(const LengthPoints& prompts, const LengthPoints& responses) {
+  const LengthPoints coarse_responses = coarsened(responses);
+  for (const LengthPoint& prompt : coarsened(prompts)) {
+    for (const LengthPoint& response : coarse_responses)
       points_.push_back({prompt.tokens + response.tokens, prompt.probability * response.probability});
   }
-  if (points_.size() <= kSlices) return;
   std::sort(points_.begin(), points_.end(),
-            [](const Point& a, const Point& b) { return a.tokens < b.tokens; });
-  points_ = in_slices(points_);
-}
-
-double LengthDistribution::mean() const {
-  double sum = 0;
-  for (const Point& point : points_) sum += point.tokens * point.probability;
-  return sum;
+            [](const LengthPoint& a, const LengthPoint& b) { return a.tokens < b.tokens; });
+  points_ = coarsened(points_);
 }
 
 LengthDistribution LengthDistribution::longest(double share) const {
@@ -142,7 +64,8 @@ double LengthDistribution::fullest_of(double groups, int sequences) const {
   const auto bound = [&](double log_t) {
     const double t = std::exp(log_t) / most;
     double moment = 0;
-    for (const Point& point : points_) moment += point.probability * std::exp(t * (point.tokens - most));
+    for (const LengthPoint& point : points_)
+      moment += point.probability * std::exp(t * (point.tokens - most));
     return sequences * most + (z * z / 2 + sequences * std::log(moment)) / t;
   };
   constexpr int kBits = 20;
@@ -156,7 +79,7 @@ double LengthDistribution::chance_of_more_than(double tokens, int sequences) con
   if (sequences * points_.front().tokens > tokens) return 1;
   const int cells = std::clamp(16 * sequences, 512, 4096);
   std::vector<double> doubled(cells + 1);
-  for (const Point& point : points_) {
+  for (const LengthPoint& point : points_) {
     const double place = std::min<double>(cells, point.tokens / tokens * (cells - 0.5));
     const int lower = std::min(static_cast<int>(place), cells - 1);
     doubled[lower] += point.probability * (lower + 1 - place);

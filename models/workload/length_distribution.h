@@ -1,28 +1,20 @@
-// The lengths that a long run meets, as opposed to the one draw that a replay uses. Memory is decided by the
-// rare micro-batch, so it is worked out from these, and does not depend on the seed.
+// The lengths that a long run meets, as opposed to the few draws that time comes from. Memory is decided by
+// the rare micro-batch, so it is worked out from these, and does not depend on the seed.
 #pragma once
 
-#include <vector>
-
-#include "models/workload/workload.h"
+#include "models/workload/length_shape.h"
 
 namespace sim {
 
 /// The distribution of a sequence's tokens, as about a hundred points that lie ever closer toward its tail.
 class LengthDistribution {
  public:
-  struct Point {
-    double tokens = 0;
-    double probability = 0;
-  };
-
   LengthDistribution() = default;
-  /// Prompts and responses are taken to be independent. `workload` must be complete.
-  explicit LengthDistribution(const Workload& workload);
+  /// Prompts and responses are taken to be independent.
+  LengthDistribution(const LengthPoints& prompts, const LengthPoints& responses);
 
-  /// In rising order.
-  const std::vector<Point>& points() const { return points_; }
-  double mean() const;
+  const LengthPoints& points() const { return points_; }
+  double mean() const { return mean_of(points_); }
   /// Gives the distribution of those sequences that are among the longest `share` of all.
   LengthDistribution longest(double share) const;
 
@@ -33,7 +25,7 @@ class LengthDistribution {
   double chance_of_more_than(double tokens, int sequences) const;
 
  private:
-  std::vector<Point> points_;
+  LengthPoints points_;
 };
 
 }  // namespace sim

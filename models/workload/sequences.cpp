@@ -2,112 +2,72 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
-#include <random>
 
-#include <boost/math/special_functions/erf.hpp>
-#include <boost/random/normal_distribution.hpp>
+#include "models/workload/draws.h"
 
 namespace sim {
 namespace {
 
-/// The factor that gives rising `shape` the wanted `sum` once each value is cut off at `max`.
-double scale_for_sum(const std::vector<double>& shape, double sum, double max) {
-  double below = 0;
-  double scale = 0;
-  for (std::size_t uncut = 1; uncut <= shape.size(); ++uncut) {
-    below += shape[uncut - 1];
-    // The sum is the least of these straight lines, so the scale is the greatest of their solutions.
-    scale = std::max(scale, (sum - max * static_cast<double>(shape.size() - uncut)) / below);
+/// The prompts or the responses of a workload.
+struct LengthSource {
+  const Lengths& lengths;
+  LengthGroups groups;
+  LengthPoints points =
+      lengths.is_fixed() ? LengthPoints{{lengths.mean, 1}} : points_of(lengths, groups.usual, groups.count());
+
+  std::vector<std::vector<int>> draw(int steps, std::mt19937_64& random) const {
+    return lengths.is_fixed() ? std::vector(steps, std::vector{lengths.max})
+                              : draw_lengths(points, groups, steps, random);
   }
-  return scale;
+};
+
+std::vector<Draw> paired(std::vector<std::vector<int>> prompts, std::vector<std::vector<int>> responses,
+                         int samples_per_prompt) {
+  std::vector<Draw> draws;
+  for (std::size_t step = 0; step < prompts.size(); ++step)
+    draws.push_back({samples_per_prompt, std::move(prompts[step]), std::move(responses[step])});
+  return draws;
 }
 
-/// Gives the shortest of `sorted` to the lowest score, and so on.
-std::vector<int> in_order_of(const std::vector<double>& scores, const std::vector<int>& sorted) {
-  std::vector<std::pair<double, int>> ranking(scores.size());
-  for (int i = 0; i < std::ssize(scores); ++i) ranking[i] = {scores[i], i};
-  std::sort(ranking.begin(), ranking.end());
-  std::vector<int> dealt(sorted.size());
-  for (std::size_t rank = 0; rank < ranking.size(); ++rank) dealt[ranking[rank].second] = sorted[rank];
-  return dealt;
-}
-
-/// A Gaussian copula: each score mixes a draw shared by its group with one of its own.
-std::vector<int> deal_lengths(const std::optional<Lengths>& lengths, int groups, int group_size,
-                              double correlation, std::mt19937_64& random) {
-  if (!lengths || lengths->is_fixed()) return {lengths ? lengths->max : 0};
-  boost::random::normal_distribution<double> normal;
-  std::vector<double> scores;
-  for (int group = 0; group < groups; ++group) {
-    const double shared = std::sqrt(correlation) * normal(random);
-    for (int i = 0; i < group_size; ++i)
-      scores.push_back(shared + std::sqrt(1 - correlation) * normal(random));
+/// Prompts are independent of each other, so a step's variance is `prompts` times that of a prompt's tokens.
+double deviation_of_tokens(std::span<const Draw> draws, const Workload& workload) {
+  const int samples = workload.samples_per_prompt;
+  const double mean = samples * workload.mean_sequence();
+  double squares = 0;
+  for (const Draw& draw : draws) {
+    for (int first = 0; first < workload.sequences(); first += samples) {
+      double tokens = 1.0 * samples * draw.prompt_length(first);
+      for (int i = first; i < first + samples; ++i) tokens += draw.response_length(i);
+      squares += (tokens - mean) * (tokens - mean);
+    }
   }
-  return in_order_of(scores, stratified_lengths(*lengths, groups * group_size));
+  return std::sqrt(squares / static_cast<double>(draws.size())) / (workload.prompts * mean);
 }
 
 }  // namespace
 
-double normal_quantile(double probability) {
-  using InDoubles = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
-  return -std::numbers::sqrt2 * boost::math::erfc_inv(2 * probability, InDoubles());
-}
-
-double normal_below(double z) { return std::erfc(-z / std::numbers::sqrt2) / 2; }
-
-double spread_of(const Lengths& lengths, int count) {
-  if (!lengths.at_max) return lengths.spread;
-  const double mean_over_max = lengths.mean / lengths.max;
-  if (*lengths.at_max > 0) return spread_for(mean_over_max, *lengths.at_max);
-  // That nothing was cut off says only that the tail is no heavier than this.
-  return std::min(lengths.spread, spread_for(mean_over_max, std::min(0.5 / count, mean_over_max / 2)));
-}
-
-double spread_for(double mean_over_max, double at_max) {
-  const double cut = -normal_quantile(at_max);
-  double low = 0;
-  double high = 6;
-  for (int halving = 0; halving < 50; ++halving) {
-    const double spread = (low + high) / 2;
-    const double mean = at_max + std::exp(spread * (spread / 2 - cut)) * normal_below(cut - spread);
-    (mean > mean_over_max ? low : high) = spread;
-  }
-  return (low + high) / 2;
-}
-
-std::vector<int> stratified_lengths(const Lengths& lengths, int count) {
-  std::vector<int> drawn(count, lengths.max);
-  if (lengths.is_fixed()) return drawn;
-  const auto middle_of_slice = [&](int i) { return (i + 0.5) / count; };
-  if (!lengths.observed.empty()) {
-    const auto observations = static_cast<double>(lengths.observed.size());
-    for (int i = 0; i < count; ++i)
-      drawn[i] = lengths.observed[static_cast<std::size_t>(middle_of_slice(i) * observations)];
-    return drawn;
-  }
-  const double spread = spread_of(lengths, count);
-  std::vector<double> shape(count);
-  for (int i = 0; i < count; ++i) shape[i] = std::exp(spread * normal_quantile(middle_of_slice(i)));
-  const double scale = scale_for_sum(shape, lengths.mean * count, lengths.max);
-  for (int i = 0; i < count; ++i) {
-    drawn[i] = static_cast<int>(std::lround(std::clamp<double>(scale * shape[i], 1, lengths.max)));
-  }
-  return drawn;
-}
-
 Sequences::Sequences(const Workload& workload, std::uint64_t seed) : workload_(workload) {
-  if (workload.mean_sequence() == workload.longest_sequence() && workload.prompt_length &&
-      workload.response_length) {
-    prompts_ = {workload.prompt_length->max};
-    responses_ = {workload.response_length->max};
+  const int samples = workload.samples_per_prompt;
+  if (!workload.complete() || workload.mean_sequence() == workload.longest_sequence()) {
+    const auto only = [](const std::optional<Lengths>& lengths) { return lengths ? lengths->max : 0; };
+    few_draws_.push_back({samples, {only(workload.prompt_length)}, {only(workload.response_length)}});
     return;
   }
-  if (workload.complete()) distribution_ = LengthDistribution(workload);
+  const LengthSource prompts{*workload.prompt_length, LengthGroups::of_prompts(workload)};
+  const LengthSource responses{*workload.response_length, LengthGroups::of_responses(workload)};
+  distribution_ = LengthDistribution(prompts.points, responses.points);
+
+  // A small batch varies more and costs less, so it gets more draws.
+  const int few = std::clamp((1 << 12) / size(), 1, 64);
+  const int many = std::clamp((1 << 16) / size(), 4, 128);
   std::mt19937_64 random(seed);
-  prompts_ = deal_lengths(workload.prompt_length, workload.prompts, 1, 0, random);
-  responses_ = deal_lengths(workload.response_length, workload.prompts, workload.samples_per_prompt,
-                            workload.length_correlation, random);
+  std::vector<std::vector<int>> drawn = responses.draw(few, random);
+  few_draws_ = paired(prompts.draw(few, random), std::move(drawn), samples);
+  drawn = responses.draw(many, random);
+  if (!responses.lengths.is_fixed())
+    stratify_longest(drawn, longest_of_a_step(responses.lengths, responses.points, responses.groups));
+  many_draws_ = paired(prompts.draw(many, random), std::move(drawn), samples);
+  token_deviation_ = deviation_of_tokens(many_draws_, workload);
 }
 
 }  // namespace sim

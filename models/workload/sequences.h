@@ -1,50 +1,52 @@
-// A length for every sequence of a step.
+// A length for every sequence of some steps. An RPC's time is its mean over them.
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "models/workload/length_distribution.h"
 
 namespace sim {
 
-/// `count` lengths in rising order, one from each equally likely slice of the distribution, so that their
-/// mean and their tail do not depend on luck. Summary figures are fitted by a log-normal cut off at `max`.
-std::vector<int> stratified_lengths(const Lengths& lengths, int count);
+/// The lengths of one step. The samples of one prompt are neighbours.
+struct Draw {
+  int samples_per_prompt = 1;
+  // A fixed length is stored once.
+  std::vector<int> prompts;
+  std::vector<int> responses;
 
-/// The deviation of log length at which a share `at_max` is cut off and the mean is `mean_over_max` of the
-/// cap.
-double spread_for(double mean_over_max, double at_max);
+  int prompt_of(int sequence) const { return sequence / samples_per_prompt; }
+  int prompt_length(int sequence) const { return prompts[prompts.size() == 1 ? 0 : prompt_of(sequence)]; }
+  int response_length(int sequence) const { return responses[responses.size() == 1 ? 0 : sequence]; }
+  int length(int sequence) const { return prompt_length(sequence) + response_length(sequence); }
+};
 
-/// Gives the deviation of log length with which `count` of these lengths are drawn.
-double spread_of(const Lengths& lengths, int count);
-/// Gives the chance that a normal deviate is below `z`.
-double normal_below(double z);
-/// This is its inverse.
-double normal_quantile(double probability);
-
-/// The samples of one prompt are neighbours. The seed decides only which sequence gets which length.
+/// The seed decides only which sequence of which draw gets which length.
 class Sequences {
  public:
-  /// `workload` must be complete.
   Sequences(const Workload& workload, std::uint64_t seed);
 
   const Workload& workload() const { return workload_; }
   /// It is empty if all are alike.
   const LengthDistribution& distribution() const { return distribution_; }
+  /// Of one step.
   int size() const { return static_cast<int>(workload_.sequences()); }
-  bool all_alike() const { return prompts_.size() == 1 && responses_.size() == 1; }
-  int prompt_of(int sequence) const { return sequence / workload_.samples_per_prompt; }
-  int prompt_length(int sequence) const { return prompts_[prompts_.size() == 1 ? 0 : prompt_of(sequence)]; }
-  int response_length(int sequence) const { return responses_[responses_.size() == 1 ? 0 : sequence]; }
-  int length(int sequence) const { return prompt_length(sequence) + response_length(sequence); }
+  bool all_alike() const { return many_draws_.empty(); }
+
+  /// These suffice for what depends on the sum of many lengths, as a pass does. A large batch has one.
+  std::span<const Draw> few_draws() const { return few_draws_; }
+  /// These also get the longest response right, which generation waits for.
+  std::span<const Draw> many_draws() const { return all_alike() ? few_draws_ : many_draws_; }
+  /// The standard deviation of a step's tokens, as a share of their mean.
+  double token_deviation() const { return token_deviation_; }
 
  private:
   Workload workload_;
   LengthDistribution distribution_;
-  // A fixed length is stored once.
-  std::vector<int> prompts_;
-  std::vector<int> responses_;
+  std::vector<Draw> few_draws_;
+  std::vector<Draw> many_draws_;
+  double token_deviation_ = 0;
 };
 
 }  // namespace sim

@@ -6,17 +6,27 @@
 
 namespace sim {
 
+/// The deviation of log length on each side of the median. A log-normal has the same on both.
+struct Spreads {
+  double below = 0;
+  double above = 0;
+};
+
+/// These are fitted to the twelve traces of tests/data/response_lengths.csv: the first to their shortest
+/// tenth, and the second to their longest responses.
+inline constexpr Spreads kResponseSpreads{0.6, 1.05};
+/// This is an assumption, since those traces hold no prompts.
+inline constexpr Spreads kPromptSpreads{0.7, 0.7};
+
 /// The lengths of prompts or of responses, in tokens: fixed, fitted to summary figures, or observed.
 struct Lengths {
-  /// The deviation of log length when nothing else fixes it. The two public verl logs among the measured
-  /// cases that report the share cut off give 0.6 and 0.8.
-  static constexpr double kUsualSpread = 0.7;
+  static constexpr double kWidestSpread = 4;
 
   double mean = 0;  ///< After the cut at `max`.
   int max = 0;
   std::optional<double> at_max;  ///< The share cut off at `max`. If given, it decides the spread.
-  double spread = kUsualSpread;
-  std::vector<int> observed;  ///< Sorted. If any, `mean` and `max` are theirs.
+  std::optional<double> spread;  ///< Of a log-normal. With neither, the usual spreads apply.
+  std::vector<int> observed;     ///< Sorted. If any, `mean` and `max` are theirs.
 
   static Lengths fixed(int tokens) { return {.mean = static_cast<double>(tokens), .max = tokens}; }
   bool is_fixed() const { return mean == max; }
@@ -32,8 +42,8 @@ struct Workload {
   int rounds = 1;
   std::optional<Lengths> prompt_length;
   std::optional<Lengths> response_length;
-  /// Of log response length, between the samples of one prompt. The default is an assumption.
-  double length_correlation = 0.6;
+  /// Of log response length, between the samples of one prompt. The default is the traces' median.
+  double length_correlation = 0.8;
 
   bool complete() const { return prompts > 0 && prompt_length && response_length; }
   std::int64_t sequences() const { return std::int64_t{prompts} * samples_per_prompt; }

@@ -23,6 +23,16 @@ void read_mean(const Field& field, Lengths& lengths) {
       in_k ? static_cast<double>(field.count(1, kLongestLength)) : number_between(field, 1, kLongestLength);
 }
 
+Key<Lengths> spread_key() {
+  KeyInfo info{"spread", "the usual shape", "standard deviation of log length, where there is no `at_max`"};
+  info.form = {ValueForm::Kind::number, 0, Lengths::kWidestSpread};
+  return {info,
+          [](const Field& field, Lengths& lengths) {
+            lengths.spread = number_between(field, 0, Lengths::kWidestSpread);
+          },
+          [](const Lengths& lengths) { return lengths.spread ? Node::real(*lengths.spread) : Node(); }};
+}
+
 const Keys<Lengths>& length_keys() {
   static const Keys<Lengths> keys{
       {{"mean", "required", "mean length, after the cut at `max`"},
@@ -32,8 +42,7 @@ const Keys<Lengths>& length_keys() {
       {{"at_max", "none", "the share cut off at `max`; it decides the spread"},
        [](const Field& field, Lengths& lengths) { lengths.at_max = number_between(field, 0, 1); },
        [](const Lengths& lengths) { return lengths.at_max ? Node::real(*lengths.at_max) : Node(); }},
-      number_key({"spread", "0.7", "standard deviation of log length, where there is no `at_max`"},
-                 &Lengths::spread, 0, 4),
+      spread_key(),
       {{"file", "none", "instead of the above, observed lengths: one a line, or a CSV column"}},
       {{"column", "the one named like the key", "the column of `file` to read"}},
       {{"observed", "none", "instead of `file`, the lengths as a list"}, read_observed},
@@ -121,7 +130,7 @@ const Keys<Workload>& workload_keys() {
       lengths_key(
           {"response_length", "required to estimate", "the same; for plain training, the sequence length"},
           &W::response_length),
-      number_key({"length_correlation", "0.6", "of log response length, between the samples of a prompt"},
+      number_key({"length_correlation", "0.8", "of log response length, between the samples of a prompt"},
                  &W::length_correlation, 0, 1),
       count_key({"rounds", "1", "in an RPC's own workload only: the same as its `rounds`"}, &W::rounds, 1,
                 kMostRepeats),

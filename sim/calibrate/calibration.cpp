@@ -55,8 +55,8 @@ void write_lengths(const Scenario& scenario, std::span<const LoggedStep> steps, 
   Scenario logged = scenario;
   Workload& workload = logged.workload;
   const auto write = [&](std::optional<Lengths>& lengths, std::string_view key,
-                         LoggedLengths LoggedStep::*which, std::int64_t count) {
-    const std::optional<Lengths> found = logged_lengths(steps, which, lengths.value().max, count);
+                         LoggedLengths LoggedStep::*which, const LengthGroups& groups) {
+    const std::optional<Lengths> found = logged_lengths(steps, which, lengths.value().max, groups);
     if (!found)
       return calibration.warnings.push_back(fmt::format("the log has no {}, so the scenario's stays", key));
     if (found->max > lengths->max)
@@ -65,8 +65,9 @@ void write_lengths(const Scenario& scenario, std::span<const LoggedStep> steps, 
     lengths = found;
     set_at(calibration.document, {"workload", key}, *write_workload(logged).find(key));
   };
-  write(workload.prompt_length, "prompt_length", &LoggedStep::prompts, workload.prompts);
-  write(workload.response_length, "response_length", &LoggedStep::responses, workload.sequences());
+  write(workload.prompt_length, "prompt_length", &LoggedStep::prompts, LengthGroups::of_prompts(workload));
+  write(workload.response_length, "response_length", &LoggedStep::responses,
+        LengthGroups::of_responses(workload));
 }
 
 void check_same_job(const Scenario& scenario, const RunLog& log, std::vector<std::string>& warnings) {

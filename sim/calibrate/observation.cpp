@@ -1,24 +1,11 @@
 #include "sim/calibrate/observation.h"
 
-#include <numbers>
-
-#include <boost/math/special_functions/erf.hpp>
-
 #include "scenarios/frameworks/common/roles.h"
 #include "sim/base/text.h"
 #include "sim/plan/replay.h"
 
 namespace sim {
 namespace {
-
-/// The spread s of a log-normal whose longest of `count` draws is so many times its mean. The longest lies z
-/// deviations up, where a share of 1 / (2 count) of the normal distribution is left above it:
-///   longest / mean = exp(z s - s^2 / 2), so s = z - sqrt(z^2 - 2 ln(longest / mean))
-double spread_for_longest(double longest_over_mean, std::int64_t count) {
-  const double z = std::numbers::sqrt2 *
-                   boost::math::erfc_inv(1.0 / static_cast<double>(std::max<std::int64_t>(count, 2)));
-  return std::min(4.0, z - std::sqrt(std::max(0.0, z * z - 2 * std::log(longest_over_mean))));
-}
 
 double rounded_to(double value, double unit) { return std::round(value / unit) / (1 / unit); }
 
@@ -46,7 +33,8 @@ std::vector<double> predict(const Observation& observation, const ConstantValues
 }
 
 std::optional<Lengths> logged_lengths(std::span<const LoggedStep> steps, LoggedLengths LoggedStep::*which,
-                                      int cap, std::int64_t sequences) {
+                                      int cap, const LengthGroups& groups) {
+  const int sequences = groups.count();
   double mean = 0;
   double usual_longest = 0;
   double cut_off = 0;
@@ -68,7 +56,7 @@ std::optional<Lengths> logged_lengths(std::span<const LoggedStep> steps, LoggedL
   if (cut_off * static_cast<double>(sequences) > 0.5) {
     lengths.at_max = std::min(std::max(rounded_to(cut_off, 1e-6), 1e-6), 0.99 * lengths.mean / lengths.max);
   } else {
-    lengths.spread = rounded_to(spread_for_longest(std::max(1.0, usual_longest / mean), sequences), 0.001);
+    lengths.spread = rounded_to(spread_for_longest(lengths, groups, usual_longest), 0.001);
   }
   return lengths;
 }
@@ -79,11 +67,11 @@ Observation observe_step(const Scenario& scenario, const LoggedStep& step) {
     Workload& workload = rpc.workload;
     if (!workload.complete()) continue;
     const auto adopt = [&](std::optional<Lengths>& lengths, LoggedLengths LoggedStep::*which,
-                           std::int64_t count) {
-      if (const auto logged = logged_lengths({&step, 1}, which, lengths->max, count)) lengths = logged;
+                           const LengthGroups& groups) {
+      if (const auto logged = logged_lengths({&step, 1}, which, lengths->max, groups)) lengths = logged;
     };
-    adopt(workload.prompt_length, &LoggedStep::prompts, workload.prompts);
-    adopt(workload.response_length, &LoggedStep::responses, workload.sequences());
+    adopt(workload.prompt_length, &LoggedStep::prompts, LengthGroups::of_prompts(workload));
+    adopt(workload.response_length, &LoggedStep::responses, LengthGroups::of_responses(workload));
   }
   const Roles roles(scenario);
   const auto add = [&](const Rpc* rpc, const Timer& timer, Phase::Kind kind = Phase::Kind::rpc) {

@@ -1,6 +1,7 @@
 // Measured times, and the scenarios that should predict them.
 #pragma once
 
+#include "models/workload/draws.h"
 #include "scenarios/frameworks/common/log.h"
 #include "scenarios/measured_cases.h"
 #include "scenarios/scenario.h"
@@ -28,7 +29,7 @@ std::vector<double> predict(const Observation& observation, const ConstantValues
 /// Fits one distribution to the prompts or the responses of all these steps, which have `sequences` each. It
 /// keeps `cap`, unless the log goes beyond it. It returns nothing if the log has no such lengths.
 std::optional<Lengths> logged_lengths(std::span<const LoggedStep> steps, LoggedLengths LoggedStep::*which,
-                                      int cap, std::int64_t sequences);
+                                      int cap, const LengthGroups& groups);
 
 /// `scenario` at the step's own lengths, and the timers that it has RPCs for.
 Observation observe_step(const Scenario& scenario, const LoggedStep& step);

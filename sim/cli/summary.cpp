@@ -72,9 +72,12 @@ void print_speed(const Result& result, const Console& console) {
           ? fmt::format("{} tokens/s per GPU, ",
                         with_separators(std::llround(std::min(1e15, result.tokens_per_gpu_second))))
           : "";
-  console.line("{}: {}{:.3g} GPU-hours",
+  const std::string deviation = result.step_deviation > Seconds()
+                                    ? fmt::format("; steps vary by {}", rounded_text(result.step_deviation))
+                                    : "";
+  console.line("{}: {}{:.3g} GPU-hours{}",
                console.styled(Tone::strong, "A step takes " + rounded_text(result.step)), throughput,
-               result.gpu_hours);
+               result.gpu_hours, deviation);
 }
 
 void print_rpcs(const Evaluator& evaluator, const Result& result, const Console& console) {

@@ -157,4 +157,29 @@ Seconds Evaluator::step_time(Duration whole_makespan) {
   return Seconds(whole_makespan - makespan(half)) / (scenario_.iterations - half);
 }
 
+/// A batch that is long for one RPC is long for all, so the deviations of those that a step waits for add up.
+/// Shortening each RPC by a little of its own shows which those are.
+Seconds Evaluator::step_deviation() {
+  constexpr double kLittle = 1.0 / 64;
+  const int iterations = std::min(scenario_.iterations, 32);
+  const auto step = [&] {
+    const int half = iterations / 2;
+    return Seconds(makespan(iterations) - makespan(half)) / (iterations - half);
+  };
+  const auto varies = [](const PlanEntry& entry) {
+    return entry.costed != nullptr && entry.costed->cost.deviation > Seconds();
+  };
+  if (std::none_of(plan_.begin(), plan_.end(), varies)) return {};
+  const Seconds usual = step();
+  std::vector<Task> unchanged = tasks_;
+  for (std::size_t rpc = 0; rpc < plan_.size(); ++rpc) {
+    if (!varies(plan_[rpc])) continue;
+    Duration& duration = tasks_[rpc].duration;
+    duration -= std::min(duration / 2, to_duration(kLittle * plan_[rpc].costed->cost.deviation));
+  }
+  const Seconds shorter = step();
+  tasks_ = std::move(unchanged);
+  return std::max(Seconds(), (usual - shorter) / kLittle);
+}
+
 }  // namespace sim

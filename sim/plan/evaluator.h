@@ -34,6 +34,8 @@ class Evaluator {
   }
   /// What one more iteration adds, given the makespan at the scenario's iterations.
   Seconds step_time(Duration whole_makespan);
+  /// The standard deviation of a step, from one draw of lengths to the next.
+  Seconds step_deviation();
 
   const Scenario& scenario() const { return scenario_; }
   const Costing& costing() const { return costing_; }

@@ -106,6 +106,11 @@ RpcCost Costing::cost(int rpc, const Execution& execution, const ModuleTree& tre
                       wanted);
 }
 
+Duration Costing::least_generation_time(int rpc, const Execution& execution) const {
+  return sim::least_generation_time(setup(rpc, execution), sequences_of(rpc),
+                                    &batchings_[sequences_of_rpc_[rpc]]);
+}
+
 RpcSetup Costing::setup(int rpc, const Execution& execution) const {
   return setup(scenario_.rpcs[rpc].model, scenario_.rpcs[rpc].type, execution);
 }

@@ -105,6 +105,7 @@ class Costing {
   RpcCost cost(int rpc, const Execution& execution) const;
   /// An estimate, with the execution's module tree built already.
   RpcCost cost(int rpc, const Execution& execution, const ModuleTree& tree, Wanted wanted) const;
+  Duration least_generation_time(int rpc, const Execution& execution) const;
   /// It refers to `execution`.
   RpcSetup setup(int rpc, const Execution& execution) const;
   RpcSetup setup(int model, RpcType type, const Execution& execution) const;

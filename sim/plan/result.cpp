@@ -191,6 +191,7 @@ Result evaluate(Evaluator& evaluator) {
     if (instance.iteration == 0) first[instance.task] = {instance.start, dispatched++};
   });
   result.step = evaluator.step_time(result.makespan);
+  result.step_deviation = evaluator.step_deviation();
   for (int task = 0; task < std::ssize(tasks); ++task) {
     if (tasks[task].is_sync()) {
       result.rpcs[tasks[task].rpc].sync += evaluator.duration(task);

@@ -57,6 +57,7 @@ struct Overflow {
 struct Result {
   Duration makespan{};
   Seconds step{};
+  Seconds step_deviation{};  ///< From one step to the next, since their lengths differ.
   std::vector<RpcResult> rpcs;
   std::vector<OverlapGroup> groups;  ///< In order of first device.
   Bytes host_peak;

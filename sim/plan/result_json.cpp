@@ -65,6 +65,7 @@ Node result_json(const Evaluator& evaluator, const Result& result) {
                  {"too_close_to_call", Node::boolean(result.too_close_to_call())},
                  {"makespan_s", seconds_node(result.makespan)},
                  {"step_s", seconds_node(result.step)},
+                 {"step_deviation_s", seconds_node(result.step_deviation)},
                  {"gpu_hours_per_step", Node::real(result.gpu_hours)},
                  {"tokens_per_s_per_gpu",
                   result.tokens_per_gpu_second > 0 ? Node::real(result.tokens_per_gpu_second) : Node()},

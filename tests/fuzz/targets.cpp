@@ -109,7 +109,7 @@ void logs(const std::string& bytes) {
   const auto source = decode_console_text("input", bytes);
   if (const std::size_t start = source->text.find_first_of("{["); start != std::string::npos)
     is_accepted([&] { parse_printed_value(source, start); });
-  logged_lengths(read_log(verl::kDescription, source).steps, &LoggedStep::responses, 1024, 512);
+  logged_lengths(read_log(verl::kDescription, source).steps, &LoggedStep::responses, 1024, {.groups = 512});
 }
 
 }  // namespace

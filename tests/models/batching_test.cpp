@@ -2,36 +2,11 @@
 
 #include <gmock/gmock.h>
 
+#include "models/workload/balancing.h"
 #include "tests/support/estimates.h"
 
 namespace sim::test {
 namespace {
-
-TEST(Lengths, MeetTheirMeanTheirCapAndTheShareAtIt) {
-  for (const double at_max : {0.002, 0.02, 0.1}) {
-    const std::vector<int> drawn = stratified_lengths({.mean = 1500, .max = 8192, .at_max = at_max}, 10000);
-    EXPECT_NEAR(std::accumulate(drawn.begin(), drawn.end(), 0.0) / 10000, 1500, 1);
-    EXPECT_NEAR(static_cast<double>(std::count(drawn.begin(), drawn.end(), 8192)) / 10000, at_max, 0.001);
-    EXPECT_EQ(drawn.back(), 8192);
-  }
-}
-
-TEST(Lengths, OfOnePromptAreCorrelated) {
-  const auto gap_between_siblings = [](double correlation) {
-    const Sequences sequences({.prompts = 4000,
-                               .samples_per_prompt = 2,
-                               .prompt_length = Lengths::fixed(1),
-                               .response_length = Lengths{.mean = 1000, .max = 1 << 20},
-                               .length_correlation = correlation},
-                              0);
-    double squares = 0;
-    for (int i = 0; i < sequences.size(); i += 2)
-      squares += std::pow(std::log(1.0 * sequences.response_length(i) / sequences.response_length(i + 1)), 2);
-    return squares / 4000;
-  };
-  for (const double correlation : {0.0, 0.6, 0.9})
-    EXPECT_NEAR(gap_between_siblings(correlation) / (2 * 0.7 * 0.7), 1 - correlation, 0.05);
-}
 
 TEST(Lengths, TheSeedMattersLittle) {
   for (const RpcType type : {RpcType::train, RpcType::generate}) {
@@ -87,6 +62,49 @@ TEST(Packing, ReplicasWaitForTheSlowestUnlessBalancedByTokens) {
   EXPECT_GT(idle_share(), 0.4);
   call.execution.micro_tokens = 20000;
   EXPECT_LT(idle_share(), 0.02);
+}
+
+/// Gives the share of each step that the average replica waits, summed over steps as the time is.
+double waiting(const std::vector<Shares>& steps) {
+  double paced = 0;
+  double mean = 0;
+  for (const Shares& shares : steps) {
+    double most = 0;
+    for (const std::vector<int>& share : shares) {
+      const double tokens = std::accumulate(share.begin(), share.end(), 0.0);
+      most = std::max(most, tokens);
+      mean += tokens / static_cast<double>(shares.size());
+    }
+    paced += most;
+  }
+  return 1 - mean / paced;
+}
+
+TEST(Balancing, VerlEvensOutTheWholeBatchButNotItsMinibatches) {
+  Random random(5);
+  std::vector<int> lengths(1024);
+  for (int& length : lengths) length = random.between(1, 100) * random.between(1, 100);
+  Call call("qwen2.5-7b", RpcType::train, 16);
+  const auto dealt = [&](std::string_view release, int steps) {
+    return deal_to_replicas(lengths, steps, call.under("verl", release).setup());
+  };
+  EXPECT_GT(waiting(dealt("0.1", 1)), 0.1);
+  EXPECT_LT(waiting(dealt("0.9", 1)), 0.002);
+  EXPECT_GT(waiting(dealt("0.9", 4)), 0.1);
+  EXPECT_LT(waiting(dealt("0.8", 4)), 0.05) << "sorting lines the replicas up";
+  std::vector<int> all;
+  for (const Shares& shares : dealt("0.8", 4)) {
+    for (const std::vector<int>& share : shares) {
+      EXPECT_EQ(share.size(), 16);
+      all.insert(all.end(), share.begin(), share.end());
+    }
+  }
+  EXPECT_THAT(all, testing::SizeIs(lengths.size()));
+  EXPECT_TRUE(std::is_permutation(all.begin(), all.end(), lengths.begin()));
+
+  call.split(4);
+  EXPECT_LT(waiting(dealt("0.5", 4)), 0.002) << "each minibatch is one device's part";
+  EXPECT_GT(waiting(dealt("0.9", 4)), 0.03);
 }
 
 }  // namespace

@@ -15,26 +15,29 @@ Workload varied_workload() {
           .response_length = Lengths{.mean = 900, .max = 6000}};
 }
 
+LengthDistribution distribution_of(const Workload& workload) { return Sequences(workload, 0).distribution(); }
+
 /// This is the slow reference: it draws so many sequences from a large sample, and adds them up.
 int draw_tokens(const Sequences& sample, int sequences, Random& random) {
   int tokens = 0;
-  for (int i = 0; i < sequences; ++i) tokens += sample.length(random.between(0, sample.size() - 1));
+  for (int i = 0; i < sequences; ++i)
+    tokens += sample.few_draws()[0].length(random.between(0, sample.size() - 1));
   return tokens;
 }
 
 TEST(LengthDistribution, KeepsTheMeanAndTheCaps) {
   Workload workload = varied_workload();
-  EXPECT_NEAR(LengthDistribution(workload).mean(), 1050, 1e-3);
-  EXPECT_LE(LengthDistribution(workload).points().back().tokens, 6600 + 1e-3);
+  EXPECT_NEAR(distribution_of(workload).mean(), 1050, 1e-3);
+  EXPECT_LE(distribution_of(workload).points().back().tokens, 6600 + 1e-3);
   workload.response_length = Lengths{.mean = 400, .max = 1000, .observed = {100, 100, 1000}};
-  EXPECT_NEAR(LengthDistribution(workload).mean(), 550, 1e-3);
+  EXPECT_NEAR(distribution_of(workload).mean(), 550, 1e-3);
 }
 
 TEST(LengthDistribution, TwoLengthsGiveABinomialTail) {
-  const LengthDistribution coin(
-      {.prompts = 1,
-       .prompt_length = Lengths::fixed(0),
-       .response_length = Lengths{.mean = 550, .max = 1000, .observed = {100, 1000}}});
+  const LengthDistribution coin =
+      distribution_of({.prompts = 1,
+                       .prompt_length = Lengths::fixed(0),
+                       .response_length = Lengths{.mean = 550, .max = 1000, .observed = {100, 1000}}});
   EXPECT_NEAR(coin.chance_of_more_than(9500, 10), 1.0 / 1024, 1e-6);
   EXPECT_NEAR(coin.chance_of_more_than(8600, 10), 11.0 / 1024, 1e-6);
   EXPECT_EQ(coin.chance_of_more_than(10'001, 10), 0);
@@ -69,7 +72,7 @@ TEST(FullestMicroBatch, SortingPutsAReplicasLongestTogether) {
   call.execution.micro_batch = 8;
   const Sequences sequences(call.workload, 0);
   std::vector<int> lengths(sequences.size());
-  for (int i = 0; i < sequences.size(); ++i) lengths[i] = sequences.length(i);
+  for (int i = 0; i < sequences.size(); ++i) lengths[i] = sequences.few_draws()[0].length(i);
   std::sort(lengths.rbegin(), lengths.rend());
   int longest_of_first_replica = 0;
   for (int i = 0; i < 8; ++i) longest_of_first_replica += lengths[8 * i];

@@ -38,7 +38,8 @@ MAY_INCLUDE = {
     "sim/search/space": "models* topology scenarios scenarios/format sim/plan sim/search/strategy.h",
     "sim/search": "topology scenarios sim/base/document sim/plan sim/search/*",
     "sim/fit": "models* scenarios sim/plan",
-    "sim/calibrate": "scenarios scenarios/format scenarios/frameworks/common scenarios/software sim/plan",
+    "sim/calibrate": "models/workload scenarios scenarios/format scenarios/frameworks/common scenarios/software "
+    "sim/plan",
     "sim/validate": "models models/architecture models/kernels scenarios sim/simulate.h",
     "sim/study": "scenarios analysis sim/base/document sim/search sim/simulate.h",
     "sim/api": "models* scenarios scenarios/format scenarios/frameworks scenarios/frameworks/common analysis* "

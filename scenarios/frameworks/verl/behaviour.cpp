@@ -94,7 +94,10 @@ void behave(const RunningRpc& rpc, Behaviour& behaviour) {
   pass.computes_entropy =
       (rpc.is_on(Backend::fsdp) && !rpc.from({0, 4})) || (rpc.is_trained && !rpc.trains());
   pass.expandable_segments = rpc.from({0, 6});  // See e6843cc and bf56a2a.
-  // See _balance_batch in trainer/ppo/ray_trainer.py. The default trainer of 0.9 does not sort.
+  // See _balance_batch in trainer/ppo/ray_trainer.py, which counts replicas from b16e048. The default trainer
+  // of 0.9 does not sort.
+  if (rpc.from({0, 2}))
+    pass.balancing = rpc.from({0, 7}) ? Balancing::batch_over_replicas : Balancing::batch_over_devices;
   pass.sorts_by_length = rpc.from({0, 6, 1}) && !rpc.from({0, 9});
   behaviour.host.offloaded_optimizer = {.pinned = 1};
   rpc.is_on(Backend::fsdp) ? behave_on_fsdp(rpc, behaviour) : behave_on_megatron(rpc, behaviour);

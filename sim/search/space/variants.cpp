@@ -191,7 +191,7 @@ std::vector<RankedLayout> VariantCosting::rank(std::vector<Execution> layouts) c
       const Execution largest = with_fraction(layout, kFractions - 1);
       const RpcSetup setup = costing_.setup(rpc_, largest);
       if (engine_starts(setup, rpc().workload))
-        ranked.push_back({std::move(layout), least_generation_time(setup, costing_.sequences_of(rpc_))});
+        ranked.push_back({std::move(layout), costing_.least_generation_time(rpc_, largest)});
     }
   } else {
     ranked = rank_passes(std::move(layouts));
