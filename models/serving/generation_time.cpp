@@ -1,5 +1,7 @@
 #include "models/serving/generation_time.h"
 
+#include <unordered_map>
+
 #include "models/architecture/modules/builder.h"
 #include "models/kernels/operators.h"
 #include "models/serving/continuous_batching.h"
@@ -12,7 +14,7 @@ double exposed_host_share(const RpcSetup& setup) {
   return setup.behaviour.engine.steps.schedules_ahead ? 1 - setup.constants.scheduling_overlap : 1;
 }
 
-/// Costs an engine's steps from the module tree, and remembers those that only decode.
+/// Costs an engine's steps from the module tree, and remembers them.
 class EngineStepTimer {
  public:
   EngineStepTimer(const RpcSetup& setup, const ModuleTree& tree)
@@ -27,7 +29,11 @@ class EngineStepTimer {
   }
 
   EngineStepCost operator()(int tokens, int sequences) {
-    if (tokens != sequences) return cost_of(tokens, sequences);
+    if (tokens != sequences) {
+      const auto [known, is_new] = prefilling_.try_emplace(std::int64_t{tokens} << 32 | sequences);
+      if (is_new) known->second = cost_of(tokens, sequences);
+      return known->second;
+    }
     if (std::ssize(decoding_) <= sequences) decoding_.resize(sequences + 1);
     EngineStepCost& cost = decoding_[sequences];
     if (cost.compute == Seconds()) cost = cost_of(tokens, sequences);
@@ -104,6 +110,7 @@ class EngineStepTimer {
   std::array<int, kMostBlocks> repeats_{};
   Seconds per_sequence_{};  ///< Attention takes this long for a sequence, however short.
   std::vector<EngineStepCost> decoding_;
+  std::unordered_map<std::int64_t, EngineStepCost> prefilling_;
 };
 
 }  // namespace

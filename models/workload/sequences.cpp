@@ -59,7 +59,7 @@ Sequences::Sequences(const Workload& workload, std::uint64_t seed) : workload_(w
 
   // A small batch varies more and costs less, so it gets more draws.
   const int few = std::clamp((1 << 12) / size(), 1, 64);
-  const int many = std::clamp((1 << 16) / size(), 4, 128);
+  const int many = std::clamp((1 << 16) / size(), 8, 128);
   std::mt19937_64 random(seed);
   std::vector<std::vector<int>> drawn = responses.draw(few, random);
   few_draws_ = paired(prompts.draw(few, random), std::move(drawn), samples);

@@ -24,7 +24,8 @@ def training(prompts, **rpcs):
     return {
         "cluster": {"device": "h100-80gb", "nodes": 2},
         "models": {"actor": "qwen2.5-7b"} | dict.fromkeys(rpcs, "qwen2.5-0.5b"),
-        "rpcs": {"train": {"model": "actor", "type": "train"}} | {name: {"model": name, "type": "train"} for name in rpcs},
+        "rpcs": {"train": {"model": "actor", "type": "train"}}
+        | {name: {"model": name, "type": "train"} for name in rpcs},
         "workload": {"prompts": prompts, "prompt_length": 0, "response_length": {"observed": [1000, 3000]}},
         "placement": {"train": {"mesh": "0-7", "micro_tokens": 8192, "recompute": "full"}} | given,
     }

@@ -204,10 +204,6 @@ TEST(ExpectedGeneration, AgreesWithEveryReplicaOfManyPlainDraws) {
       deviation.add(fast.deviation.count());
     }
     const std::string name = fmt::format("{} sequences on {} replicas", size, replicas);
-    fmt::print("DBG {} bias {:.3f} seed-sd {:.3f} cv {:.3f} dev {:.2f} +-{:.2f}\n", name,
-               mean.mean() / reference.mean(), mean.deviation() / mean.mean(),
-               reference.deviation() / reference.mean(), deviation.mean() / reference.deviation(),
-               deviation.deviation() / reference.deviation());
     EXPECT_NEAR(mean.mean() / reference.mean(), 1, 0.025) << name;
     EXPECT_NEAR(deviation.mean() / reference.deviation(), 1, 0.25) << name;
     EXPECT_LT(mean.deviation(), reference.deviation() / 3) << name;

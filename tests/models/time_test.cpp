@@ -141,7 +141,8 @@ TEST(Time, TheLongestResponseSetsAFloorThatMoreReplicasCannotLower) {
     call.workload = {.prompts = 256,
                      .samples_per_prompt = 8,
                      .prompt_length = Lengths::fixed(200),
-                     .response_length = Lengths{.mean = 2000, .max = 16000, .at_max = 0.01}};
+                     .response_length = Lengths{.mean = 2000, .max = 16000, .at_max = 0.01},
+                     .length_correlation = 0.6};
     return call.cost();
   };
   const RpcCost many = on(128);
