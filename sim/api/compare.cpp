@@ -28,6 +28,37 @@ ComparedRun read_run(const Input& input, std::span<const std::string> overrides,
   return {write_scenario(file.scenario), figures_of(file.scenario, simulate(file))};
 }
 
+/// Runs share most of their error if they have one framework, the same models and the same kinds of device.
+bool share_their_error(const ComparedRun& one, const ComparedRun& other) {
+  const std::vector<Difference> differences = differences_among(std::array{&one.scenario, &other.scenario});
+  return std::none_of(differences.begin(), differences.end(), [](const Difference& difference) {
+    const std::string& path = difference.path;
+    return path == "framework" || path == "cluster.device" || path == "cluster.pools" ||
+           path.starts_with("models.");
+  });
+}
+
+void judge_difference(const ComparedRun& first, const ComparedRun& run, ComparedInput& input) {
+  const std::optional<Confidence>& a = first.figures.confidence;
+  const std::optional<Confidence>& b = run.figures.confidence;
+  if (!a || !b || a->low <= Seconds() || b->low <= Seconds()) return;
+  double least = std::max(a->least_trusted_difference, b->least_trusted_difference);
+  if (!share_their_error(first, run))
+    least = std::max(least, least_trusted_between_jobs(a->high / a->low, b->high / b->low));
+  input.least_trusted_difference = least;
+  input.too_small_to_trust =
+      too_close_to_trust(first.figures.step.value_or(0), run.figures.step.value_or(0), least);
+}
+
+Node input_json(const ComparedInput& input) {
+  const std::optional<double>& least = input.least_trusted_difference;
+  return Node::map({{"name", Node::text(input.name)},
+                    {"fits", Node::boolean(input.fits)},
+                    {"step_range_s", input.confidence ? range_node(*input.confidence) : Node()},
+                    {"least_trusted_difference", least ? Node::real(*least) : Node()},
+                    {"too_small_to_trust", least ? Node::boolean(input.too_small_to_trust) : Node()}});
+}
+
 std::vector<ComparedFigure> whole_run_figures(std::span<const ComparedRun> runs) {
   using enum ComparedFigure::Unit;
   const auto of_each = [&](std::optional<double> RunFigures::*figure) {
@@ -77,8 +108,7 @@ bool CompareResult::any_fits() const {
 
 Node CompareResult::json() const {
   Node verdicts = Node::list();
-  for (const auto& [name, fits] : inputs)
-    verdicts.items.push_back(Node::map({{"name", Node::text(name)}, {"fits", Node::boolean(fits)}}));
+  for (const ComparedInput& input : inputs) verdicts.items.push_back(input_json(input));
   Node by_key = Node::map();
   for (const ComparedFigure& figure : figures) {
     Node& values = by_key.set(figure.key, Node::list());
@@ -104,7 +134,8 @@ CompareResult compare(const CompareOptions& options, const Monitor& monitor) {
   for (const Input& input : options.inputs) {
     monitor.stop_if_interrupted();
     runs.push_back(read_run(input, options.overrides, monitor));
-    result.inputs.push_back({input.name(), runs.back().figures.fits});
+    result.inputs.push_back({input.name(), runs.back().figures.fits, runs.back().figures.confidence});
+    if (runs.size() > 1) judge_difference(runs.front(), runs.back(), result.inputs.back());
   }
   result.figures = whole_run_figures(runs);
   add_rpc_figures(runs, result.figures);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "sim/api/input.h"
+#include "sim/plan/confidence.h"
 #include "sim/study/differences.h"
 
 namespace sim::api {
@@ -13,6 +14,10 @@ struct CompareOptions {
 struct ComparedInput {
   std::string name;
   bool fits = false;
+  std::optional<Confidence> confidence;  ///< A trace of the first release has none.
+  /// Its step must differ from the first input's by this share, for their order to be trusted.
+  std::optional<double> least_trusted_difference;
+  bool too_small_to_trust = false;
 };
 
 struct ComparedFigure {

@@ -52,6 +52,7 @@ Node FitResult::json() const {
                     {"fits", Node::boolean(advice.fits)},
                     {"made_legal_by", assignments_json(made_legal_by)},
                     {"step_s", seconds_node(result.step)},
+                    {"step_range_s", range_node(result.confidence)},
                     {"peak_bytes", bytes_node(result.peak())},
                     {"headroom_bytes", bytes_node(result.tightest().headroom())},
                     {"changes", std::move(changes)},

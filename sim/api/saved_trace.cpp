@@ -18,10 +18,24 @@ Node parse_embedded(std::string_view name, const std::string& text,
   }
 }
 
+double saved_number(const Node& value) {
+  return is_number(value.scalar) ? std::strtod(value.scalar.c_str(), nullptr) : 0;
+}
+
 std::optional<double> saved_figure(const Node& map, std::string_view key) {
   const Node* value = map.find(key);
   if (value == nullptr || value->is_null()) return std::nullopt;
-  return is_number(value->scalar) ? std::strtod(value->scalar.c_str(), nullptr) : 0;
+  return saved_number(*value);
+}
+
+/// The first release saved no range.
+std::optional<Confidence> saved_confidence(const Node& result) {
+  const Node* range = result.find("step_range_s");
+  const std::optional<double> least = saved_figure(result, "least_trusted_difference");
+  if (range == nullptr || range->items.size() != 2 || !least) return std::nullopt;
+  return Confidence{.low = Seconds(saved_number(range->items.front())),
+                    .high = Seconds(saved_number(range->items.back())),
+                    .least_trusted_difference = *least};
 }
 
 RunFigures saved_figures(const std::string& json) {
@@ -32,7 +46,8 @@ RunFigures saved_figures(const std::string& json) {
                      .gpu_hours = saved_figure(result, "gpu_hours_per_step"),
                      .tokens_per_gpu_second = saved_figure(result, "tokens_per_s_per_gpu"),
                      .peak = saved_figure(result, "peak_bytes"),
-                     .headroom = saved_figure(result, "headroom_bytes")};
+                     .headroom = saved_figure(result, "headroom_bytes"),
+                     .confidence = saved_confidence(result)};
   for (const Entry& rpc : result.find("rpcs")->entries)
     figures.rpcs.push_back({rpc.key, saved_figure(rpc.value, "time_s"), saved_figure(rpc.value, "sync_s")});
   return figures;
@@ -45,7 +60,8 @@ RunFigures figures_of(const Scenario& scenario, const Result& result) {
                      .step = result.step.count(),
                      .gpu_hours = result.gpu_hours,
                      .peak = result.peak().real(),
-                     .headroom = result.tightest().headroom().real()};
+                     .headroom = result.tightest().headroom().real(),
+                     .confidence = result.confidence};
   if (result.tokens_per_gpu_second > 0) figures.tokens_per_gpu_second = result.tokens_per_gpu_second;
   for (std::size_t rpc = 0; rpc < result.rpcs.size(); ++rpc) {
     figures.rpcs.push_back({scenario.rpcs[rpc].name, Seconds(result.rpcs[rpc].time).count(),

@@ -22,6 +22,7 @@ struct RunFigures {
   std::optional<double> peak;
   std::optional<double> headroom;
   std::vector<OfRpc> rpcs;
+  std::optional<Confidence> confidence;
 };
 
 RunFigures figures_of(const Scenario& scenario, const Result& result);

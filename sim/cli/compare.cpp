@@ -21,6 +21,27 @@ std::string figure_text(double value, FigureUnit unit) {
   return value >= 1000 && value < 1e18 ? with_separators(std::llround(value)) : fmt::format("{:.3g}", value);
 }
 
+/// Adds the rows that say how sure the steps are, where they have something to say.
+void add_confidence(const std::vector<api::ComparedInput>& sides, TextTable& table) {
+  std::vector<std::string> ranges{"  four times in five"};
+  std::vector<std::string> doubts{"  difference"};
+  bool has_range = false;
+  bool has_doubt = false;
+  for (const api::ComparedInput& side : sides) {
+    const std::optional<Confidence>& sure = side.confidence;
+    const bool is_range = sure && !sure->is_exact();
+    ranges.push_back(is_range ? fmt::format("{} to {}", rounded_text(sure->low), rounded_text(sure->high))
+                              : "-");
+    doubts.push_back(side.too_small_to_trust
+                         ? "too small to trust: under " + percent(side.least_trusted_difference.value())
+                         : "");
+    has_range |= is_range;
+    has_doubt |= side.too_small_to_trust;
+  }
+  if (has_range) table.add(ranges, Tone::faint);
+  if (has_doubt) table.add(doubts, Tone::warning);
+}
+
 void print_side_by_side(const api::CompareResult& result, const Console& console) {
   const std::vector<api::ComparedInput>& sides = result.inputs;
   std::vector<std::string> cells{""};
@@ -51,6 +72,7 @@ void print_side_by_side(const api::CompareResult& result, const Console& console
       }
     }
     table.add(cells);
+    if (figure.key == "step_s") add_confidence(sides, table);
   }
   table.add({});
   table.add({result.differences.empty() ? "No setting differs" : "Settings that differ"}, Tone::faint);

@@ -3,6 +3,7 @@
 #include "sim/cli/interrupt.h"
 #include "sim/cli/options.h"
 #include "sim/cli/search_flags.h"
+#include "sim/cli/summary.h"
 #include "sim/cli/text_table.h"
 #include "sim/search/answer_json.h"
 
@@ -51,14 +52,18 @@ void print_placement(const Proposal& plan, const Console& console) {
 }
 
 void print_comparison(const Answer& answer, const Console& console) {
-  TextTable table({"plan", ">nodes", ">step", ">GPU-hours", ">to spare", ">gain of the best"});
+  TextTable table({"plan", ">nodes", ">step", ">GPU-hours", ">to spare", ">gain of the best", " "});
   const auto add = [&](const std::string& name, const Proposal& plan) {
     const Result& result = plan.result;
     const bool compares = !answer.plans.empty() && &plan != &answer.plans.front() && result.fits();
-    table.add({name, std::to_string(plan.scenario.cluster.nodes()), rounded_text(result.step),
-               fmt::format("{:.4g}", result.gpu_hours),
-               result.fits() ? rounded_text(result.tightest().headroom()) : "does not fit",
-               compares ? fmt::format("{:.3f}x", plan.cost / answer.plans.front().cost) : ""});
+    table.add(
+        {name, std::to_string(plan.scenario.cluster.nodes()), rounded_text(result.step),
+         fmt::format("{:.4g}", result.gpu_hours),
+         result.fits() ? rounded_text(result.tightest().headroom()) : "does not fit",
+         compares ? fmt::format("{:.3f}x", plan.cost / answer.plans.front().cost) : "",
+         compares && answer.too_close_to_best(plan)
+             ? fmt::format("too small to trust: under {}", percent(answer.least_trusted_difference(plan)))
+             : ""});
   };
   for (std::size_t rank = 0; rank < answer.plans.size(); ++rank)
     add(rank == 0 ? "best" : fmt::format("plan {}", rank + 1), answer.plans[rank]);
@@ -73,6 +78,7 @@ void print_found(const Answer& answer, Objective objective, const Console& conso
   console.line("{} a step of {} on {} GPUs, with {} to spare", console.styled(Tone::good, "Best plan:"),
                rounded_text(best.result.step), best.scenario.cluster.devices(),
                rounded_text(best.result.tightest().headroom()));
+  print_range(best.result.confidence, console);
   if (answer.status == search::Status::optimal) {
     console.line("It is proven optimal among the plans searched");
   } else if (answer.lower_bound > 0) {

@@ -174,6 +174,12 @@ void print_overflows(const Scenario& scenario, const Result& result, const Conso
 
 }  // namespace
 
+void print_range(const Confidence& confidence, const Console& console) {
+  if (confidence.is_exact()) return;
+  console.line("Four times in five it is {} to {}{}{}", rounded_text(confidence.low),
+               rounded_text(confidence.high), confidence.note.empty() ? "" : ", ", confidence.note);
+}
+
 void print_verdict(const Evaluator& evaluator, const Result& result, const Console& console) {
   const OverlapGroup& group = result.tightest();
   const std::string during =
@@ -207,6 +213,7 @@ void print_verdict(const Evaluator& evaluator, const Result& result, const Conso
 void print_summary(Evaluator& evaluator, const Result& result, const Console& console) {
   print_verdict(evaluator, result, console);
   print_speed(result, console);
+  print_range(result.confidence, console);
   print_heading(evaluator.scenario(), result.estimated, console);
   console.line("");
   print_rpcs(evaluator, result, console);

@@ -10,5 +10,7 @@ namespace sim::cli {
 void print_verdict(const Evaluator& evaluator, const Result& result, const Console& console);
 /// The verdict and the step time, then the RPCs, a timeline and the peaks.
 void print_summary(Evaluator& evaluator, const Result& result, const Console& console);
+/// Prints the line that follows one about a step, unless the step is exact.
+void print_range(const Confidence& confidence, const Console& console);
 
 }  // namespace sim::cli

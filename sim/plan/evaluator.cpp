@@ -6,6 +6,7 @@ namespace {
 /// A little under 2^62 ns: 146 years.
 constexpr double kLongestReplay = 4.6e18;
 constexpr std::size_t kMostStepsKept = 4096;
+constexpr int kIterationsOfAStretch = 32;
 constexpr int kSyncModes = names_of(SyncMode{}).size();
 
 }  // namespace
@@ -142,6 +143,29 @@ Flaw Evaluator::load(std::span<const PlanEntry> plan) {
   double one_iteration = 0;
   for (const Task& task : tasks_) one_iteration += static_cast<double>(task.duration.count());
   return one_iteration * scenario_.iterations < kLongestReplay ? Flaw::none : Flaw::too_long;
+}
+
+bool Evaluator::is_estimated(int task) const {
+  const StepTask& which = step_->tasks[task];
+  const CostedExecution* costed = plan_[which.rpc].costed;
+  return costed != nullptr && (which.is_sync() ? !costed->sync.time : costed->estimated);
+}
+
+double Evaluator::stretch_of_step(double factor) {
+  const int iterations = std::min(scenario_.iterations, kIterationsOfAStretch);
+  const auto later_half = [&] { return Seconds(makespan(iterations) - makespan(iterations / 2)); };
+  const Seconds usual = later_half();
+  if (usual <= Seconds()) return 1;
+  // Longer durations could overflow. Shortening all the others comes to the same, on another scale.
+  const double scale = std::max(1.0, factor);
+  std::vector<Task> unchanged = tasks_;
+  for (int task = 0; task < std::ssize(tasks_); ++task)
+    tasks_[task].duration =
+        to_duration(Seconds(duration(task)) * ((is_estimated(task) ? factor : 1) / scale));
+  const double stretch = scale * later_half() / usual;
+  tasks_ = std::move(unchanged);
+  // Shorter tasks can be dispatched in a worse order.
+  return std::clamp(stretch, std::min(1.0, factor), scale);
 }
 
 HostLedger Evaluator::empty_host_ledger() const {

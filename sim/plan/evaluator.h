@@ -46,6 +46,10 @@ class Evaluator {
   const Residence& residence(int copy) const { return residences_[copy]; }
   const StepGraph& step() const { return *step_; }
   Duration duration(int task) const { return tasks_[task].duration; }
+  /// It is false for a host RPC, a given cost and a given sync.
+  bool is_estimated(int task) const;
+  /// Gives the factor by which a step grows if every estimated duration grows by `factor`.
+  double stretch_of_step(double factor);
   /// The buffer of a sync, on each of its devices.
   Bytes bucket(int task) const { return buckets_[task]; }
 

@@ -205,6 +205,7 @@ Result evaluate(Evaluator& evaluator) {
   for (OverlapGroup& group : result.groups) find_peak(group, first);
   result.host_peak = hosts.peak();
   result.problems = find_problems(evaluator, result.groups, hosts);
+  result.confidence = confidence_in(result.step, evaluator);
   const Seconds gpu_time = result.step * scenario.cluster.devices();
   const double tokens =
       static_cast<double>(scenario.workload.sequences()) * scenario.workload.mean_sequence();

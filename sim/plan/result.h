@@ -1,6 +1,7 @@
 // All that a replay of one plan says about it.
 #pragma once
 
+#include "sim/plan/confidence.h"
 #include "sim/plan/ledger.h"
 
 namespace sim {
@@ -62,6 +63,7 @@ struct Result {
   std::vector<OverlapGroup> groups;  ///< In order of first device.
   Bytes host_peak;
   std::vector<Problem> problems;
+  Confidence confidence;
   // Only a Simulation fills in these two, which take further estimates.
   std::vector<Overflow> overflows;
   std::vector<std::string> notes;

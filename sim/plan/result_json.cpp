@@ -72,6 +72,10 @@ Node result_json(const Evaluator& evaluator, const Result& result) {
                  {"peak_bytes", bytes_node(result.peak())},
                  {"headroom_bytes", bytes_node(result.tightest().headroom())},
                  {"host_peak_bytes", bytes_node(result.host_peak)}});
+  const Confidence& confidence = result.confidence;
+  json.set("step_range_s", range_node(confidence));
+  json.set("step_range_note", confidence.note.empty() ? Node() : Node::text(confidence.note));
+  json.set("least_trusted_difference", Node::real(confidence.least_trusted_difference));
   json.set("software", write_software(scenario));
   Node& models = json.set("models", Node::map());
   for (const Model& model : scenario.models)

@@ -32,6 +32,15 @@ struct Answer {
   Seconds search_time{};
   std::vector<std::string> notes;
 
+  /// Whether `other` is so close to the best plan that the real jobs may well come in the other order.
+  bool too_close_to_best(const Proposal& other) const {
+    return too_close_to_trust(other.cost, plans.front().cost, least_trusted_difference(other));
+  }
+  double least_trusted_difference(const Proposal& other) const {
+    return std::max(other.result.confidence.least_trusted_difference,
+                    plans.front().result.confidence.least_trusted_difference);
+  }
+
   /// The best plan is at most this share above the optimum. There must be a plan.
   ///   gap = cost / lower_bound - 1
   double gap() const { return lower_bound > 0 ? plans.front().cost / lower_bound - 1 : kNever; }

@@ -19,6 +19,8 @@ Node proposal_json(const Proposal& proposal) {
       {{"fits", Node::boolean(result.fits())},
        {"makespan_s", seconds_node(result.makespan)},
        {"step_s", seconds_node(result.step)},
+       {"step_range_s", range_node(result.confidence)},
+       {"least_trusted_difference", Node::real(result.confidence.least_trusted_difference)},
        {"gpu_hours_per_step", Node::real(result.gpu_hours)},
        {"nodes", Node::integer(proposal.scenario.cluster.nodes())},
        {"headroom_bytes", bytes_node(result.tightest().headroom())},
@@ -31,12 +33,17 @@ Node proposal_json(const Proposal& proposal) {
 
 Node answer_json(const Answer& answer, Objective objective) {
   Node plans = Node::list();
-  for (const Proposal& plan : answer.plans) plans.items.push_back(proposal_json(plan));
+  for (const Proposal& plan : answer.plans) {
+    plans.items.push_back(proposal_json(plan));
+    if (&plan != &answer.plans.front())
+      plans.items.back().set("too_small_to_trust", Node::boolean(answer.too_close_to_best(plan)));
+  }
   const bool found = !answer.plans.empty();
   const auto of_best = [&](std::string_view key) { return found ? *plans.items.front().find(key) : Node(); };
   const auto beside_best = [&](const std::optional<Proposal>& other) {
     Node node = other ? proposal_json(*other) : Node();
     if (other && found) node.set("speed_up", finite_node(other->cost / answer.plans.front().cost));
+    if (other && found) node.set("too_small_to_trust", Node::boolean(answer.too_close_to_best(*other)));
     return node;
   };
   const bool by_time = objective == Objective::time;
@@ -47,6 +54,8 @@ Node answer_json(const Answer& answer, Objective objective) {
                          {"objective", Node::text(name_of(objective))}});
   for (const std::string_view key : {"makespan_s", "step_s", "gpu_hours_per_step", "nodes", "headroom_bytes"})
     json.set(key, of_best(key));
+  json.set("step_range_s", of_best("step_range_s"));
+  json.set("least_trusted_difference", of_best("least_trusted_difference"));
   json.set("lower_bound_s", by_time ? finite_node(answer.lower_bound / 1e9) : Node());
   json.set("lower_bound_gpu_hours", by_time ? Node() : finite_node(gpu_hours_of(answer.lower_bound)));
   json.set("gap", found ? finite_node(answer.gap()) : Node());

@@ -8,6 +8,8 @@ namespace {
 
 /// Two measured plans closer than this are a tie.
 constexpr double kClearGap = 1.15;
+/// A range whose ends are further apart says nothing, and counts as wrong.
+constexpr double kWidestRange = 1.7;
 constexpr double kGibibyte = 1 << 30;
 
 Suite step_suite(const Scenario& scenario) {
@@ -17,6 +19,10 @@ Suite step_suite(const Scenario& scenario) {
   };
   if (all_are(RpcType::train)) return Suite::training_step;
   return all_are(RpcType::generate) ? Suite::generation : Suite::rl_step;
+}
+
+bool is_in_range(Seconds measured, const Confidence& range) {
+  return range.low <= measured && measured <= range.high && range.high <= kWidestRange * range.low;
 }
 
 /// Gives the largest `figure` of any overlap group, in GiB.
@@ -122,6 +128,9 @@ class Validator {
                             result.step.count()};
       if (!run.group.empty()) steps_by_group_[run.group].push_back(step);
       if (!measured.order_only) all.push_back(step);
+      if (!measured.order_only && step.suite == Suite::rl_step)
+        accuracy_.answers.push_back(
+            {Question::rl_step_in_its_range, run.id, is_in_range(Seconds(step.measured), result.confidence)});
     }
     for (const std::string& name : measured.with_sync) rpc_named(name, scenario, run);
     for (const auto& [name, seconds] : measured.rpc_seconds) {

@@ -34,10 +34,16 @@ constexpr std::string_view unit_of(Suite suite) {
              : "s";
 }
 
-enum class Question : std::uint8_t { order_of_two_plans, ran_and_fits, failed_and_fails, refused_with_cause };
+enum class Question : std::uint8_t {
+  order_of_two_plans,
+  ran_and_fits,
+  failed_and_fails,
+  refused_with_cause,
+  rl_step_in_its_range
+};
 constexpr auto names_of(Question /*tag*/) {
-  return std::to_array<std::string_view>(
-      {"order_of_two_plans", "ran_and_fits", "failed_and_fails", "refused_with_cause"});
+  return std::to_array<std::string_view>({"order_of_two_plans", "ran_and_fits", "failed_and_fails",
+                                          "refused_with_cause", "rl_step_in_its_range"});
 }
 
 /// Both figures are in the unit of the suite.
