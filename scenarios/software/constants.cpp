@@ -28,8 +28,9 @@ std::vector<std::string> owners_in_use(const Scenario& scenario, const Device& d
   return owners_in_use(device, backend, scenario.framework->name, edition_of(scenario, device, backend));
 }
 
-Constants constants_of(const Scenario& scenario, const Device& device, Backend backend) {
-  return resolve_constants(device, backend, scenario.framework->name, scenario.calibration,
+Constants constants_of(const Scenario& scenario, const Device& device, Backend backend,
+                       const ConstantValues& calibration) {
+  return resolve_constants(device, backend, scenario.framework->name, calibration,
                            edition_of(scenario, device, backend));
 }
 

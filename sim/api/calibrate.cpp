@@ -37,6 +37,8 @@ std::string CalibrateResult::yaml() const { return to_yaml(as_written(calibratio
 Node CalibrateResult::json() const {
   Node json = Node::map({{"version", Node::integer(kResultVersion)},
                          {"observations", Node::integer(calibration.observations)},
+                         {"step_s", seconds_node(calibration.step)},
+                         {"step_range_s", range_node(calibration.confidence)},
                          {"phases", Node::map()},
                          {"constants", Node::list()}});
   for (const PhaseFit& phase : calibration.phases) {

@@ -5,6 +5,8 @@
 #include "sim/base/parallel.h"
 #include "sim/base/quantity_text.h"
 #include "sim/base/text.h"
+#include "sim/calibrate/narrowing.h"
+#include "sim/plan/replay.h"
 
 namespace sim {
 namespace {
@@ -24,20 +26,26 @@ std::vector<Observation> observe_evenly(const Scenario& scenario, std::span<cons
   return observations;
 }
 
-/// `before` are the same observations, of the scenario as it was.
-void fit_and_compare(const Scenario& scenario, std::span<const Observation> before,
-                     std::span<const Observation> observations, Observed observed, Calibration& calibration) {
-  calibration.constants = fit_efficiencies(scenario, observations, observed, available_cores());
-  calibration.observations = static_cast<int>(observations.size());
-  const ConstantValues values = values_of(calibration.constants);
+void write_constants(const ConstantValues& values, Node& document) {
   for (const Entry& owner : write_calibration(values).entries) {
     for (const Entry& constant : owner.value.entries)
-      set_at(calibration.document, {"calibration", owner.key, constant.key}, constant.value);
+      set_at(document, {"calibration", owner.key, constant.key}, constant.value);
   }
+}
+
+/// `before` are the same observations, of the scenario as it was. Gives their predictions after the fit.
+Predictions fit_and_compare(const Scenario& scenario, std::span<const Observation> before,
+                            std::span<const Observation> observations, Observed observed,
+                            Calibration& calibration) {
+  FittedEfficiencies fitted = fit_efficiencies(scenario, observations, observed, available_cores());
+  calibration.constants = fitted.constants;
+  calibration.observations = static_cast<int>(observations.size());
+  write_constants(values_of(calibration.constants), calibration.document);
+  const Predictions unfitted = predict_each(before, {});
   std::vector<PhaseFit>& fits = calibration.phases;
   for (std::size_t index = 0; index < observations.size(); ++index) {
-    const std::vector<double> old_seconds = predict(before[index], {});
-    const std::vector<double> new_seconds = predict(observations[index], values);
+    const std::vector<double>& old_seconds = unfitted[index];
+    const std::vector<double>& new_seconds = fitted.predicted[index];
     for (std::size_t i = 0; i < new_seconds.size(); ++i) {
       const Phase& phase = observations[index].phases[i];
       const auto known =
@@ -49,6 +57,7 @@ void fit_and_compare(const Scenario& scenario, std::span<const Observation> befo
       fit.after += (new_seconds[i] - fit.after) / fit.count;
     }
   }
+  return std::move(fitted.predicted);
 }
 
 void write_lengths(const Scenario& scenario, std::span<const LoggedStep> steps, Calibration& calibration) {
@@ -129,6 +138,65 @@ void write_host_time(const Scenario& scenario, std::span<const Observation> obse
   set_at(document, {"rpcs", name, "time"}, Node::text(fmt::format("{:.3f}s", std::max(outside, 0.001))));
 }
 
+Result result_of(const Node& document) {
+  const ScenarioFile file = read_scenario(document);
+  return evaluate(Replay(file).evaluator());
+}
+
+void describe_step(Calibration& calibration) {
+  const Result result = result_of(calibration.document);
+  calibration.step = result.step;
+  calibration.confidence = result.confidence;
+}
+
+void narrow_by_steps(const Scenario& scenario, std::span<const LoggedStep> steps, Calibration& calibration) {
+  std::vector<double> measured;
+  for (const LoggedStep& step : steps) {
+    if (step.whole_step.seconds.value_or(0) > 0) measured.push_back(*step.whole_step.seconds);
+  }
+  if (measured.empty()) {
+    calibration.warnings.emplace_back("the log has no timer for a whole step, so the range is not narrowed");
+    return;
+  }
+  write_constants(narrowing_constants(scenario, result_of(calibration.document).step, measured),
+                  calibration.document);
+}
+
+bool runs_alike(const Scenario& one, const Scenario& other) {
+  const auto same_family = [](const Pool& a, const Pool& b) { return a.device.family == b.device.family; };
+  return one.framework == other.framework && one.models == other.models &&
+         std::ranges::equal(one.cluster.pools, other.cluster.pools, same_family);
+}
+
+/// Of the runs with the scenario's framework, models and devices, the one with the nearest step counts.
+void narrow_by_runs(const Scenario& scenario, std::span<const Observation> runs, const Predictions& predicted,
+                    Calibration& calibration) {
+  const double own = result_of(calibration.document).step.count();
+  const auto distance = [&](std::size_t run) { return std::abs(std::log(predicted[run].back() / own)); };
+  std::optional<std::size_t> nearest;
+  for (std::size_t run = 0; run < runs.size(); ++run) {
+    if (runs[run].phases.back().kind != Phase::Kind::step || !runs_alike(runs[run].scenario, scenario))
+      continue;
+    if (!nearest || distance(run) < distance(*nearest)) nearest = run;
+  }
+  if (!nearest) return;
+  write_constants(narrowing_constants(scenario, Seconds(predicted[*nearest].back()),
+                                      std::array{runs[*nearest].phases.back().seconds}),
+                  calibration.document);
+}
+
+void check_later_steps(std::span<const Observation> later, Calibration& calibration) {
+  const Predictions predicted = predict_each(later, values_of(calibration.constants));
+  for (std::size_t step = 0; step < later.size(); ++step) {
+    for (std::size_t i = 0; i < predicted[step].size(); ++i) {
+      const Phase& phase = later[step].phases[i];
+      for (PhaseFit& fit : calibration.phases) {
+        if (fit.name == phase.name) fit.later_errors.push_back(predicted[step][i] / phase.seconds - 1);
+      }
+    }
+  }
+}
+
 }  // namespace
 
 Calibration calibrate_on_log(const ScenarioFile& file, Node document, const RunLog& log,
@@ -144,15 +212,9 @@ Calibration calibrate_on_log(const ScenarioFile& file, Node document, const RunL
   const Scenario scenario = read_scenario(calibration.document).scenario;
   fit_and_compare(scenario, before, observe_evenly(scenario, fitted, kMostStepsFitted),
                   Observed::steps_of_one_run, calibration);
-  for (const Observation& later : observe_evenly(scenario, steps.subspan(fitted_steps), kMostStepsChecked)) {
-    const std::vector<double> predicted = predict(later, values_of(calibration.constants));
-    for (std::size_t i = 0; i < predicted.size(); ++i) {
-      for (PhaseFit& fit : calibration.phases) {
-        if (fit.name == later.phases[i].name)
-          fit.later_errors.push_back(predicted[i] / later.phases[i].seconds - 1);
-      }
-    }
-  }
+  check_later_steps(observe_evenly(scenario, steps.subspan(fitted_steps), kMostStepsChecked), calibration);
+  narrow_by_steps(scenario, fitted, calibration);
+  describe_step(calibration);
   return calibration;
 }
 
@@ -171,7 +233,10 @@ Calibration calibrate_on_cases(const ScenarioFile& file, Node document, std::spa
     for (const auto& [owner, values] : file.scenario.calibration)
       observation.scenario.calibration[owner].insert(values.begin(), values.end());
   }
-  fit_and_compare(file.scenario, observations, observations, Observed::separate_runs, calibration);
+  const Predictions predicted =
+      fit_and_compare(file.scenario, observations, observations, Observed::separate_runs, calibration);
+  narrow_by_runs(file.scenario, observations, predicted, calibration);
+  describe_step(calibration);
   return calibration;
 }
 

@@ -3,6 +3,7 @@
 
 #include "scenarios/reader.h"
 #include "sim/calibrate/efficiencies.h"
+#include "sim/plan/confidence.h"
 
 namespace sim {
 
@@ -21,6 +22,8 @@ struct Calibration {
   std::vector<FittedConstant> constants;
   std::vector<PhaseFit> phases;
   int observations = 0;
+  Seconds step{};  ///< This is the calibrated scenario's.
+  Confidence confidence;
   std::vector<std::string> warnings;
 };
 

@@ -1,9 +1,13 @@
 #include "sim/calibrate/efficiencies.h"
 
+#include <memory>
+#include <numeric>
+
 #include "scenarios/software/constants.h"
 #include "sim/base/least_squares.h"
 #include "sim/base/parallel.h"
 #include "sim/base/text.h"
+#include "sim/calibrate/linear_times.h"
 
 namespace sim {
 namespace {
@@ -18,10 +22,14 @@ constexpr double kOverheadDeviation = 1.5;
 constexpr double kUnseenOverheadDeviation = 0.3;
 /// A start at this shift has the constant at ten times its present value.
 constexpr double kFarOff = 2.3;
-/// Estimates have small jumps, so slopes are measured over a shift that is not tiny.
-constexpr double kProbe = 0.03;
-constexpr double kDescentTolerance = 0.005;
-constexpr int kMostDescentSteps = 16;
+/// Estimates have small jumps and bends, so a slope is measured over a deviation, but no further than this.
+constexpr double kLongestProbe = 1;
+constexpr double kDescentProbe = 1e-4;
+constexpr double kDescentTolerance = 1e-4;
+constexpr int kMostDescentSteps = 40;
+/// The fit ends once the linear times foresee every estimate within this share, or after so many rounds.
+constexpr double kCloseEnough = 0.005;
+constexpr int kMostRounds = 5;
 /// A smaller change is not worth a line in the scenario.
 constexpr double kLeastChange = 0.01;
 
@@ -29,6 +37,7 @@ constexpr double kLeastChange = 0.01;
 struct Unknown {
   FittedConstant constant;
   double deviation = 0;  ///< The shift usually differs by this much between clusters and software versions.
+  bool bears_on_generation = false;
 
   /// The prior is Student's t, since most constants are near their usual values and now and then one is far
   /// off. With v degrees of freedom, twice its negative log density is
@@ -39,6 +48,17 @@ struct Unknown {
   double shift_to(double value) const { return std::log(value / constant.before); }
   double value_at(double shift) const {
     return std::clamp(constant.before * std::exp(shift), constant.definition->low, constant.definition->high);
+  }
+  double within_range(double shift) const { return shift_to(value_at(shift)); }
+  /// A part of a time grows in proportion to this.
+  double factor_at(double shift) const {
+    return std::exp(constant.definition->name.ends_with("_efficiency") ? -shift : shift);
+  }
+  /// Gives the shift at which its slopes are measured, which is upward unless its range ends there.
+  double probe() const {
+    const double up = within_range(std::min(deviation, kLongestProbe));
+    const double down = within_range(-std::min(deviation, kLongestProbe));
+    return up > -down / 2 ? up : down;
   }
 };
 
@@ -65,23 +85,31 @@ std::vector<std::pair<std::string_view, double>> constants_behind(const Rpc& rpc
   return names;
 }
 
+bool generates(const Scenario& scenario, Backend backend) {
+  return std::any_of(scenario.rpcs.begin(), scenario.rpcs.end(), [&](const Rpc& rpc) {
+    return rpc.type == RpcType::generate && rpc.placement && rpc.placement->backend == backend;
+  });
+}
+
 std::vector<Unknown> unknowns_of(const Scenario& scenario, Observed observed) {
   std::vector<Unknown> unknowns;
   for (const Rpc& rpc : scenario.rpcs) {
     if (!rpc.placement || rpc.placement->cost) continue;
     const Device& device = scenario.cluster.pool_of(rpc.placement->mesh.first_device()).device;
-    const Constants constants = constants_of(scenario, device, rpc.placement->backend);
+    const Constants constants = constants_of(scenario, device, rpc.placement->backend, scenario.calibration);
     for (const auto& [name, deviation] : constants_behind(rpc, observed)) {
       const ConstantDefinition& definition = find_constant(name);
       std::string owner(definition.scope == ConstantScope::framework ? scenario.framework->name
                                                                      : name_of(rpc.placement->backend));
-      if (definition.scope == ConstantScope::device) owner = device.family.empty() ? "device" : device.family;
+      if (definition.scope == ConstantScope::device) owner = owner_of(device);
+      const bool bears_on_generation =
+          definition.scope == ConstantScope::device || generates(scenario, rpc.placement->backend);
       const auto is_it = [&](const Unknown& known) {
         return known.constant.owner == owner && known.constant.definition == &definition;
       };
       if (const double value = definition.value_in(constants);
           value > 0 && std::none_of(unknowns.begin(), unknowns.end(), is_it))
-        unknowns.push_back({{owner, &definition, value, value}, deviation});
+        unknowns.push_back({{owner, &definition, value, value}, deviation, bears_on_generation});
     }
   }
   return unknowns;
@@ -89,6 +117,7 @@ std::vector<Unknown> unknowns_of(const Scenario& scenario, Observed observed) {
 
 /// Finds the most probable shifts, which are those with the least
 ///   cost = sum of the misfit's residuals^2 + sum of the unknowns' surprises
+/// Estimates are dear, so the search runs on linear times, which each round corrects by one estimate.
 class Fit {
  public:
   Fit(std::vector<Unknown> unknowns, std::span<const Observation> observations, Observed observed,
@@ -96,32 +125,59 @@ class Fit {
       : unknowns_(std::move(unknowns)),
         observations_(observations),
         threads_(threads),
-        misfit_(observations, observed, predicted_at(Vector(unknowns_.size()))) {}
+        predictors_(observations.size()),
+        present_(predict(values_at(origin()))),
+        misfit_(observations, observed, present_),
+        linear_(factors_at(origin()), present_) {}
 
-  /// The cost has a valley for each overhead that may be the one that is far off, so each gets a start.
-  std::vector<FittedConstant> run() const {
-    auto [point, least] = descend_from(Vector(unknowns_.size()));
-    for (std::size_t i = 0; i < unknowns_.size(); ++i) {
-      Vector start(unknowns_.size());
-      start[i] = unknowns_[i].shift_to(unknowns_[i].value_at(kFarOff));
-      if (unknowns_[i].deviation < kOverheadDeviation || unknowns_[i].surprise_at(start[i]) > least) continue;
-      if (auto [end, cost] = descend_from(start); cost < least) std::tie(point, least) = std::tie(end, cost);
+  FittedEfficiencies run() {
+    // These come first, while the last estimate of generation is the present one.
+    measure_slopes(Predictor::Generation::as_last_time);
+    measure_slopes(Predictor::Generation::estimated);
+    Vector best = origin();
+    double least = cost_of(best, present_);
+    for (int round = 0; round < kMostRounds; ++round) {
+      const Vector point = least_on_linear_times(best);
+      const Predictions predicted = predict(values_at(point));
+      if (const double cost = cost_of(point, predicted); cost < least)
+        std::tie(best, least) = std::tie(point, cost);
+      if (linear_.move_to(factors_at(point), predicted) < kCloseEnough) break;
     }
-    for (double& shift : point) shift = std::abs(shift) < kLeastChange ? 0 : shift;
-    std::vector<FittedConstant> constants = constants_at(point);
-    std::erase_if(constants, [](const FittedConstant& one) { return one.after == one.before; });
-    for (FittedConstant& one : constants)
-      one.after =
-          std::clamp(std::stod(fmt::format("{:.3g}", one.after)), one.definition->low, one.definition->high);
-    return constants;
+    const std::vector<FittedConstant> constants = changes_at(best);
+    return {constants, predict(values_of(constants))};
   }
 
  private:
+  Vector origin() const { return Vector(unknowns_.size()); }
+
+  void measure_slopes(Predictor::Generation generation) {
+    for (std::size_t i = 0; i < unknowns_.size(); ++i) {
+      if (unknowns_[i].bears_on_generation != (generation == Predictor::Generation::estimated)) continue;
+      Vector point = origin();
+      point[i] = unknowns_[i].probe();
+      linear_.measure_slopes(i, unknowns_[i].factor_at(point[i]), predict(values_at(point), generation));
+    }
+  }
+
+  /// The cost has a valley for each overhead that may be the one that is far off, so each gets a start.
+  Vector least_on_linear_times(const Vector& first_start) const {
+    auto [point, least] = descend_from(first_start);
+    for (std::size_t i = 0; i < unknowns_.size(); ++i) {
+      Vector start = origin();
+      start[i] = unknowns_[i].within_range(kFarOff);
+      if (unknowns_[i].deviation < kOverheadDeviation || unknowns_[i].surprise_at(start[i]) > least) continue;
+      if (auto [end, cost] = descend_from(start); cost < least) std::tie(point, least) = std::tie(end, cost);
+    }
+    return point;
+  }
+
   LeastSquaresSolution descend_from(const Vector& start) const {
-    LeastSquaresProblem problem{.residuals = [this](const Vector& point) { return residuals_at(point); },
-                                .probe = kProbe,
-                                .tolerance = kDescentTolerance,
-                                .most_steps = kMostDescentSteps};
+    LeastSquaresProblem problem{
+        .residuals =
+            [this](const Vector& point) { return residuals_of(point, linear_.at(factors_at(point))); },
+        .probe = kDescentProbe,
+        .tolerance = kDescentTolerance,
+        .most_steps = kMostDescentSteps};
     for (const Unknown& unknown : unknowns_) {
       problem.low.push_back(unknown.shift_to(unknown.constant.definition->low));
       problem.high.push_back(unknown.shift_to(unknown.constant.definition->high));
@@ -129,37 +185,67 @@ class Fit {
     return solve_least_squares(problem, start);
   }
 
-  std::vector<FittedConstant> constants_at(const Vector& point) const {
+  Vector factors_at(Vector point) const {
+    for (std::size_t i = 0; i < point.size(); ++i) point[i] = unknowns_[i].factor_at(point[i]);
+    return point;
+  }
+
+  ConstantValues values_at(const Vector& point) const {
+    ConstantValues values;
+    for (std::size_t i = 0; i < point.size(); ++i) {
+      const FittedConstant& constant = unknowns_[i].constant;
+      values[constant.owner][constant.definition->name] = unknowns_[i].value_at(point[i]);
+    }
+    return values;
+  }
+
+  /// Lists the constants that change, as a scenario will spell them.
+  std::vector<FittedConstant> changes_at(const Vector& point) const {
     std::vector<FittedConstant> constants;
-    for (std::size_t i = 0; i < point.size(); ++i)
-      constants.emplace_back(unknowns_[i].constant).after = unknowns_[i].value_at(point[i]);
+    for (std::size_t i = 0; i < point.size(); ++i) {
+      if (std::abs(point[i]) < kLeastChange) continue;
+      FittedConstant& one = constants.emplace_back(unknowns_[i].constant);
+      one.after = std::clamp(std::stod(fmt::format("{:.3g}", unknowns_[i].value_at(point[i]))),
+                             one.definition->low, one.definition->high);
+    }
     return constants;
   }
 
-  std::vector<Vector> predicted_at(const Vector& point) const {
-    const ConstantValues values = values_of(constants_at(point));
-    std::vector<Vector> predicted(observations_.size());
+  Predictions predict(const ConstantValues& values,
+                      Predictor::Generation generation = Predictor::Generation::estimated) {
+    Predictions predicted(observations_.size());
     parallel_for(static_cast<int>(predicted.size()), threads_, [&](int index, int /*thread*/) {
-      predicted[index] = predict(observations_[index], values);
+      if (!predictors_[index]) predictors_[index] = std::make_unique<Predictor>(observations_[index]);
+      predicted[index] = predictors_[index]->predict(values, generation);
     });
     return predicted;
   }
 
   /// The squares of these add up to the cost.
-  Vector residuals_at(const Vector& point) const {
-    Vector residuals = misfit_.residuals(predicted_at(point));
+  Vector residuals_of(const Vector& point, const Predictions& predicted) const {
+    Vector residuals = misfit_.residuals(predicted);
     for (std::size_t i = 0; i < point.size(); ++i)
       residuals.push_back(std::copysign(std::sqrt(unknowns_[i].surprise_at(point[i])), point[i]));
     return residuals;
   }
 
+  double cost_of(const Vector& point, const Predictions& predicted) const {
+    const Vector residuals = residuals_of(point, predicted);
+    return std::inner_product(residuals.begin(), residuals.end(), residuals.begin(), 0.0);
+  }
+
   std::vector<Unknown> unknowns_;
   std::span<const Observation> observations_;
   int threads_;
+  std::vector<std::unique_ptr<Predictor>> predictors_;
+  Predictions present_;
   Misfit misfit_;
+  LinearTimes linear_;
 };
 
 }  // namespace
+
+std::string owner_of(const Device& device) { return device.family.empty() ? "device" : device.family; }
 
 ConstantValues values_of(std::span<const FittedConstant> constants) {
   ConstantValues values;
@@ -168,9 +254,8 @@ ConstantValues values_of(std::span<const FittedConstant> constants) {
   return values;
 }
 
-std::vector<FittedConstant> fit_efficiencies(const Scenario& scenario,
-                                             std::span<const Observation> observations, Observed observed,
-                                             int threads) {
+FittedEfficiencies fit_efficiencies(const Scenario& scenario, std::span<const Observation> observations,
+                                    Observed observed, int threads) {
   return Fit(unknowns_of(scenario, observed), observations, observed, threads).run();
 }
 

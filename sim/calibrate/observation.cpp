@@ -11,27 +11,6 @@ double rounded_to(double value, double unit) { return std::round(value / unit) /
 
 }  // namespace
 
-std::vector<double> predict(const Observation& observation, const ConstantValues& constants) {
-  Scenario scenario = observation.scenario;
-  for (const auto& [owner, values] : constants) {
-    for (const auto& [name, value] : values) scenario.calibration[owner][name] = value;
-  }
-  const Costing costing(scenario);
-  const PlacedPlan placed(scenario, costing);
-  Evaluator evaluator(scenario, costing);
-  if (evaluator.load(placed.plan()) != Flaw::none)
-    throw BadValue("a measured run cannot be replayed; try it with `sim run`");
-  const Result result = evaluate(evaluator);
-  std::vector<double> seconds;
-  for (const Phase& phase : observation.phases) {
-    const RpcResult& rpc = result.rpcs[phase.rpc];
-    const Seconds own = (phase.kind != Phase::Kind::sync ? rpc.time : Duration()) +
-                        (phase.kind != Phase::Kind::rpc ? rpc.sync : Duration());
-    seconds.push_back((phase.kind == Phase::Kind::step ? result.step : own).count());
-  }
-  return seconds;
-}
-
 std::optional<Lengths> logged_lengths(std::span<const LoggedStep> steps, LoggedLengths LoggedStep::*which,
                                       int cap, const LengthGroups& groups) {
   const int sequences = groups.count();

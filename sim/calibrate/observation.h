@@ -22,10 +22,6 @@ struct Observation {
   std::vector<Phase> phases;
 };
 
-/// Seconds for each phase, with `constants` laid over the scenario's own. Throws BadValue if it cannot be
-/// replayed.
-std::vector<double> predict(const Observation& observation, const ConstantValues& constants);
-
 /// Fits one distribution to the prompts or the responses of all these steps, which have `sequences` each. It
 /// keeps `cap`, unless the log goes beyond it. It returns nothing if the log has no such lengths.
 std::optional<Lengths> logged_lengths(std::span<const LoggedStep> steps, LoggedLengths LoggedStep::*which,

@@ -2,6 +2,7 @@
 
 #include "sim/base/quantity_text.h"
 #include "sim/cli/options.h"
+#include "sim/cli/summary.h"
 #include "sim/cli/text_table.h"
 
 namespace sim::cli {
@@ -53,6 +54,8 @@ void print_calibration(const Calibration& calibration, const Console& console) {
   }
   calibration.constants.empty() ? console.line("No constant changes") : constants.print(console);
   print_later_errors(calibration, console);
+  console.line("\nA step now takes {}", rounded_text(calibration.step));
+  print_range(calibration.confidence, console);
 }
 
 std::variant<api::LogInput, api::CasesInput> measurements_of(const Arguments& arguments) {

@@ -83,10 +83,17 @@ Costing::Costing(const Scenario& scenario)
     if (sequences_of_rpc_[rpc] == std::ssize(sequences_)) sequences_.emplace_back(workload, scenario.seed);
   }
   batchings_.resize(sequences_.size());
-  for (const Pool& pool : scenario.cluster.pools) {
+  recalibrate(scenario.calibration);
+}
+
+void Costing::recalibrate(const ConstantValues& calibration) {
+  syncs_.known.clear();
+  constants_.clear();
+  for (const Pool& pool : scenario_.cluster.pools) {
     std::vector<Constants>& by_backend = constants_.emplace_back();
     for (std::size_t backend = 0; backend < names_of(Backend{}).size(); ++backend) {
-      by_backend.push_back(sim::constants_of(scenario, pool.device, static_cast<Backend>(backend)));
+      by_backend.push_back(
+          sim::constants_of(scenario_, pool.device, static_cast<Backend>(backend), calibration));
     }
   }
 }

@@ -99,6 +99,10 @@ class Costing {
  public:
   explicit Costing(const Scenario& scenario);
 
+  /// Later estimates use `calibration` in place of the scenario's, and keep the lengths and their batches. No
+  /// other thread may be using this, and an evaluator from before may not be used again.
+  void recalibrate(const ConstantValues& calibration);
+
   /// `execution` must be legal for the RPC.
   CostedExecution costed(int rpc, const Execution& execution) const;
   CostedExecution costed(int rpc, const Execution& execution, RpcCost cost) const;

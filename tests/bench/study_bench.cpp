@@ -1,3 +1,7 @@
+#include <fstream>
+
+#include <fmt/format.h>
+
 #include "tests/bench/program.h"
 
 namespace sim::test {
@@ -17,6 +21,23 @@ void analyze_million_instances(benchmark::State& state) {
   run_program(state, {"analyze", trace.path});
 }
 
+/// The log is made up, with times that follow its lengths.
+void calibrate_on_20_steps(benchmark::State& state) {
+  const ScratchFile log(".log");
+  std::ofstream lines(log.path);
+  for (int step = 1; step <= 20; ++step) {
+    const double mean = 4500 + 50 * step;
+    lines << fmt::format(
+        "step:{} - response_length/mean:{} - response_length/max:20480 - response_length/clip_ratio:0.02 - "
+        "prompt_length/mean:400 - prompt_length/max:512 - timing_s/gen:{} - timing_s/old_log_prob:{} - "
+        "timing_s/update_actor:{} - timing_s/step:{}\n",
+        step, mean, 400 + 0.04 * mean, 0.01 * mean, 0.04 * mean, 410 + 0.09 * mean);
+  }
+  lines.close();
+  run_program(state, {"calibrate", example_path("studies/32b-colocated"), "--log", log.path});
+}
+
+BENCHMARK(calibrate_on_20_steps)->Unit(benchmark::kMillisecond)->UseRealTime();
 BENCHMARK(sweep_1000_points)->Unit(benchmark::kMillisecond)->UseRealTime();
 BENCHMARK(analyze_million_instances)->Unit(benchmark::kMillisecond)->UseRealTime();
 

@@ -55,6 +55,65 @@ def test_the_first_steps_predict_the_later_ones(sim, sync_has_timer):
     assert sim.result("out.yaml")["step_s"] == pytest.approx(timed(sim, 300)["step_s"] + REWARDS_S, rel=0.03)
 
 
+def calibrated(sim, lines):
+    (sim.folder / "run.log").write_text("\n".join(lines))
+    return sim.json("calibrate", "-", "--log", "run.log", "--output", "out.yaml", scenario=JOB)
+
+
+def width(result):
+    low, high = result["step_range_s"]
+    return high / low
+
+
+def test_three_steady_steps_narrow_the_range_of_that_job_and_less_that_of_others(sim):
+    fit = calibrated(sim, [line(sim, 41 + i, mean) for i, mean in enumerate([300, 310, 290])])
+    assert fit["observations"] == 3
+    result = sim.result("out.yaml")
+    low, high = result["step_range_s"]
+    assert [low, high] == fit["step_range_s"]
+    assert low < timed(sim, 300)["step_s"] + REWARDS_S < high < 1.15 * low
+    assert result["step_range_note"] == "from your calibration"
+
+    def width_with(change, **constants):
+        return width(
+            sim.result("out.yaml", sets=[change, *(f"calibration.verl.{k}={v}" for k, v in constants.items())])
+        )
+
+    unseen = {"calibrated_error_below": 0, "calibrated_error_above": 0}
+    near = "workload.response_length.mean=400"
+    assert width(result) < width_with(near) < width_with(near, **unseen)
+    for far in ("workload.prompts=1024", "cluster.device=a100-80gb"):
+        assert width_with(far) == width_with(far, **unseen)
+
+
+def test_steps_that_scatter_leave_a_wider_range(sim):
+    steady, scattered = (
+        width(calibrated(sim, [line(sim, 1 + i, 300, adv=seconds) for i, seconds in enumerate(advantages)]))
+        for advantages in ([2, 2, 2, 2], [2, 0, 2, 4])
+    )
+    assert steady < scattered
+
+
+def test_the_range_holds_a_step_that_the_fit_cannot_reach(sim):
+    timers = "timing_s/gen:0.5 - timing_s/old_log_prob:0.1 - timing_s/update_actor:0.2 - timing_s/step:0.8"
+    fit = calibrated(sim, [f"step:{number} - {timers}" for number in range(1, 5)])
+    assert fit["step_range_s"][0] < 0.8 < 0.5 * fit["step_s"] < fit["step_range_s"][1]
+
+
+def test_a_slow_step_after_a_restart_is_left_out(sim):
+    assert calibrated(sim, [line(sim, 41, 300, adv=30), line(sim, 42, 300), line(sim, 43, 300)])["observations"] == 2
+
+
+@pytest.mark.parametrize(("model", "narrows"), [("qwen2.5-1.5b", True), ("qwen2.5-0.5b", False)])
+def test_a_case_narrows_the_range_only_of_a_job_like_it(sim, model, narrows):
+    job = JOB | {"models": {"actor": model}}
+    before = sim.result("-", scenario=job)
+    case = {"id": "mine", "scenario": JOB, "measured": {"step_s": 1.02 * sim.result("-", scenario=JOB)["step_s"]}}
+    (sim.folder / "one.json").write_text(json.dumps([case]))
+    after = sim.json("calibrate", "-", "--cases", "one.json", scenario=job)
+    assert (width(after) < 0.99 * width(before)) == narrows
+
+
 def test_off_policy_the_wait_is_not_taken_for_generation(sim):
     placement = {
         name: entry | {"mesh": "4-7" if name == "generate" else "0-3"} for name, entry in JOB["placement"].items()

@@ -12,9 +12,8 @@ constexpr int kSteps = 1000;
 Call decoding(Backend backend, int sequences, int tp = 1) {
   Call call("qwen2.5-7b", RpcType::generate, tp, backend);
   call.split(tp).execution.max_sequences = 1024;
-  call.workload = {.prompts = sequences,
-                   .prompt_length = Lengths::fixed(1),
-                   .response_length = Lengths::fixed(kSteps)};
+  call.workload = {
+      .prompts = sequences, .prompt_length = Lengths::fixed(1), .response_length = Lengths::fixed(kSteps)};
   Constants& constants = call.constants;
   constants.step_overhead = constants.sequence_overhead = constants.context_overhead = 0;
   constants.launch_overhead = constants.collective_launch_overhead = 0;

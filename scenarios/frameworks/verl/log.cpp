@@ -87,23 +87,37 @@ class StepLine {
   std::map<std::string_view, double> figures_;  ///< The keys refer to the line.
 };
 
+/// A log that opens on a later step than the first is of a resumed run, which warms up again, or is an
+/// excerpt. Only the time tells which.
+bool is_as_fast(const LoggedStep& opening, const LoggedStep& next) {
+  constexpr double kMostSlowdown = 1.1;
+  const std::optional<double>& seconds = opening.whole_step.seconds;
+  return seconds && *seconds <= kMostSlowdown * next.whole_step.seconds.value_or(0);
+}
+
 }  // namespace
 
 RunLog read_steps(const Source& source) {
   RunLog log;
   std::optional<int> last;
+  std::optional<LoggedStep> opening;
   for (const std::string_view text : split(source.text, '\n')) {
     if (text.find("timing") == std::string_view::npos) continue;
     const StepLine line(text);
     const std::optional<int> number = line.number();
     if (!number || number == last) continue;
     const bool warms_up = !last || *number < *last;
+    if (!last && *number > 1 && line.is_ordinary()) opening = line.step();
     last = number;
     if (!warms_up && line.is_ordinary()) {
       log.steps.push_back(line.step());
     } else {
       ++log.left_out;
     }
+  }
+  if (opening && !log.steps.empty() && is_as_fast(*opening, log.steps.front())) {
+    log.steps.insert(log.steps.begin(), *opening);
+    --log.left_out;
   }
   return log;
 }
