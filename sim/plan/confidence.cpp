@@ -48,7 +48,7 @@ std::string little_evidence_note(const Framework& framework, std::span<const Use
   std::vector<std::string> reasons;
   if (!none.empty()) reasons.push_back(fmt::format("no measured run of {}", fmt::join(none, " or ")));
   if (!few.empty()) reasons.push_back(fmt::format("few measured runs of {}", fmt::join(few, " or ")));
-  return reasons.empty() ? "" : fmt::format("wider for {}", fmt::join(reasons, " and "));
+  return reasons.empty() ? "" : fmt::format("wider with {}", fmt::join(reasons, " and "));
 }
 
 std::string calibration_note(double distance, const Constants& constants) {

@@ -63,10 +63,10 @@ def test_little_evidence_widens_the_range_and_is_named(sim):
     sets = [device + "scale_up_bandwidth: 400GB/s, host_bandwidth: 64GB/s}"]
     custom = sim.result("-", scenario=JOB, sets=sets)
     assert width(custom) > width(usual)
-    assert custom["step_range_note"] == "wider for no measured run of this device"
+    assert custom["step_range_note"] == "wider with no measured run of this device"
     text = sim("run", "-", scenario=JOB | {"calibration": {"verl": {"framework_sources": 2}}}).stdout
     assert text.splitlines()[2].startswith("Four times in five it is ")
-    assert text.splitlines()[2].endswith("wider for few measured runs of verl")
+    assert text.splitlines()[2].endswith("wider with few measured runs of verl")
 
 
 def test_no_built_in_range_is_too_wide_to_say_anything(sim):

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "sim/base/document/source.h"
 #include "sim/calibrate/linear_times.h"
 #include "sim/simulate.h"
 
