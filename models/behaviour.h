@@ -29,6 +29,9 @@ struct PassBehaviour {
   /// `padded` pads to the longest sequence of a micro-batch, not to the caps.
   bool pads_each_micro_batch = false;
 
+  /// Every RPC collects garbage so many times, whether or not it offloads.
+  int cleanups = 0;
+
   /// With `overlap`, the end of a step reduces gradients and gathers weights behind the compute.
   bool overlaps_dp = true;
 
@@ -44,6 +47,8 @@ struct PassBehaviour {
   bool reduces_once_a_step = false;
   /// An untied embedding and head are units of their own, and are not gathered for the whole pass.
   bool wraps_embedding_and_head = false;
+  /// PyTorch's checkpoint, unless it is reentrant, stops recomputing a layer once it has all that was saved.
+  bool recomputes_only_what_is_saved = false;
   /// Each matrix of a LoRA adapter is a unit of its own, which is gathered apart.
   bool wraps_each_adapter = false;
   /// PyTorch's AdamW, unless it is fused or goes tensor by tensor, makes one more copy of the shards.
@@ -68,6 +73,10 @@ struct StepBehaviour {
   Graph prefill = Graph::none;  ///< This is for a step with any prompt's tokens.
   /// The host prepares each step while the device runs the one before.
   bool schedules_ahead = false;
+  /// Each token goes to a client as it is sampled. A framework takes whole responses.
+  bool streams_tokens = false;
+  /// Small all-reduces inside a domain use the engine's own kernel, and not NCCL.
+  bool has_own_all_reduce = true;
 };
 
 /// These apply to generate RPCs.

@@ -79,7 +79,7 @@ struct RpcCost {
   bool keeps_weights_on_host = true;  ///< If not, an engine that is synced drops them when it sleeps.
   bool starts_first = false;          ///< The engine is asleep already while the trainer loads.
   Bandwidth host_link;                ///< For loading and offloading; zero if those are free.
-  Seconds offload_overhead{};         ///< Each kind of state that makes the round trip adds this.
+  Seconds cleanup{};                  ///< Each kind of state that makes the round trip adds this.
   double model_flops = 0;             ///< Useful ones, on all devices: no recompute and no padding.
   std::optional<GenerationFacts> generation;
   std::string cache_problem;  ///< Why the engine cannot start, if so.

@@ -82,7 +82,8 @@ Seconds framework_overhead(const RpcSetup& setup, const Sequences& sequences) {
   const Constants& constants = setup.constants;
   const double padded_tokens =
       1.0 * setup.behaviour.padded_batches * sequences.size() * sequences.workload().longest_sequence();
-  return Seconds((setup.type == RpcType::generate ? constants.generate_overhead : constants.call_overhead) +
+  const double call = constants.call_overhead + setup.behaviour.pass.cleanups * constants.cleanup_overhead;
+  return Seconds((setup.type == RpcType::generate ? constants.generate_overhead : call) +
                  padded_tokens * constants.batch_token_overhead);
 }
 
@@ -110,15 +111,14 @@ RpcCost estimate_rpc(const RpcSetup& setup, const ModuleTree& tree, const Sequen
     const int window = tree.window();
     return memo != nullptr ? memo->plan(sequences, setup, window) : plan_batches(sequences, setup, window);
   };
-  RpcCost cost{
-      .runtime = Bytes::nearest(RuntimeMemory(setup).total()),
-      .process = Bytes::nearest(behaviour.engine.shares_a_process ? 0 : constants.process_memory),
-      .keeps_weights_on_host = behaviour.host.offloaded_weights.any(),
-      .starts_first = behaviour.engine.starts_first,
-      .host_link =
-          setup.device().host_bandwidth *
-          (is_engine(setup.execution.backend) ? constants.sleep_efficiency : constants.offload_efficiency),
-      .offload_overhead = Seconds(is_engine(setup.execution.backend) ? 0 : constants.offload_overhead)};
+  RpcCost cost{.runtime = Bytes::nearest(RuntimeMemory(setup).total()),
+               .process = Bytes::nearest(behaviour.engine.shares_a_process ? 0 : constants.process_memory),
+               .keeps_weights_on_host = behaviour.host.offloaded_weights.any(),
+               .starts_first = behaviour.engine.starts_first,
+               .host_link = setup.device().host_bandwidth * (is_engine(setup.execution.backend)
+                                                                 ? constants.sleep_efficiency
+                                                                 : constants.offload_efficiency),
+               .cleanup = Seconds(is_engine(setup.execution.backend) ? 0 : constants.cleanup_overhead)};
   TimeBreakdown round = setup.type == RpcType::generate
                             ? estimate_generation(setup, tree, sequences, memo, cost)
                             : estimate_pass(setup, tree, batching(), wanted, cost);

@@ -51,6 +51,7 @@ struct Attention {
 /// Bound by memory bandwidth: it reads its inputs and writes its outputs `passes` times.
 struct Elementwise {
   double passes = 1;
+  bool is_loss = false;
 };
 
 enum class Collective : std::uint8_t { none, all_gather, reduce_scatter, all_reduce, all_to_all };

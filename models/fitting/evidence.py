@@ -105,9 +105,13 @@ class Runs(Evidence):
         return [min(1, RUNS_A_SOURCE_IS_WORTH / counts[self.part_of(one), one.suite]) for one in figures]
 
 
+def cases_in(measured: Path) -> list[Case]:
+    # Bug reports check the model, and are never fitted.
+    paths = sorted(path for path in measured.glob("*.json") if path.name != "failures.json")
+    return [case for path in paths for case in json.loads(path.read_text())]
+
+
 def evidence_of(layer: str, program: Program, measured: Path) -> Evidence:
     if layer == "kernel":
         return KernelTables(program, sorted((measured / "kernels").glob("*.csv")))
-    # Bug reports check the model, and are never fitted.
-    paths = sorted(path for path in measured.glob("*.json") if path.name != "failures.json")
-    return Runs(program, [case for path in paths for case in json.loads(path.read_text()) if layer_of(case) == layer])
+    return Runs(program, [case for case in cases_in(measured) if layer_of(case) == layer])

@@ -13,6 +13,7 @@ and each part is proportional to a constant or to its inverse. With s = de / dx,
 The program is run at the point that the solver finds, and the stand-in starts again from there.
 """
 
+import copy
 import math
 import os
 from concurrent.futures import ThreadPoolExecutor
@@ -27,9 +28,13 @@ Vector = NDArray[np.float64]
 
 # A miss beyond this is more likely a cause that the scenario leaves out than noise, and pulls less.
 USUAL_ERROR = 0.07
+# The cost has local minima, which fade where large misses count as usual. A search narrows through these in turn.
+WIDER_ERRORS = (0.6, 0.2)
 # Estimates have small jumps, so slopes are measured over a step that is not tiny.
 DIFFERENCE_STEP = 0.04
 MOST_JACOBIANS = 4
+# Slopes are measured anew for a fit without one part if it moves some figure by more than this, in logs.
+REACH_OF_SLOPES = 0.3
 # A fit ends when a Jacobian gains less than this share of the cost.
 LEAST_GAIN = 0.02
 # Where constants multiply each other, the stand-in would let a time fall to nothing. It stops at this share.
@@ -60,7 +65,7 @@ class Fitter:
     def errors_at(self, point: Vector, frozen: Values, moving: Vector | None = None) -> Vector:
         """Runs the program. If `moving` is given, the figures at which it is zero keep their errors."""
         figures = None if moving is None else np.flatnonzero(moving).tolist()
-        errors: Vector = self.errors.copy()
+        errors = self.errors.copy()
         for number, one in self.evidence.compare(frozen | self.values(point), figures).items():
             errors[number] = math.log(one.predicted / one.measured)
         return errors
@@ -72,39 +77,48 @@ class Fitter:
             step = DIFFERENCE_STEP if self.point[index] + DIFFERENCE_STEP <= self.high[index] else -DIFFERENCE_STEP
             moved = self.point.copy()
             moved[index] += step
-            return (self.errors_at(moved, self.frozen, self.slopes[:, index]) - self.errors) / step
+            errors = self.errors_at(moved, self.frozen, self.slopes[:, index])
+            return np.asarray((errors - self.errors) / step)
 
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             slopes = np.array(list(pool.map(column, range(len(self.point))))).T
         self.slopes = np.where(np.abs(slopes) > 1e-9, slopes, 0)
 
-    def cost(self, point: Vector, errors: Vector, weights: Vector) -> float:
-        misses = 4 * weights @ np.log1p((errors / USUAL_ERROR) ** 2 / 3)
+    def cost(self, point: Vector, errors: Vector, weights: Vector, usual: float = USUAL_ERROR) -> float:
+        misses = 4 * weights @ np.log1p((errors / usual) ** 2 / 3)
         return float(misses + np.sum(((point - self.prior) / self.deviations) ** 2))
 
-    def solve(self, known: Vector, errors: Vector, weights: Vector, start: Vector) -> Vector:
-        """Minimises the cost of the stand-in that has `errors` at the point `known`."""
+    def solve(self, known: Vector, errors: Vector, weights: Vector) -> Vector:
+        """Minimises the cost of the stand-in that has `errors` at the point `known`, from there and from the priors."""
         rising, falling = np.maximum(self.slopes, 0), np.maximum(-self.slopes, 0)
         # The solver's variables are scaled so that the cost curves alike along each.
         scale = np.sqrt(weights @ self.slopes**2 / USUAL_ERROR**2 + 1 / self.deviations**2)
 
-        def cost_and_gradient(scaled: Vector) -> tuple[float, Vector]:
+        def cost_and_gradient(scaled: Vector, usual: float) -> tuple[float, Vector]:
             point = scaled / scale
             factor = np.exp(point - known)
             share = np.maximum(1 + rising @ (factor - 1) + falling @ (1 / factor - 1), LEAST_SHARE_LEFT)
             moved = errors + np.log(share)
-            pull = (share > LEAST_SHARE_LEFT) * 8 * weights * moved / (3 * USUAL_ERROR**2 + moved**2) / share
+            pull = (share > LEAST_SHARE_LEFT) * 8 * weights * moved / (3 * usual**2 + moved**2) / share
             gradient = pull @ rising * factor - pull @ falling / factor + 2 * (point - self.prior) / self.deviations**2
-            return self.cost(point, moved, weights), gradient / scale
+            return self.cost(point, moved, weights, usual), gradient / scale
 
         bounds = np.array([self.low * scale, self.high * scale]).T
-        found = minimize(cost_and_gradient, start * scale, jac=True, bounds=bounds, options={"ftol": 1e-7})
-        return np.array(found.x / scale)
+
+        def search(start: Vector, *usual_errors: float) -> tuple[float, Vector]:
+            scaled = start * scale
+            for usual in usual_errors:
+                found = minimize(cost_and_gradient, scaled, (usual,), jac=True, bounds=bounds, options={"ftol": 1e-7})
+                scaled = found.x
+            return found.fun, scaled / scale
+
+        ends = [search(known, USUAL_ERROR), search(self.prior, *WIDER_ERRORS, USUAL_ERROR)]
+        return min(ends, key=lambda end: end[0])[1]
 
     def descend(self) -> float:
         """Moves toward the stand-in's best point as far as the program agrees. Returns the share of the cost gained."""
         before = self.cost(self.point, self.errors, self.weights)
-        move = self.solve(self.point, self.errors, self.weights, self.point) - self.point
+        move = self.solve(self.point, self.errors, self.weights) - self.point
         for share in (1, 0.5, 0.25):
             point = self.point + share * move
             errors = self.errors_at(point, self.frozen)
@@ -127,9 +141,15 @@ class Fitter:
         return [constant for constant, slopes in zip(self.constants, self.slopes.T, strict=True) if not slopes.any()]
 
     def fit_without(self, part: str, frozen: Values) -> Values:
-        """It follows `fit`, whose slopes it keeps. The solver starts from the priors, since that fit has seen `part`.
-        `frozen` holds the earlier layers as they were fitted without it."""
-        weights = self.weights * (self.parts != part)
-        errors = self.errors if frozen == self.frozen else self.errors_at(self.point, frozen, weights)
-        point = self.solve(self.point, errors, weights, self.prior)
-        return self.values(self.solve(point, self.errors_at(point, frozen, weights), weights, point), DIGITS)
+        """It follows `fit`, whose slopes it keeps where they reach. `frozen` holds the earlier layers as fitted
+        without `part`."""
+        rest = copy.copy(self)
+        rest.frozen, rest.weights, rest.slopes = frozen, self.weights * (self.parts != part), self.slopes.copy()
+        errors = self.errors if frozen == self.frozen else self.errors_at(self.point, frozen)
+        # This step is taken whatever it gains, since the whole fit has seen the part.
+        rest.point = self.solve(self.point, errors, rest.weights)
+        rest.errors = self.errors_at(rest.point, frozen)
+        rest.descend()
+        if np.abs(rest.errors - errors).max() > REACH_OF_SLOPES:
+            return rest.fit()
+        return rest.values(rest.point, DIGITS)

@@ -119,5 +119,5 @@ def with_rows(table: str, values: Values) -> str:
     names = {name for _, name in values}
     kept = [line for line in table.splitlines() if line.partition(",")[2].partition(",")[0] not in names]
     rows = sorted(values.items(), key=lambda row: row[0][1])
-    added = [f"{owner},{name},{value},,the errors on sources left out of the fit" for (owner, name), value in rows]
+    added = [f"{owner},{name},{value},,,the errors on sources left out of the fit" for (owner, name), value in rows]
     return "\n".join([*kept, *added, ""])

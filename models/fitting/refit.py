@@ -7,7 +7,8 @@ import sys
 from pathlib import Path
 
 import page
-from evidence import Evidence, evidence_of
+import ranges
+from evidence import Evidence, cases_in, evidence_of
 from layers import Figure, Fits, predict
 from program import LAYERS, Program, Values, read_table
 
@@ -60,6 +61,22 @@ def check_frozen(program: Program, evidence: dict[str, Evidence], fits: Fits) ->
             sys.exit(f"A later layer's constant moves the figures of the {layer} layer. Nothing was written.")
 
 
+def write_ranges(figures: list[Figure]) -> None:
+    cases = {case["id"]: case for case in cases_in(MEASURED)}
+    family_of = {row["name"]: row["family"] for row in read_table(ROOT / "topology/data/devices.csv")}
+    steps = [
+        ranges.step_of(cases[one.fitted.id], one.part, one.left_out.predicted, family_of)
+        for suite in ("training_step", "generation", "rl_step")
+        for one in page.of_suite(figures, suite)
+    ]
+    values = ranges.range_constants(steps)
+    VALUES.write_text(ranges.with_rows(VALUES.read_text(), values))
+    inside = ranges.share_inside([step for step in steps if step.framework != ranges.BARE], values)
+    text = f"With their sources left out, {inside:.0%} of the steps under a framework lie in their ranges."
+    page.replace_section(PAGE, "ranges", text)
+    print(text)
+
+
 def print_errors(figures: list[Figure]) -> None:
     print("layer | suite | figures | left out: median | 90th | fitted: median | 90th")
     for layer, suite in dict.fromkeys((one.layer, one.fitted.suite) for one in figures):
@@ -104,6 +121,7 @@ def main() -> None:
     page.replace_section(PAGE, "kernel errors", page.kernel_tables(figures))
     page.plot(figures, PAGE.with_suffix(".svg"))
     print_errors(figures)
+    write_ranges(figures)
     if arguments.figures:
         write_figures(figures, arguments.figures)
 

@@ -23,7 +23,9 @@ KernelTimer::KernelTimer(const Device& device, const Constants& constants, Backe
       fuses_experts_(is_engine(backend)),
       half_(device.bf16_flops * constants.matmul_efficiency),
       // A device without fp8 units can still store weights in fp8, and multiplies in 16 bits.
-      fp8_(device.fp8_flops.per_second > 0 ? device.fp8_flops * constants.fp8_efficiency : half_),
+      fp8_(device.fp8_flops.per_second > 0
+               ? device.fp8_flops * constants.fp8_efficiency * (is_engine(backend) ? 1 : constants.fp8_speed)
+               : half_),
       attention_(device.bf16_flops * std::min(constants.uses_flash2(backend) ? constants.flash2_ceiling : 1,
                                               constants.attention_efficiency * constants.attention_speed)),
       memory_(device.memory_bandwidth * constants.memory_efficiency),

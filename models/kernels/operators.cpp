@@ -5,8 +5,9 @@
 namespace sim {
 namespace {
 
-/// Flash attention's backward pass recomputes the scores: five matmuls to the forward pass's two.
-constexpr double kFlashBackwardRatio = 2.5;
+bool is_eager_engine(const Execution& execution) {
+  return is_engine(execution.backend) && !execution.cuda_graph;
+}
 
 Seconds& part_of(BlockTime& pass, Group group) {
   if (group == Group::tp) return pass.tp;
@@ -21,6 +22,16 @@ double imbalance_of(const RpcSetup& setup) {
   if (ep == 1 || setup.shape.experts == 0) return 1;
   const double skew = is_engine(setup.execution.backend) ? 0 : setup.constants.router_skew;
   return setup.constants.expert_imbalance * (1 + skew * std::log(ep) * std::sqrt(ep / setup.shape.experts));
+}
+
+/// Gives the first instruction that need not run again for all that the block saves to exist. A matmul saves
+/// its input before it starts, so if it is the last to save anything, it is needless too.
+int first_needless(const Block& block, const Dataflow& flow) {
+  int index = static_cast<int>(flow.instructions.size());
+  while (index > 0 && block.operation_of(flow.instructions[index - 1]).saved.empty()) --index;
+  const bool ends_in_a_matmul =
+      index > 0 && std::holds_alternative<Matmul>(block.operation_of(flow.instructions[index - 1]).work);
+  return ends_in_a_matmul ? index - 1 : index;
 }
 
 /// Each token chooses each of a rank's experts with the same chance:
@@ -94,7 +105,13 @@ OperatorTimer::OperatorTimer(const RpcSetup& setup)
       imbalance_(imbalance_of(setup)),
       kernels_(setup.device(), setup.constants, setup.execution.backend),
       fabric_(fabric_of(setup.cluster, setup.execution.mesh, setup.constants, setup.execution.backend)),
+      launch_(
+          setup.constants.launching(is_eager_engine(setup.execution) ? setup.constants.eager_slowdown : 1)),
       collective_launch_(collective_launch_time(setup.constants, setup.execution.backend)) {
+  if (is_engine(setup.execution.backend) && !setup.behaviour.engine.steps.has_own_all_reduce) {
+    fabric_.direct_all_reduce.reset();
+    collective_launch_ += Seconds(constants_.nccl_launch_overhead * constants_.host_slowdown);
+  }
   const Grid grid = Grid::of(setup.execution);
   const auto span = [&](int stride, int ranks) {
     return widest_group(setup.cluster, setup.execution.mesh, stride, ranks);
@@ -105,7 +122,7 @@ OperatorTimer::OperatorTimer(const RpcSetup& setup)
 
 void OperatorTimer::add_kernels(BlockTime& pass, Seconds compute, double kernels) const {
   pass.compute += compute + Seconds(kernels * constants_.kernel_latency);
-  pass.launching += constants_.launching(kernels);
+  pass.launching += launch_ * kernels;
 }
 
 void OperatorTimer::add(const Matmul& matmul, const Running& running) const {
@@ -131,7 +148,7 @@ void OperatorTimer::add(const Matmul& matmul, const Running& running) const {
 void OperatorTimer::add(const Attention& attention, const Running& running) const {
   const Load& load = running.load;
   const Seconds compute = kernels_.attention(attention, load, running.traffic());
-  const double backward_ratio = attention.flash ? kFlashBackwardRatio : 2;
+  const double backward_ratio = attention.flash ? constants_.attention_backward : 2;
   add_kernels(running.forward, compute, running.operation.kernels);
   if (trains_) add_kernels(running.backward, backward_ratio * compute, 2 * running.operation.kernels);
   if (attention.ring_bytes_per_token == 0) return;
@@ -150,7 +167,9 @@ void OperatorTimer::add(const Attention& attention, const Running& running) cons
 }
 
 void OperatorTimer::add(const Elementwise& elementwise, const Running& running) const {
-  const double passes = std::max(1.0, elementwise.passes * constants_.elementwise_passes);
+  const double unfused = setup_.execution.backend == Backend::megatron ? constants_.unfused_traffic : 1;
+  const double scale = elementwise.is_loss ? constants_.loss_passes : constants_.elementwise_passes * unfused;
+  const double passes = std::max(1.0, elementwise.passes * scale);
   const double traffic = running.traffic();
   add_kernels(running.forward, memory_bandwidth().time_for(passes * traffic), running.operation.kernels);
   if (!trains_) return;
@@ -182,7 +201,10 @@ BlockPasses OperatorTimer::time(const Block& block, const Dataflow& forward, con
   BlockPasses passes;
   const Loop loop = forward.loops.empty() ? Loop{} : forward.loops.front();
   const double slices = std::max(1.0, std::ceil(load.tokens / loop.slice));
-  for (int index = 0; index < std::ssize(forward.instructions); ++index) {
+  const int count = static_cast<int>(forward.instructions.size());
+  const int needless =
+      trains_ && setup_.behaviour.pass.recomputes_only_what_is_saved ? first_needless(block, forward) : count;
+  for (int index = 0; index < count; ++index) {
     const Instruction& instruction = forward.instructions[index];
     const Operation& operation = block.operation_of(instruction);
     const auto run = [&](const Load& piece, BlockTime& ahead, BlockTime& back) {
@@ -192,6 +214,7 @@ BlockPasses OperatorTimer::time(const Block& block, const Dataflow& forward, con
           },
           operation.work);
     };
+    if (index == needless) passes.checkpointed = passes.forward;
     const bool looped = loop.instructions.contains(index);
     if (!looped && operation.recomputed == Recomputed::no) {
       run(load, passes.forward, passes.backward);
@@ -206,6 +229,7 @@ BlockPasses OperatorTimer::time(const Block& block, const Dataflow& forward, con
     if (looped && trains_) passes.backward.add(ahead, times);
     if (operation.recomputed != Recomputed::no) passes.recomputed.add(ahead, times);
   }
+  if (needless == count) passes.checkpointed = passes.forward;
   return passes;
 }
 

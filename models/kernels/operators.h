@@ -46,8 +46,9 @@ struct BlockTime {
 
 struct BlockPasses {
   BlockTime forward;
-  BlockTime backward;    ///< With the second run of the steps in a loop.
-  BlockTime recomputed;  ///< The second run of the operations that `recompute` lists.
+  BlockTime backward;      ///< With the second run of the steps in a loop.
+  BlockTime checkpointed;  ///< The second run of the forward pass, if the whole block is recomputed.
+  BlockTime recomputed;    ///< The second run of the operations that `recompute` lists.
 };
 
 /// It refers to the setup.
@@ -78,6 +79,7 @@ class OperatorTimer {
   double imbalance_;
   KernelTimer kernels_;
   Fabric fabric_;
+  Seconds launch_;
   Seconds collective_launch_;
   std::array<GroupSpan, 4> groups_;  ///< By Group.
 };

@@ -72,16 +72,19 @@ class EngineStepTimer {
     }
     const Seconds sends = execution.pp * send_time(tokens * share * setup_.shape.hidden * kHalfBytes,
                                                    pipeline_, operators_.fabric());
+    const double each_sequence =
+        constants.sequence_overhead + constants.sampling_overhead +
+        (setup_.behaviour.engine.steps.streams_tokens ? constants.streaming_overhead : 0);
     // Scheduling ahead moves part of the host's work from between the steps to beside them.
-    const Seconds host = constants.host_slowdown *
-                         Seconds(constants.step_overhead +
-                                 sequences * (constants.sequence_overhead + constants.sampling_overhead));
+    const Seconds host =
+        constants.host_slowdown * Seconds(constants.step_overhead + sequences * each_sequence);
+    const Seconds adapters(setup_.shape.lora_rank > 0 ? setup_.shape.layers * constants.adapter_overhead : 0);
     return {
         .compute = sum.compute + sequences * share * per_sequence_,
         .tensor_communication = sum.tp + sum.cp + sends,
         .expert_communication = sum.ep,
         .launching = launching(graph_for(tokens, sequences), sum) + (1 - exposed_host_share(setup_)) * host,
-        .overhead = exposed_host_share(setup_) * host,
+        .overhead = exposed_host_share(setup_) * host + adapters,
         .attention_share = share};
   }
 

@@ -45,8 +45,8 @@ DataParallelTimer::DataParallelTimer(const RpcSetup& setup, const ModuleTree& tr
     // Streamed shards come from the host for each gather, and their gradients go back there.
     if (setup.behaviour.pass.streams_weights) {
       const double gradients = trains && reduces_each_micro_batch() ? gradient_bytes(parameters, setup) : 0;
-      per_block_[block] += setup.device().host_bandwidth.time_for(
-          std::max(gathers, 1) * weight_bytes(parameters, setup) + gradients);
+      per_block_[block] += (setup.device().host_bandwidth * setup.constants.offload_efficiency)
+                               .time_for(std::max(gathers, 1) * weight_bytes(parameters, setup) + gradients);
     }
     if (trains && reduces_each_micro_batch()) {
       per_block_[block] += gather(parameters.trainable, bytes_of(execution.gradient_precision));

@@ -123,7 +123,8 @@ class PassTimer {
     BlockTime sum;
     for (int block = 0; block < tree_.block_count(); ++block) {
       if (counts.all[block] == 0) continue;
-      sum.add(blocks[block].forward, counts.all[block] + counts.checkpointed[block]);
+      sum.add(blocks[block].forward, counts.all[block]);
+      sum.add(blocks[block].checkpointed, counts.checkpointed[block]);
       sum.add(blocks[block].backward, counts.all[block] * setup_.constants.backward_slowdown);
       sum.add(blocks[block].recomputed, counts.all[block] - counts.checkpointed[block]);
     }
@@ -131,7 +132,8 @@ class PassTimer {
     time[TimePart::compute] = sum.compute;
     time[TimePart::tp] = execution_.backend == Backend::megatron ? exposed_tp(sum) : sum.tp;
     time[TimePart::cp] = sum.cp;
-    time[TimePart::ep] = sum.ep;
+    time[TimePart::ep] =
+        exposed(sum.ep, sum.compute, execution_.overlap ? setup_.constants.tensor_overlap : 0);
     const Seconds on_device = time.total();
     const Seconds busy =
         slower_of(on_device, sum.launching + replicas_.launching(counts), waits_in_every_layer(setup_));

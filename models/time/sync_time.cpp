@@ -49,7 +49,8 @@ double copy_of_shards(const RpcSetup& source) {
 }
 
 /// Stages move at once, and a copy to pageable memory faults in every page that it writes.
-Seconds parking_time(const RpcSetup& source) {
+Seconds parking_time(RpcSetup source) {
+  source.type = RpcType::train;
   const ModuleTree tree = build_tree(source);
   Bytes most;
   for (const BlockCounts& stage : tree.stages)
@@ -89,12 +90,17 @@ SyncTime sync_time(const RpcSetup& source, const RpcSetup& destination, const Re
   // Whatever arrives is read from the bucket and written into place.
   sync.time +=
       (destination.device().memory_bandwidth * constants.memory_efficiency).time_for(2 * demand.device_needs);
-  const double each_tensor = constants.sync_tensor_overhead +
-                             (source.behaviour.sync.sends_each_tensor ? constants.lone_tensor_overhead : 0);
+  const SyncBehaviour& behaviour = source.behaviour.sync;
+  double each_tensor = constants.sync_tensor_overhead;
+  if (behaviour.sends_each_tensor) {
+    each_tensor += constants.lone_tensor_overhead;
+  } else if (from.overlaps(to)) {
+    each_tensor += constants.colocated_tensor_overhead;
+  }
   sync.time += Seconds(constants.sync_overhead + demand.tensors * each_tensor);
-  if (source.behaviour.sync.parks_the_optimizer && from.overlaps(to)) sync.time += parking_time(source);
+  if (behaviour.parks_the_optimizer && from.overlaps(to)) sync.time += parking_time(source);
   sync.bucket = Bytes::nearest(from.overlaps(to) ? bucket + copy_of_shards(source)
-                                                 : bucket * source.behaviour.sync.buckets_between_meshes);
+                                                 : bucket * behaviour.buckets_between_meshes);
   return sync;
 }
 

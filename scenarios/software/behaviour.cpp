@@ -40,6 +40,7 @@ Behaviour bare_behaviour(const RunningRpc& rpc) {
   Behaviour behaviour{.engine = engine_behaviour(rpc), .layout = layout_rules(rpc)};
   // FSDP can step its optimizer on the host only if the shards live there too.
   behaviour.pass.streams_weights = rpc.is_on(Backend::fsdp) && execution.cpu_optimizer;
+  behaviour.pass.recomputes_only_what_is_saved = rpc.is_on(Backend::fsdp);
   if (is_engine(execution.backend)) {
     // A sleeping engine may drop its weights only if a sync will bring all of them back.
     const bool is_refilled = rpc.is_trained && rpc.shape.lora_rank == 0;

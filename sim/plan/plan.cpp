@@ -35,7 +35,7 @@ Duration round_trip(const RpcCost& cost, MemoryKind kind) {
   if (!cost.estimated()) return {};
   Bytes most;
   for (const StageMemory& stage : cost.stages) most = std::max(most, stage.held[kind]);
-  return most > Bytes() ? to_duration(2 * (most / cost.host_link) + cost.offload_overhead) : Duration();
+  return most > Bytes() ? to_duration(2 * (most / cost.host_link) + cost.cleanup) : Duration();
 }
 
 bool needs_an_estimate(const Rpc& rpc) {

@@ -27,8 +27,9 @@ SyncKey SyncCosts::key_of(const PlanEntry& source, const PlanEntry& destination)
     const Execution& execution = costed.execution;
     int key = costed.layout;
     for (const bool differs :
-         {ZeroSharding(execution).shards_weights(), execution.fsdp_version == 1, execution.fsdp_version == 2,
-          execution.cpu_optimizer, execution.master_precision == StatePrecision::bf16})
+         {ZeroSharding(execution).shards_weights(), ZeroSharding(execution).shards_optimizer(),
+          execution.fsdp_version == 1, execution.fsdp_version == 2, execution.cpu_optimizer,
+          execution.master_precision == StatePrecision::bf16})
       key = 2 * key + static_cast<int>(differs);
     return key;
   };

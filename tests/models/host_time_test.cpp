@@ -16,6 +16,7 @@ Call decoding(Backend backend, int sequences, int tp = 1) {
       .prompts = sequences, .prompt_length = Lengths::fixed(1), .response_length = Lengths::fixed(kSteps)};
   Constants& constants = call.constants;
   constants.step_overhead = constants.sequence_overhead = constants.context_overhead = 0;
+  constants.streaming_overhead = 0;
   constants.launch_overhead = constants.collective_launch_overhead = 0;
   return call;
 }

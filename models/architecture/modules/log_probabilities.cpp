@@ -51,7 +51,8 @@ class LossWriter {
     if (kept > 0) saved.push_back(outputs.emplace_back(b_.constant(logits_.size(kept), MemoryKind::logits)));
     if (stated.forward_scratch > kept)
       outputs.push_back(b_.constant(logits_.size(stated.forward_scratch - kept), MemoryKind::logits));
-    Operation& operation = b_.operation(stated.name, Elementwise{stated.passes}, inputs, outputs, saved);
+    Operation& operation = b_.operation(stated.name, Elementwise{.passes = stated.passes, .is_loss = true},
+                                        inputs, outputs, saved);
     operation.backward_scratch = logits_.size(stated.backward_scratch);
     operation.scratch_kind = MemoryKind::logits;
     operation.kernels = stated.kernels;

@@ -6,11 +6,15 @@ namespace {
 
 std::string_view why_not(const RpcToLaunch& /*rpc*/) { return {}; }
 
+/// An engine by itself is a server.
+void behave(const RunningRpc& /*rpc*/, Behaviour& behaviour) { behaviour.engine.steps.streams_tokens = true; }
+
 }  // namespace
 
 constexpr Framework kDescription{
     .name = "none",
     .title = "no framework",
+    .behave = behave,
     .habits = {.offload_levels = usual_offload_levels},
     .rules = {.why_not = why_not, .tie = no_tie},
 };

@@ -50,8 +50,9 @@ void behave_as_engine(const RunningRpc& rpc, Behaviour& behaviour) {
 
   const Release& vllm = rpc.software.backends.vllm;
   engine.shares_a_process = !rpc.from({0, 7, 1});  // See e9405d70b.
-  // Until then it has an executor of its own, under which vLLM does not schedule ahead.
-  if (engine.shares_a_process) engine.steps.schedules_ahead = false;
+  // Until then it has an executor of its own, under which vLLM does not schedule ahead, and it sets
+  // disable_custom_all_reduce: see 6a671a377.
+  if (engine.shares_a_process) engine.steps.schedules_ahead = engine.steps.has_own_all_reduce = false;
   if (vllm < Release{0, 7}) {
     // verl patches these releases, which cannot sleep: see third_party/vllm/vllm_v_0_6_3/worker.py.
     engine.share = ShareMeaning::cache_of_free;
@@ -99,6 +100,8 @@ void behave(const RunningRpc& rpc, Behaviour& behaviour) {
   if (rpc.from({0, 2}))
     pass.balancing = rpc.from({0, 7}) ? Balancing::batch_over_replicas : Balancing::batch_over_devices;
   pass.sorts_by_length = rpc.from({0, 6, 1}) && !rpc.from({0, 9});
+  // See aggressive_empty_cache in workers/megatron_workers.py, and from 0.8 the contexts of each engine.
+  pass.cleanups = rpc.is_on(Backend::megatron) || rpc.from({0, 8}) ? 1 : 0;
   behaviour.host.offloaded_optimizer = {.pinned = 1};
   rpc.is_on(Backend::fsdp) ? behave_on_fsdp(rpc, behaviour) : behave_on_megatron(rpc, behaviour);
 }
