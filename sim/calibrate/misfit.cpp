@@ -9,9 +9,16 @@ namespace {
 // runs differ in ways that no scenario states.
 constexpr double kErrorOverSteps = 0.015;
 constexpr double kErrorOverRuns = 0.15;
+// The phases' errors partly cancel: over the measured runs, a whole step misses by half as much.
+constexpr double kStepErrorOverRuns = kErrorOverRuns / 2;
 constexpr double kUsualScatter = 0.04;
 constexpr double kLeastScatter = 0.003;
 constexpr std::size_t kFewestForScatter = 5;
+
+double shared_error_of(const Phase& phase, Observed observed) {
+  if (observed == Observed::steps_of_one_run) return kErrorOverSteps;
+  return phase.kind == Phase::Kind::step ? kStepErrorOverRuns : kErrorOverRuns;
+}
 
 void subtract_mean(std::vector<double>& values, double* mean = nullptr) {
   const double found =
@@ -27,15 +34,16 @@ double sum_of_products(const std::vector<double>& a, const std::vector<double>& 
 }  // namespace
 
 Misfit::Misfit(std::span<const Observation> observations, Observed observed,
-               std::span<const std::vector<double>> predicted)
-    : shared_error_(observed == Observed::separate_runs ? kErrorOverRuns : kErrorOverSteps) {
+               std::span<const std::vector<double>> predicted) {
   std::map<std::pair<std::size_t, std::string>, Series> by_run_and_phase;
   for (std::size_t index = 0; index < observations.size(); ++index) {
     const std::vector<Phase>& phases = observations[index].phases;
     for (std::size_t phase = 0; phase < phases.size(); ++phase) {
       if (predicted[index][phase] <= 0) continue;
-      by_run_and_phase[{observed == Observed::separate_runs ? index : 0, phases[phase].name}]
-          .samples.push_back({index, phase, std::log(phases[phase].seconds)});
+      Series& series =
+          by_run_and_phase[{observed == Observed::separate_runs ? index : 0, phases[phase].name}];
+      series.samples.push_back({index, phase, std::log(phases[phase].seconds)});
+      series.shared_error = shared_error_of(phases[phase], observed);
     }
   }
   for (auto& [name, series] : by_run_and_phase) {
@@ -73,7 +81,7 @@ std::vector<double> Misfit::residuals(std::span<const std::vector<double>> predi
       errors.push_back(std::log(predicted[sample.observation][sample.phase]) - sample.log_seconds);
     double mean = 0;
     subtract_mean(errors, &mean);
-    all.push_back(mean / std::hypot(shared_error_, series.scatter / std::sqrt(errors.size())));
+    all.push_back(mean / std::hypot(series.shared_error, series.scatter / std::sqrt(errors.size())));
     for (const double error : errors) all.push_back(error / series.scatter);
   }
   return all;

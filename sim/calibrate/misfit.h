@@ -27,13 +27,13 @@ class Misfit {
   };
   struct Series {
     std::vector<Sample> samples;
+    double shared_error = 0;
     double scatter = 0;
   };
 
   static double scatter_of(const Series& series, std::span<const std::vector<double>> predicted);
 
   std::vector<Series> series_;
-  double shared_error_;
 };
 
 }  // namespace sim

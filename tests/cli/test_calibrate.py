@@ -1,5 +1,6 @@
 """A log is written from a cluster with other constants, and calibration has to find its times again."""
 
+import csv
 import json
 from statistics import fmean
 
@@ -123,27 +124,46 @@ def test_off_policy_the_wait_is_not_taken_for_generation(sim):
     assert "generate" not in sim.json("calibrate", "-", "--log", "run.log", scenario=job)["phases"]
 
 
-# Calibrating on one run should not raise the mean error of the others. On row7 it does, by a little less than this.
-@pytest.mark.parametrize(("name", "most_harm"), [("row2", 0), ("row3", 0), ("row7", 0.016), ("row9", 0), ("row14", 0)])
-def test_what_one_measured_run_does_to_its_neighbours_is_as_published(sim, name, most_harm):
+def calibrated_on(sim, name, start):
+    """Gives one of five published runs of a job, the other four, and the constants that the one leads to."""
     measured = json.loads((sim.root / "scenarios/measured/rl.json").read_text())
     runs = {run["id"]: run for run in measured if run["id"].startswith("vmp-grpo7b") and "step_s" in run["measured"]}
     assert len(runs) == 5
     own = runs.pop(f"vmp-grpo7b-{name}")
     (sim.folder / "one.json").write_text(json.dumps([own]))
-    sim("calibrate", "-", "--cases", "one.json", "--output", "out.yaml", scenario=own["scenario"])
-    constants = yaml.safe_load((sim.folder / "out.yaml").read_text()).get("calibration", {})
+    job = own["scenario"] | {"calibration": start}
+    sim("calibrate", "-", "--cases", "one.json", "--output", "out.yaml", scenario=job)
+    return own, list(runs.values()), yaml.safe_load((sim.folder / "out.yaml").read_text())["calibration"]
 
-    def mean_error(cases, **changes):
-        steps = [sim.result("-", scenario=case["scenario"] | changes)["step_s"] for case in cases]
-        return fmean(abs(step / case["measured"]["step_s"] - 1) for step, case in zip(steps, cases, strict=True))
 
-    own_before, own_after = mean_error([own]), mean_error([own], calibration=constants)
-    before, after = mean_error(runs.values()), mean_error(runs.values(), calibration=constants)
-    assert own_after <= own_before
-    assert after <= before + most_harm
-    row = f"| `{own['id']}` | {own_before:.1%} | {own_after:.1%} | {before:.1%} | {after:.1%} |"
-    assert row in (sim.root / "docs/frameworks.md").read_text()
+def mean_error(sim, cases, constants, suite):
+    cases = [case | {"scenario": case["scenario"] | {"calibration": constants}} for case in cases]
+    figures = [one for one in sim.json("validate", "-", scenario=cases)["comparisons"] if one["suite"] == suite]
+    return fmean(abs(one["predicted"] / one["measured"] - 1) for one in figures)
+
+
+FIVE_RUNS = ["row2", "row3", "row7", "row9", "row14"]
+
+
+@pytest.mark.parametrize("name", FIVE_RUNS)
+def test_one_run_of_an_unseen_source_brings_its_neighbours_closer_as_published(sim, name):
+    unseen = {}
+    for row in csv.DictReader((sim.root / "tests/data/left_out/framework.csv").read_text().splitlines()[1:]):
+        unseen.setdefault(row["owner"], {})[row["name"]] = row["iseekyan"]
+    own, others, constants = calibrated_on(sim, name, unseen)
+    errors = [mean_error(sim, cases, values, "rl_rpc") for cases in ([own], others) for values in (unseen, constants)]
+    own_before, own_after, before, after = errors
+    assert own_after < own_before
+    assert after < before
+    row = " | ".join(f"{error:.1%}" for error in errors)
+    assert f"| `{own['id']}` | {row} |" in (sim.root / "docs/frameworks.md").read_text()
+
+
+@pytest.mark.parametrize("name", FIVE_RUNS)
+def test_one_run_that_the_constants_were_fitted_to_does_its_neighbours_little_harm(sim, name):
+    """Their errors already balance, so to follow one run is to leave the others."""
+    _, others, constants = calibrated_on(sim, name, {})
+    assert mean_error(sim, others, constants, "rl_step") <= mean_error(sim, others, {}, "rl_step") + 0.016
 
 
 @pytest.mark.parametrize(("log", "cause"), [("hello\n", "trainer.logger"), ("step:1 - timing_s/gen:3\n", "longer log")])

@@ -28,8 +28,8 @@ def test_the_totals_of_the_tree_are_the_ledgers(sim):
     rpcs = sim.json("memory", sim.example("deepseek-v3"), sets=sets, code=3)["rpcs"]
     groups = sim.result(sim.example("deepseek-v3"), sets=sets)["groups"]
     assert len(groups) == 16
-    # The loss peaks at 12 bytes a logit and keeps 4. Nothing else comes and goes in a larger amount.
-    loss_scratch = (12 - 4) * 17408 * 129280 / 2
+    # The loss peaks at 12 bytes a logit and keeps 4. Beside it there are only a few bytes for each token.
+    loss_scratch = 17408 * ((12 - 4) * 129280 / 2 + 16)
     for group, stage in zip(groups, rpcs["train"]["stages"], strict=True):
         tree, kinds = stage["tree"], stage["by_kind"]
         assert stage["devices"] == group["devices"]

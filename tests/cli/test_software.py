@@ -147,10 +147,13 @@ def test_dealing_requests_in_turn_parts_the_samples_that_share_a_prompt(sim):
 
 
 def test_batches_above_the_largest_cuda_graph_are_launched_from_the_host(sim):
-    def generation(graphs):
+    def generation(graphs, eager=1):
         sets = [f"placement.generate.cuda_graph={graphs}", "models.actor=qwen2.5-1.5b"]
+        sets += [f"calibration.engine.eager_slowdown={eager}"]
         return sim.result("-", scenario=job(), sets=sets)["rpcs"]["generate"]["time_s"]
 
+    assert generation("false", eager=2) > 1.3 * generation("false")
+    assert generation(64, eager=2) == generation(64)
     assert generation("true") <= generation(128) < 0.9 * generation(64)
     assert generation(64) == pytest.approx(generation("false"), rel=0.01)
 

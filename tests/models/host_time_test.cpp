@@ -80,6 +80,45 @@ TEST(EngineSteps, ABatchAboveTheLargestGraphLaunchesEveryKernel) {
   EXPECT_GT(launching(9, 8), 10);
 }
 
+TEST(EngineSteps, OnlyAnEngineWithoutAFrameworkStreamsItsTokens) {
+  Call call = decoding(Backend::vllm, 10);
+  call.execution.async_scheduling = false;
+  EXPECT_NEAR(added_by(call, &Constants::streaming_overhead, 1e-5), kSteps * 10 * 1e-5, 1e-6);
+  EXPECT_EQ(added_by(call.under("verl", "0.9"), &Constants::streaming_overhead, 1e-5), 0);
+}
+
+TEST(EngineSteps, AdaptersCostTheSameInEveryLayerOfEveryStep) {
+  Call call = decoding(Backend::vllm, 10);
+  EXPECT_EQ(added_by(call, &Constants::adapter_overhead, 1e-4), 0);
+  call.shape.lora_rank = 8;
+  EXPECT_NEAR(added_by(call, &Constants::adapter_overhead, 1e-4), kSteps * call.shape.layers * 1e-4, 1e-6);
+}
+
+TEST(EngineSteps, VerlsAllReducesGoThroughNcclBefore071) {
+  const auto all_reducing = [](std::string_view release) {
+    return decoding(Backend::vllm, 8, 4).under("verl", release).cost().time[TimePart::tp];
+  };
+  EXPECT_GT(all_reducing("0.7"), 1.5 * all_reducing("0.7.1"));
+}
+
+/// PyTorch's FLOP counter gives 7 products, not 8, for a checkpointed MLP of two matmuls.
+TEST(Passes, FsdpDoesNotRecomputeALayersLastMatmulAndMegatronDoes) {
+  const auto recomputed_share = [](Backend backend) {
+    Call call("llama-2-7b", RpcType::train, 1, backend);
+    Device& device = call.cluster.pools[0].device;
+    device.bf16_flops.per_second /= 1e6;
+    call.constants.matmul_tail = call.constants.attention_ramp = 0;
+    call.constants.attention_efficiency = call.constants.flash2_ceiling = 1e6;
+    const double plain = call.seconds();
+    call.execution.recompute.whole_layers = Recompute::kEveryLayer;
+    const double every_matmul = 2.0 * 256 * 2048 * 32 * (4 * 4096 * 4096 + 3 * 4096 * 11008);
+    return (call.seconds() - plain) /
+           (device.bf16_flops * call.constants.matmul_efficiency).time_for(every_matmul).count();
+  };
+  EXPECT_NEAR(recomputed_share(Backend::megatron), 1, 1e-3);
+  EXPECT_NEAR(recomputed_share(Backend::fsdp), 1 - 11008.0 / (4 * 4096 + 3 * 11008), 1e-3);
+}
+
 TEST(Passes, VerlsFsdp1GathersEachOfFourteenAdapterMatricesApart) {
   Call call("qwen2.5-0.5b", RpcType::infer, 8, Backend::fsdp);
   call.under("verl", "0.9").shape.lora_rank = 8;

@@ -71,7 +71,7 @@ TEST(Ledger, WeightsAreParkedOnTheHostOnlyIfNoSyncBringsThemBackOrTheFrameworkKe
 }
 
 TEST(Ledger, AnInferRpcOrASyncLoadsOnlyTheWeightsOfAMaster) {
-  const Colocated job({"placement.train.offload=true"});
+  const Colocated job({"placement.train.offload=true", "calibration.framework.cleanup_overhead=0"});
   for (const int task : {C::kOldLogProb, C::kSync}) {
     EXPECT_TRUE(job.holds(task, C::kTrain, MemoryKind::weights));
     EXPECT_FALSE(job.holds(task, C::kTrain, MemoryKind::optimizer));
@@ -83,6 +83,17 @@ TEST(Ledger, AnInferRpcOrASyncLoadsOnlyTheWeightsOfAMaster) {
   const auto loading = [&](int rpc) { return job.result().rpcs[rpc].parts[TimePart::loading]; };
   EXPECT_NEAR(loading(C::kTrain) / loading(C::kOldLogProb), 3, 1e-6);
   EXPECT_GT(job.result().rpcs[C::kGenerate].sync, Colocated().result().rpcs[C::kGenerate].sync);
+}
+
+TEST(Ledger, EachKindOfStateThatIsOffloadedCostsOneCleanUp) {
+  const Colocated free({"placement.train.offload=true", "calibration.framework.cleanup_overhead=0"});
+  const Colocated slow({"placement.train.offload=true", "calibration.framework.cleanup_overhead=1s"});
+  for (const auto& [rpc, kinds] : {std::pair(C::kOldLogProb, 1), {C::kTrain, 2}}) {
+    const auto loading = [index = rpc](const Colocated& job) {
+      return job.result().rpcs[index].parts[TimePart::loading];
+    };
+    EXPECT_NEAR((loading(slow) - loading(free)).count(), kinds, 1e-6);
+  }
 }
 
 TEST(Ledger, AListOffloadsOnlyWhatItNames) {
