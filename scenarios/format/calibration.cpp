@@ -22,6 +22,39 @@ std::vector<std::string> all_owners() {
   return {owners.begin(), owners.end()};
 }
 
+/// A constant of the first release, part of whose job has passed to another.
+struct Narrowed {
+  std::string_view name;
+  std::string_view successor;
+  std::string_view warning;
+};
+
+constexpr auto kNarrowed = std::to_array<Narrowed>({
+    {"runtime_memory", "context_memory",
+     "context_memory, communicator_memory and graph_memory come on top of this; set them to 0 if it is the "
+     "whole"},
+    {"expert_imbalance", "router_skew",
+     "in a framework's trainer, router_skew comes on top of this; set that to 0 if this is the whole"},
+    {"expert_speed", "fused_expert_speed",
+     "in an engine, this is relative to fused_expert_speed or fused_fp8_expert_speed, not to a dense matmul"},
+    {"offload_efficiency", "sleep_efficiency",
+     "this is for trainers; an engine's weights move at sleep_efficiency"},
+});
+
+/// A scenario that also names the successor knows of it.
+void warn_of_narrowed_constants(const Field& field, const ConstantValues& values) {
+  for (const Narrowed& constant : kNarrowed) {
+    const auto names_successor = [&](const auto& owned) {
+      return owned.second.contains(std::string(constant.successor));
+    };
+    if (std::any_of(values.begin(), values.end(), names_successor)) continue;
+    for (const auto& [owner, owned] : values) {
+      if (owned.contains(std::string(constant.name)))
+        field.at({owner, constant.name}).warn(std::string(constant.warning));
+    }
+  }
+}
+
 }  // namespace
 
 ConstantValues read_calibration(const Field& field) {
@@ -44,6 +77,7 @@ ConstantValues read_calibration(const Field& field) {
       }
     });
   }
+  warn_of_narrowed_constants(field, values);
   return values;
 }
 

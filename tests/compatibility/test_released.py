@@ -1,5 +1,6 @@
 """What version 1 wrote still opens, and what it offered is still there. The files in v1/ never change."""
 
+import csv
 import json
 import re
 from pathlib import Path
@@ -47,6 +48,47 @@ def test_flags_and_keys_stay(sim):
     assert set(INTERFACE["keys"]) <= {f"{key['section']}: {key['name']}" for key in sim.json("list", "keys")}
     for topic, names in INTERFACE["names"].items():
         assert set(names) <= {row["name"] for row in sim.json("list", topic)}
+
+
+# Between them, these changes to the example reach every released constant.
+JOBS = [
+    ["placement.generate.cuda_graph=false", "placement.generate.memory_fraction=0.2", "software.verl=0.8"],
+    [
+        "models.actor=qwen3-30b-a3b",
+        "placement.generate={mesh: all, tp: 2, precision: fp8, offload: true}",
+        "placement.train={mesh: all, tp: 2, ep: 16, etp: 1, micro_tokens: 16k, cpu_optimizer: true}",
+        "placement.ref_log_prob={mesh: all, tp: 4, micro_tokens: 16k}",
+    ],
+]
+
+
+@pytest.mark.parametrize(
+    "constant", csv.DictReader((V1 / "constants.csv").read_text().splitlines()), ids=lambda row: row["name"]
+)
+def test_a_released_constant_takes_its_old_range_and_still_has_an_effect(sim, constant):
+    def at(end, job):
+        sets = [*job, "workload.prompts=64", f"calibration.{constant['owner']}.{constant['name']}={constant[end]}"]
+        return sim.result(sim.example("grpo-7b"), sets=sets)
+
+    assert any(at("low", job) != at("high", job) for job in JOBS)
+
+
+@pytest.mark.parametrize(
+    ("old", "successor"),
+    [
+        ("backend.runtime_memory=2GiB", "device.context_memory=0"),
+        ("megatron.expert_imbalance=1.5", "verl.router_skew=0"),
+        ("vllm.expert_speed=0.5", "device.fused_expert_speed=1"),
+        ("verl.offload_efficiency=0.5", "vllm.sleep_efficiency=0.5"),
+    ],
+)
+def test_a_constant_that_covers_less_than_it_did_names_its_successor(sim, old, successor):
+    def warnings(*constants):
+        return sim("check", sim.example("grpo-7b"), sets=[f"calibration.{one}" for one in constants]).stderr
+
+    name = re.split("[.=]", successor)[1]
+    assert name in warnings(old)
+    assert name not in warnings(old, successor)
 
 
 def test_the_trace_opens_whole(sim):

@@ -107,11 +107,12 @@ TEST(Passes, FsdpDoesNotRecomputeALayersLastMatmulAndMegatronDoes) {
     Call call("llama-2-7b", RpcType::train, 1, backend);
     Device& device = call.cluster.pools[0].device;
     device.bf16_flops.per_second /= 1e6;
+    // On so slow a device and such short sequences, only the matmuls' FLOPs count.
+    call.workload.prompt_length = call.workload.response_length = Lengths::fixed(1);
     call.constants.matmul_tail = call.constants.attention_ramp = 0;
-    call.constants.attention_efficiency = call.constants.flash2_ceiling = 1e6;
     const double plain = call.seconds();
     call.execution.recompute.whole_layers = Recompute::kEveryLayer;
-    const double every_matmul = 2.0 * 256 * 2048 * 32 * (4 * 4096 * 4096 + 3 * 4096 * 11008);
+    const double every_matmul = 2.0 * 256 * 2 * 32 * (4 * 4096 * 4096 + 3 * 4096 * 11008);
     return (call.seconds() - plain) /
            (device.bf16_flops * call.constants.matmul_efficiency).time_for(every_matmul).count();
   };

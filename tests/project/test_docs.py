@@ -70,6 +70,6 @@ def test_the_readme_repeats_the_accuracy_page():
     readme = (ROOT / "README.md").read_text()
     rows = re.findall(r"^\| ([\w ]+) \| ([\d.]+%) \| ([\d.]+%) \|$", readme, re.MULTILINE)
     assert rows
-    for name, fitted, left_out in rows:
+    for name, left_out, fitted in rows:
         row = rf"\| {name} \| {left_out} \| [\d.]+% \| {fitted} \|"
         assert re.search(row, (ROOT / "docs/accuracy.md").read_text()), name
