@@ -25,7 +25,7 @@ TEST(TraceFormat, EveryDeclaredReferenceIsChecked) {
       ++references;
       for (const std::int16_t value : {std::int16_t{-2}, std::int16_t{30'000}}) {
         Trace damaged = whole;
-        (damaged.*table.rows).back().*column.member = value;
+        std::invoke(table.rows, damaged).back().*column.member = value;
         EXPECT_THAT([&] { check_trace(damaged); },
                     testing::ThrowsMessage<BadValue>(testing::HasSubstr("points outside")))
             << table.name << ' ' << column.name;

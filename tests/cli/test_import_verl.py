@@ -101,6 +101,18 @@ JOBS = {
     "entropy loss": (f"{ACTOR}entropy_coeff=0.001", {"placement.train.entropy": True}),
     "activation offload": (f"{MODEL}enable_activation_offload=True", {"placement.train.activation_offload": True}),
     "vllm's graphs": (f"{ROLLOUT}cudagraph_capture_sizes='[8, 100, 16]'", {"placement.generate.cuda_graph": 100}),
+    "vllm in step": (
+        f"+{ROLLOUT}engine_kwargs.vllm.async_scheduling=False",
+        {"placement.generate.async_scheduling": False},
+    ),
+    "sglang in step": (
+        f"{ROLLOUT}name=sglang +{ROLLOUT}engine_kwargs.sglang.disable_overlap_schedule=True",
+        {"placement.generate.async_scheduling": False},
+    ),
+    "overlapped gradients": (
+        f"{MEGATRON} +{ACTOR}megatron.override_ddp_config.overlap_grad_reduce=True",
+        {"placement.train.dp_overlap": True},
+    ),
     "sglang's graphs": (
         f"{ROLLOUT}name=sglang +{ROLLOUT}engine_kwargs.sglang.cuda_graph_max_bs=48",
         {"placement.generate.cuda_graph": 48},

@@ -57,7 +57,7 @@ JOBS = [
         "models.actor=qwen3-30b-a3b",
         "placement.generate={mesh: all, tp: 2, precision: fp8, offload: true}",
         "placement.train={mesh: all, tp: 2, ep: 16, etp: 1, micro_tokens: 16k, cpu_optimizer: true}",
-        "placement.ref_log_prob={mesh: all, tp: 4, micro_tokens: 16k}",
+        "placement.ref_log_prob={mesh: all, tp: 4, sequence_parallel: false, micro_tokens: 16k}",
     ],
 ]
 

@@ -23,9 +23,10 @@ Call decoding(Backend backend, int sequences, int tp = 1) {
 
 /// Gives the seconds that `value` for `constant` adds to the call.
 double added_by(Call call, double Constants::*constant, double value) {
-  call.constants.*constant = 0;
+  double& changed = std::invoke(constant, call.constants);
+  changed = 0;
   const double without = call.seconds();
-  call.constants.*constant = value;
+  changed = value;
   return call.seconds() - without;
 }
 

@@ -103,6 +103,12 @@ std::string script_of(const Scenario& scenario, const std::string& command, cons
 
 }  // namespace
 
+bool schedules_ahead_by_default(const Scenario& scenario, const Rpc& rpc) {
+  Execution silent = *rpc.placement;
+  silent.async_scheduling.reset();
+  return behaviour_of(scenario, rpc.model, rpc.type, silent).engine.steps.schedules_ahead;
+}
+
 PassBehaviour pass_behaviour_of(const Scenario& scenario, const Rpc& rpc) {
   return behaviour_of(scenario, rpc.model, rpc.type, *rpc.placement).pass;
 }

@@ -18,6 +18,8 @@ Launch export_launch(const ScenarioFile& file, const Framework& framework);
 
 /// Gives what the software does with an infer or train RPC, as it is placed.
 PassBehaviour pass_behaviour_of(const Scenario& scenario, const Rpc& rpc);
+/// Says whether a generate RPC would have `async_scheduling` if its placement were silent on it.
+bool schedules_ahead_by_default(const Scenario& scenario, const Rpc& rpc);
 
 /// This variable turns on `expandable_segments`.
 inline constexpr std::string_view kExpandableSegments = "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True";

@@ -34,8 +34,8 @@ void behave_on_megatron(const RunningRpc& rpc, Behaviour& behaviour) {
   behaviour.pass.loss = rpc.from({0, 6})
                             ? Loss().upcast().divide_in_place().entropy_keeping(2).cross_entropy()
                             : Loss().upcast().entropy_keeping(1).cross_entropy();
-  behaviour.pass.overlaps_dp =
-      false;  // It leaves Megatron's overlap_grad_reduce and overlap_param_gather off.
+  // It leaves Megatron's overlap_grad_reduce and overlap_param_gather off.
+  behaviour.pass.overlaps_dp = false;
   // Before 0.8, utils/megatron_utils.py makes each new host copy of the actor while the last still exists.
   behaviour.host.offloaded_weights = {.pinned = rpc.is_trained && !rpc.from({0, 8}) ? 2 : 1};
 }

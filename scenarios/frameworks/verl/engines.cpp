@@ -61,6 +61,10 @@ Node Engines::generator(const Generation& job, const ModelShape& shape) {
                   "prompt + response, though verl uses the model's max_position_embeddings, which the "
                   "cache must hold");
   add_cuda_graph(entry, engine, schedulers);
+  if (s_.has(engine + "async_scheduling"))
+    entry.set("async_scheduling", Node::boolean(s_.flag(engine + "async_scheduling", true)));
+  if (s_.flag(engine + "disable_overlap_schedule", false))
+    entry.set("async_scheduling", Node::boolean(false));
   if (!s_.flag(rollout_key("enable_prefix_caching"), true)) entry.set("prefix_cache", Node::boolean(false));
   if (s_.text(rollout_key("dtype")) == "float16") entry.set("precision", Node::text("fp16"));
   if (const std::string quantization = s_.text(rollout_key("quantization")); quantization == "fp8") {

@@ -133,6 +133,10 @@ class PlanExporter {
     const std::string engine = fmt::format("+{}engine_kwargs.{}.", kRollout, name_of(e.backend));
     if (e.largest_graph > 0)
       add_largest_graph(engine, e.backend, divide_rounding_up(e.largest_graph, schedulers));
+    if (e.async_scheduling == !schedules_ahead_by_default(scenario_, *roles_.generate)) {
+      if (e.backend == Backend::vllm) out_.add(engine, "async_scheduling", *e.async_scheduling);
+      if (e.backend == Backend::sglang) out_.add(engine, "disable_overlap_schedule", !*e.async_scheduling);
+    }
     if (e.kv_precision == Precision::fp8) out_.add(engine, "kv_cache_dtype", "fp8_e4m3");
     if (e.attention_dp && schedulers == 1 && e.backend == Backend::sglang)
       out_.add(engine, "enable_dp_attention", true);
@@ -206,6 +210,7 @@ class PlanExporter {
     if (rpc.type == RpcType::train) {
       for (auto& setting : megatron_recompute_settings(e.recompute)) settings.push_back(std::move(setting));
       if (e.zero == 0) out_.add(prefix, "use_distributed_optimizer", false);
+      if (behaviour(rpc).overlaps_dp) out_.add("+" + prefix, "override_ddp_config.overlap_grad_reduce", true);
       if (e.gradient_precision == StatePrecision::bf16) add_16_bit_gradients(own, e);
       for (const std::string_view key : {"optimizer_cpu_offload", "use_precision_aware_optimizer"}) {
         if (e.cpu_optimizer) out_.add(fmt::format("+{}optim.override_optimizer_config.", own), key, true);

@@ -175,6 +175,8 @@ void Passes::add_megatron(Node& entry, const Worker& worker, const ModelShape& s
       draft_.note(fmt::format("optimizer_offload_fraction={} is taken as 1", share));
   }
   if (has_16_bit_gradients(worker)) entry.set("gradient_precision", Node::text("bf16"));
+  if (s_.flag(engine_key(worker, "override_ddp_config.overlap_grad_reduce"), false))
+    entry.set("dp_overlap", Node::boolean(true));
   if (s_.flag(overrides + "moe_enable_deepep", false)) {
     s_.raw(overrides + "moe_token_dispatcher_type");
     set_at(draft_.section("calibration"), {"verl", "dispatches_by_domain"}, Node::integer(1));
