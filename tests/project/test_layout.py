@@ -40,7 +40,7 @@ MAY_INCLUDE = {
     "sim/fit": "models* scenarios sim/plan",
     "sim/calibrate": "models/workload scenarios scenarios/format scenarios/frameworks/common scenarios/software "
     "sim/plan",
-    "sim/validate": "models models/architecture models/kernels scenarios sim/simulate.h",
+    "sim/validate": "models models/architecture models/kernels topology scenarios sim/simulate.h",
     "sim/study": "scenarios analysis sim/base/document sim/search sim/simulate.h",
     "sim/api": "models* scenarios scenarios/format scenarios/frameworks scenarios/frameworks/common analysis* "
     "scenarios/software sim/base/document sim/plan sim/search sim/fit sim/calibrate sim/validate sim/study sim/simulate.h",
