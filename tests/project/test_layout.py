@@ -43,7 +43,8 @@ MAY_INCLUDE = {
     "sim/validate": "models models/architecture models/kernels topology scenarios sim/simulate.h",
     "sim/study": "scenarios analysis sim/base/document sim/search sim/simulate.h",
     "sim/api": "models* scenarios scenarios/format scenarios/frameworks scenarios/frameworks/common analysis* "
-    "scenarios/software sim/base/document sim/plan sim/search sim/fit sim/calibrate sim/validate sim/study sim/simulate.h",
+    "scenarios/software sim/base/document sim/plan sim/search sim/fit sim/calibrate sim/validate sim/study "
+    "sim/simulate.h",
     "sim": "analysis/trace sim/plan sim/api",
     "sim/examples": "sim/sim.h sim/search/strategy.h",
     "sim/cli": "scenarios/software scenarios/format scenarios/frameworks sim/api sim/plan sim/search sim/study",
