@@ -14,6 +14,11 @@ struct Contenders {
   LengthDistribution lengths;
   int sequences = 1;  ///< In each.
   double count = 1;
+
+  ///   chance = 1 - (1 - p)^(contenders x draws), where p is the chance for one micro-batch.
+  double chance_of_more_than(double tokens, double draws) const {
+    return -std::expm1(count * draws * std::log1p(-lengths.chance_of_more_than(tokens, sequences)));
+  }
 };
 
 /// A replica that sorts its part of the whole batch puts its longest sequences into one micro-batch.
@@ -71,19 +76,23 @@ double most_tokens_possible(const Sequences& sequences, const RpcSetup& setup) {
   return std::clamp<double>(execution.micro_tokens, longest, share * longest);
 }
 
-///   chance = 1 - (1 - p)^(contenders x instances), where p is the chance for one micro-batch.
+double chance_of_a_larger_share(double tokens, int instances, const Sequences& sequences,
+                                const RpcSetup& setup) {
+  const int share = sequences_of_a_replica(sequences, setup);
+  if (1.0 * share * sequences.workload().longest_sequence() <= tokens) return 0;
+  if (!varies(sequences, setup)) return 1;
+  return Contenders{sequences.distribution(), share, 1.0 * sequences.size() / share}.chance_of_more_than(
+      tokens, 1.0 * sequences.workload().rounds * instances);
+}
+
 double chance_of_a_fuller_one(double tokens, int instances, const Sequences& sequences,
                               const RpcSetup& setup) {
   if (most_tokens_possible(sequences, setup) <= tokens) return 0;
   if (!varies(sequences, setup)) return 1;
-  Contenders contenders = contenders_of(sequences, setup);
-  if (setup.execution.micro_tokens > 0) {
-    // The budget is above `tokens`, so a micro-batch is that full only if a replica's whole share is.
-    const int share = sequences_of_a_replica(sequences, setup);
-    contenders = {sequences.distribution(), share, 1.0 * sequences.size() / share};
-  }
-  const double each = contenders.lengths.chance_of_more_than(tokens, contenders.sequences);
-  return -std::expm1(contenders.count * sequences.workload().rounds * instances * std::log1p(-each));
+  // The budget is above `tokens`, so a micro-batch is that full only if a replica's whole share is.
+  if (setup.execution.micro_tokens > 0) return chance_of_a_larger_share(tokens, instances, sequences, setup);
+  return contenders_of(sequences, setup)
+      .chance_of_more_than(tokens, 1.0 * sequences.workload().rounds * instances);
 }
 
 }  // namespace sim

@@ -22,6 +22,10 @@ FullestLoads fullest_loads(const Sequences& sequences, const RpcSetup& setup);
 
 /// Gives the tokens of a micro-batch in which every sequence is as long as allowed.
 double most_tokens_possible(const Sequences& sequences, const RpcSetup& setup);
+/// Gives the chance that some replica has more than `tokens` for one optimizer step, within so many instances
+/// of the RPC.
+double chance_of_a_larger_share(double tokens, int instances, const Sequences& sequences,
+                                const RpcSetup& setup);
 /// Gives the chance that some micro-batch has more than `tokens` within so many instances of the RPC.
 double chance_of_a_fuller_one(double tokens, int instances, const Sequences& sequences,
                               const RpcSetup& setup);

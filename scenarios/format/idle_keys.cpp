@@ -6,6 +6,7 @@
 #include "scenarios/format/checks.h"
 #include "scenarios/format/placement.h"
 #include "scenarios/rpc_graph.h"
+#include "scenarios/software/behaviour.h"
 #include "scenarios/software/constants.h"
 
 namespace sim {
@@ -97,6 +98,20 @@ void warn_of_idle_owners(const Field& calibration, const Scenario& scenario) {
   }
 }
 
+void warn_of_idle_batch_overhead(const Field& calibration, const Scenario& scenario) {
+  const auto passes_padded_batches = [&](const Rpc& rpc) {
+    if (!estimates_anything(rpc)) return false;
+    const Execution execution = rpc.placement.value_or(Execution());
+    return behaviour_of(scenario, rpc.model, rpc.type, execution).padded_batches > 0;
+  };
+  if (std::ranges::any_of(scenario.rpcs, passes_padded_batches)) return;
+  for (const Field& owner : calibration.entries()) {
+    if (!owner.has("batch_token_overhead")) continue;
+    owner.at({"batch_token_overhead"})
+        .warn("has no effect: this release's controller passes no padded batch; call_overhead is its cost");
+  }
+}
+
 }  // namespace
 
 void warn_of_idle_placement_keys(const Field& written, const Scenario& scenario, const Rpc& rpc,
@@ -158,7 +173,9 @@ void warn_of_idle_settings(const Field& root, const Scenario& scenario) {
   warn_if(all_given && !root.has("search") && !scenario.framework->is_bare(), {"framework"},
           "every cost is given");
   warn_if(all_given && !scenario.calibration.empty(), {"calibration"}, "every cost is given");
-  if (!all_given && root.has("calibration")) warn_of_idle_owners(root.at({"calibration"}), scenario);
+  if (all_given || !root.has("calibration")) return;
+  warn_of_idle_owners(root.at({"calibration"}), scenario);
+  warn_of_idle_batch_overhead(root.at({"calibration"}), scenario);
 }
 
 }  // namespace sim

@@ -5,7 +5,9 @@
 namespace sim {
 
 Release parse_release(std::string_view text) {
-  const std::vector<std::string_view> parts = split(text.substr(text.starts_with('v') ? 1 : 0), '.');
+  // A candidate, such as 1.2.0rc6, counts as its release.
+  const std::string_view numbers = text.substr(0, text.find("rc"));
+  const std::vector<std::string_view> parts = split(numbers.substr(numbers.starts_with('v') ? 1 : 0), '.');
   Release release{};
   for (std::size_t i = 0; i < std::max<std::size_t>(2, std::min(parts.size(), release.size())); ++i) {
     if (i >= parts.size() || !all_digits(parts[i]) || parts[i].size() > 3)

@@ -36,7 +36,8 @@ Node change_json(const Change& change) {
   return Node::map({{"set", assignments_json(change.assignments)},
                     {"step_s", seconds_node(change.step)},
                     {"peak_bytes", bytes_node(change.peak)},
-                    {"headroom_bytes", bytes_node(change.headroom)}});
+                    {"headroom_bytes", bytes_node(change.headroom)},
+                    {"overflow_chance", Node::real(change.overflow_chance)}});
 }
 
 }  // namespace

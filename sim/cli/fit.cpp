@@ -8,13 +8,20 @@
 namespace sim::cli {
 namespace {
 
+/// The warning is a shell's comment, so the whole can be pasted.
+std::string flags_of(const Change& change) {
+  const std::string chance = chance_text(change.overflow_chance);
+  if (chance.empty()) return change.flags();
+  return fmt::format("{}  # chance of running out of memory later: {}", change.flags(), chance);
+}
+
 void print_changes(const Result& result, const Advice& advice, const Console& console) {
   console.line("\n{}", advice.fits ? "Each of these still fits, and is faster:"
                                    : "Each of these makes it fit, fastest first:");
   TextTable table({">step", ">", ">peak", ">to spare", "flags"});
   for (const Change& change : advice.changes) {
     table.add({rounded_text(change.step), fmt::format("{:+.1f}%", 100 * (change.step / result.step - 1)),
-               rounded_text(change.peak), rounded_text(change.headroom), change.flags()});
+               rounded_text(change.peak), rounded_text(change.headroom), flags_of(change)});
   }
   table.print(console);
 }
@@ -31,7 +38,7 @@ void print_advice(const Evaluator& evaluator, const Result& result, const Advice
   } else if (advice.growth) {
     console.line("\nNo change was found that fits this cluster. It fits on {} nodes, with a step of {}:\n{}",
                  advice.growth->nodes, rounded_text(advice.growth->change.step),
-                 printable(advice.growth->change.flags()));
+                 printable(flags_of(advice.growth->change)));
   } else {
     console.line("\nNo change was found that fits, on this cluster or on more nodes.");
   }
@@ -40,7 +47,7 @@ void print_advice(const Evaluator& evaluator, const Result& result, const Advice
   TextTable table({"RPC", ">pp", ">step", ">to spare", "flags"});
   for (const auto& [rpc, pp, change] : advice.fewest_stages) {
     table.add({scenario.rpcs[rpc].name, std::to_string(pp), rounded_text(change.step),
-               rounded_text(change.headroom), change.assignments.empty() ? "as it is" : change.flags()});
+               rounded_text(change.headroom), change.assignments.empty() ? "as it is" : flags_of(change)});
   }
   table.print(console);
 }

@@ -89,6 +89,7 @@ void print_found(const Answer& answer, Objective objective, const Console& conso
   if (best.result.too_close_to_call())
     console.line("{}", console.styled(Tone::warning,
                                       "Its memory is too close to call; --headroom 5% finds a safer plan"));
+  print_overflows(best.scenario, best.result, console);
   print_placement(best, console);
   print_comparison(answer, console);
   for (std::size_t rank = 1; rank < answer.plans.size(); ++rank) {

@@ -158,21 +158,31 @@ void print_peaks(const Evaluator& evaluator, const Result& result, const Console
     console.line("The job takes {} of the fullest node's RAM", rounded_text(result.host_peak));
 }
 
-void print_overflows(const Scenario& scenario, const Result& result, const Console& console) {
+}  // namespace
+
+std::string chance_text(double chance) {
   constexpr double kLeastChanceShown = 0.001;
-  for (const Overflow& overflow : result.overflows) {
-    if (overflow.chance < kLeastChanceShown) continue;
-    const std::string chance =
-        overflow.chance > 0.99 ? "over 99%" : fmt::format("{:.2g}%", 100 * overflow.chance);
-    console.line(
-        "{}: {} in {} steps, if long sequences meet in {}; micro_tokens: {} or micro_batch: {} makes it 0",
-        console.styled(Tone::warning, "Chance of running out of memory"), chance,
-        with_separators(Overflow::kSteps), printable(shortened(scenario.rpcs[overflow.rpc].name, kNameWidth)),
-        overflow.safe_micro_tokens, overflow.safe_micro_batch);
-  }
+  if (chance < kLeastChanceShown) return {};
+  return chance > 0.99 ? "over 99%" : fmt::format("{:.2g}%", 100 * chance);
 }
 
-}  // namespace
+void print_overflows(const Scenario& scenario, const Result& result, const Console& console) {
+  for (const Overflow& overflow : result.overflows) {
+    const std::string chance = chance_text(overflow.chance);
+    if (chance.empty()) continue;
+    std::vector<std::string> cures;
+    if (overflow.safe_micro_tokens)
+      cures.push_back(fmt::format("micro_tokens: {}", *overflow.safe_micro_tokens));
+    if (overflow.safe_micro_batch)
+      cures.push_back(fmt::format("micro_batch: {}", *overflow.safe_micro_batch));
+    if (cures.empty()) cures.emplace_back("no size of micro-batch");
+    console.line("{}: {} in {} steps, if long sequences meet in {}; {} makes it 0",
+                 console.styled(Tone::warning, "Chance of running out of memory"), chance,
+                 with_separators(Overflow::kSteps),
+                 printable(shortened(scenario.rpcs[overflow.rpc].name, kNameWidth)),
+                 fmt::join(cures, " or "));
+  }
+}
 
 void print_range(const Confidence& confidence, const Console& console) {
   if (confidence.is_exact()) return;

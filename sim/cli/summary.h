@@ -12,5 +12,9 @@ void print_verdict(const Evaluator& evaluator, const Result& result, const Conso
 void print_summary(Evaluator& evaluator, const Result& result, const Console& console);
 /// Prints the line that follows one about a step, unless the step is exact.
 void print_range(const Confidence& confidence, const Console& console);
+/// Prints a line for each pass that may run out of memory on a later step.
+void print_overflows(const Scenario& scenario, const Result& result, const Console& console);
+/// Is empty for a chance too small to mention.
+std::string chance_text(double chance);
 
 }  // namespace sim::cli

@@ -54,7 +54,8 @@ Change change_to(const ScenarioFile& file, const Trial& wanted, Trials& trials) 
     assignments = std::move(fewer);
     kept = *trial;
   }
-  return {assignments, kept.placement, kept.outcome.step, kept.outcome.peak, kept.outcome.headroom};
+  return {assignments,       kept.placement,        kept.outcome.step,
+          kept.outcome.peak, kept.outcome.headroom, trials.overflow_chance(kept.placement)};
 }
 
 /// Finds the fastest value of each spending knob that leaves the margin free, or as much as is free now.
@@ -174,7 +175,8 @@ std::optional<Growth> find_growth(const ScenarioFile& file) {
     for (std::string& assignment : assignments_for({*larger, file.document}, placement))
       assignments.push_back(std::move(assignment));
     return Growth{larger->cluster.nodes(),
-                  {assignments, placement, outcome.step, outcome.peak, outcome.headroom}};
+                  {assignments, placement, outcome.step, outcome.peak, outcome.headroom,
+                   trials.overflow_chance(placement)}};
   }
   return std::nullopt;
 }

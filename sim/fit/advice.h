@@ -13,6 +13,7 @@ struct Change {
   Seconds step{};
   Bytes peak;
   Bytes headroom;
+  double overflow_chance = 0;  ///< In Overflow::kSteps.
 
   /// Returns "--set a=1 --set b=2", quoted for a shell.
   std::string flags() const;

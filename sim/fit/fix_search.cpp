@@ -189,9 +189,14 @@ bool stays_launchable(const Scenario& scenario, const Placement& placement) {
 
 std::vector<Trial> find_fixes(Trials& trials, double margin, double work) {
   std::vector<Knob> knobs = saving_knobs(trials);
-  // A full host needs less offloading, and a cache that is too small a larger share.
+  // A full host needs less offloading, and a cache that is too small a larger share. FSDP holds no gradients
+  // beside its loss if a micro-batch is large enough to be the only one.
   for (Knob& knob : spending_knobs(trials.scenario())) {
-    if (knob.key == "offload" || knob.key == "cpu_optimizer" || knob.key == "memory_fraction")
+    const Rpc& rpc = trials.scenario().rpcs[knob.rpcs.front()];
+    const bool trains_on_fsdp =
+        rpc.type == RpcType::train && rpc.placement && rpc.placement->backend == Backend::fsdp;
+    if (knob.key == "offload" || knob.key == "cpu_optimizer" || knob.key == "memory_fraction" ||
+        (trains_on_fsdp && knob.key.starts_with("micro_")))
       knobs.push_back(std::move(knob));
   }
   std::vector<Trial> fixes = FixSearch(trials, knobs, margin).run(work);

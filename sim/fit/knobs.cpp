@@ -121,9 +121,17 @@ void add_layout_knobs(const Scenario& scenario, const std::vector<int>& rpcs, co
     knobs.push_back(member_knob("shard_size", rpcs, false, std::vector{0}, &E::shard_size));
 }
 
-void add_training_knobs(int rpc, const E& now, const ModelShape& shape, std::vector<Knob>& knobs) {
-  if (!now.cpu_optimizer)
-    knobs.push_back(member_knob("cpu_optimizer", {rpc}, false, std::vector{true}, &E::cpu_optimizer));
+/// On FSDP it keeps the shards on the host, and so holds for every RPC of the trainer's copy.
+Knob cpu_optimizer_knob(const Scenario& scenario, int trainer, const E& now, bool value) {
+  std::vector<int> rpcs{trainer};
+  const Copies copies(scenario);
+  for (int rpc = 0; rpc < std::ssize(scenario.rpcs) && now.backend == Backend::fsdp; ++rpc) {
+    if (rpc != trainer && copies.copy_of(rpc) == copies.copy_of(trainer)) rpcs.push_back(rpc);
+  }
+  return member_knob("cpu_optimizer", rpcs, false, std::vector{value}, &E::cpu_optimizer);
+}
+
+void add_recompute_knobs(int rpc, const E& now, const ModelShape& shape, std::vector<Knob>& knobs) {
   if (now.recompute.whole_layers == Recompute::kEveryLayer) return;
   std::vector<Recompute> layers{{.whole_layers = Recompute::kEveryLayer}};
   for (int count = layers_of_fullest_stage(now, shape) - 1; count > now.recompute.whole_layers; --count)
@@ -156,7 +164,9 @@ void add_pass_knobs(const Scenario& scenario, int index, const E& now, std::vect
     knobs.push_back(
         member_knob("logits_chunk", {index}, true, slices_below(now.logits_chunk), &E::logits_chunk));
   knobs.push_back(member_knob("mlp_chunk", {index}, true, slices_below(now.mlp_chunk), &E::mlp_chunk));
-  if (rpc.type == RpcType::train) add_training_knobs(index, now, shape, knobs);
+  if (rpc.type != RpcType::train) return;
+  if (!now.cpu_optimizer) knobs.push_back(cpu_optimizer_knob(scenario, index, now, true));
+  add_recompute_knobs(index, now, shape, knobs);
 }
 
 /// Down to the least that still holds one sequence.
@@ -196,8 +206,7 @@ void add_spending_knobs(const Scenario& scenario, int index, const E& now, std::
   if (now.mlp_chunk > 0)
     knobs.push_back(member_knob("mlp_chunk", {index}, false, std::vector{0}, &E::mlp_chunk));
   if (rpc.type != RpcType::train) return;
-  if (now.cpu_optimizer)
-    knobs.push_back(member_knob("cpu_optimizer", {index}, false, std::vector{false}, &E::cpu_optimizer));
+  if (now.cpu_optimizer) knobs.push_back(cpu_optimizer_knob(scenario, index, now, false));
   if (now.recompute == Recompute()) return;
   const int layers = std::min(now.recompute.whole_layers, layers_of_fullest_stage(now, shape));
   std::vector<Recompute> fewer{{}};

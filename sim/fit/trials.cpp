@@ -1,6 +1,7 @@
 #include "sim/fit/trials.h"
 
 #include "scenarios/legal_layouts.h"
+#include "sim/plan/overflows.h"
 
 namespace sim {
 namespace {
@@ -44,16 +45,16 @@ const CostedExecution* Trials::costed(int rpc, const Execution& execution) {
 std::optional<Outcome> Trials::run(const Placement& placement, double margin) {
   const int rpcs = static_cast<int>(placement.size());
   Outcome outcome{.headroom = Bytes(Bytes::kLargest), .crowded = std::vector<bool>(rpcs)};
-  Plan plan(rpcs);
+  plan_ = Plan(rpcs);
   for (int rpc = 0; rpc < rpcs; ++rpc) {
     if (scenario_.rpcs[rpc].type == RpcType::host) continue;
-    plan[rpc] = {costed(rpc, placement[rpc]), placement[rpc].mesh.first_device(), placement[rpc].offload};
-    if (plan[rpc].costed == nullptr) return std::nullopt;
-    if (plan[rpc].costed->cost.cache_problem.empty()) continue;
+    plan_[rpc] = {costed(rpc, placement[rpc]), placement[rpc].mesh.first_device(), placement[rpc].offload};
+    if (plan_[rpc].costed == nullptr) return std::nullopt;
+    if (plan_[rpc].costed->cost.cache_problem.empty()) continue;
     outcome.crowded[rpc] = true;
-    outcome.excess += scenario_.cluster.pool_of(plan[rpc].first_device).device.memory.real();
+    outcome.excess += scenario_.cluster.pool_of(plan_[rpc].first_device).device.memory.real();
   }
-  if (evaluator_.load(plan) != Flaw::none) return std::nullopt;
+  if (evaluator_.load(plan_) != Flaw::none) return std::nullopt;
   outcome.step = evaluator_.step_time(evaluator_.makespan(scenario_.iterations));
 
   HostLedger hosts = evaluator_.empty_host_ledger();
@@ -82,6 +83,10 @@ std::optional<Outcome> Trials::run(const Placement& placement, double margin) {
     outcome.crowded.assign(rpcs, true);
   }
   return outcome;
+}
+
+double Trials::overflow_chance(const Placement& placement) {
+  return run(placement, 0) ? chance_of_any(find_overflows(evaluator_)) : 0;
 }
 
 }  // namespace sim

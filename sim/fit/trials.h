@@ -30,6 +30,8 @@ class Trials {
 
   /// `margin` is the share of a device that must stay free. Returns nothing if the placement is illegal.
   std::optional<Outcome> run(const Placement& placement, double margin);
+  /// Gives the chance that a placement that fits runs out of memory on a later step.
+  double overflow_chance(const Placement& placement);
   /// Returns null if the execution is illegal.
   const CostedExecution* costed(int rpc, const Execution& execution);
 
@@ -41,6 +43,7 @@ class Trials {
   const Scenario& scenario_;
   const Costing& costing_;
   std::vector<std::deque<std::pair<Execution, std::optional<CostedExecution>>>> costed_;  ///< By RPC.
+  Plan plan_;  ///< The evaluator refers to it.
   Evaluator evaluator_;
   Ledger ledger_;
   double work_ = 0;

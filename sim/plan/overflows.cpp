@@ -1,5 +1,7 @@
 #include "sim/plan/overflows.h"
 
+#include <cmath>
+
 #include "models/memory/chunking.h"
 #include "models/memory/pass_memory.h"
 
@@ -20,42 +22,98 @@ std::vector<Bytes> room_for(const Evaluator& evaluator, int rpc) {
   return room;
 }
 
-std::optional<Overflow> overflow_of(const Evaluator& evaluator, int rpc) {
-  const Execution execution = evaluator.plan()[rpc].execution();
-  const RpcSetup setup = evaluator.costing().setup(rpc, execution);
-  const Sequences& sequences = evaluator.costing().sequences_of(rpc);
-  const int most_possible = static_cast<int>(std::min(most_tokens_possible(sequences, setup), 1e9));
-  if (most_possible <= fullest_loads(sequences, setup).worst.tokens) return std::nullopt;
+/// Asks whether one pass would still fit with other micro-batches than those of an ordinary step.
+class PassRisk {
+ public:
+  PassRisk(const Evaluator& evaluator, int rpc)
+      : execution_(evaluator.plan()[rpc].execution()),
+        setup_(evaluator.costing().setup(rpc, execution_)),
+        sequences_(evaluator.costing().sequences_of(rpc)),
+        tree_(build_tree(setup_)),
+        ordinary_(plan_batches(sequences_, setup_, tree_.window())),
+        room_(room_for(evaluator, rpc)),
+        longest_(sequences_.workload().longest_sequence()),
+        share_(sequences_of_a_replica(sequences_, setup_)) {}
+  PassRisk(const PassRisk&) = delete;
+  PassRisk& operator=(const PassRisk&) = delete;
 
-  const ModuleTree tree = build_tree(setup);
-  const Batching usual = plan_batches(sequences, setup, tree.window());
-  const std::vector<Bytes> room = room_for(evaluator, rpc);
-  const auto most_tokens_that_fit = [&](bool in_every_micro_batch) {
-    const auto fits = [&](int tokens) {
-      Batching batching = usual;
-      FullestLoads& loads = batching.fullest;
-      loads.worst = loads.worst * (1.0 * tokens / execution.cp / loads.worst.tokens);
-      if (loads.worst.tokens > loads.share.tokens) loads.share = loads.worst;
-      if (in_every_micro_batch || loads.usual.tokens > loads.worst.tokens) loads.usual = loads.worst;
-      const PassMemory memory(setup, tree, batching);
-      for (int stage = 0; stage < execution.pp; ++stage) {
-        if (memory.stage(stage).memory.active.total() > room[stage]) return false;
-      }
-      return true;
-    };
-    return largest_slice(most_possible, fits).value_or(0);
-  };
-  const int limit = most_tokens_that_fit(false);
-  if (limit == most_possible) return std::nullopt;
+  double chance() const {
+    const int most = capped(most_tokens_possible(sequences_, setup_));
+    const int worst = capped(fullest_loads(sequences_, setup_).worst.tokens);
+    const auto fits_more = [&](int more) { return fits(with_fullest(worst + more)); };
+    const int limit = worst + (most > worst ? largest_slice(most - worst, fits_more).value_or(0) : 0);
+    if (limit < most) return chance_of_a_fuller_one(limit, Overflow::kSteps, sequences_, setup_);
+    const int budget = execution_.micro_tokens;
+    if (budget == 0 || ordinary_.fullest.share.tokens > ordinary_.fullest.worst.tokens) return 0;
+    // A share above the budget is cut in two, and then the first part's gradients wait beside the loss.
+    Batching in_two = with_fullest(most);
+    in_two.most_micro_batches = std::max(2, in_two.most_micro_batches);
+    return fits(in_two) ? 0 : chance_of_a_larger_share(budget, Overflow::kSteps, sequences_, setup_);
+  }
 
-  const int longest = sequences.workload().longest_sequence();
-  Overflow overflow{rpc, chance_of_a_fuller_one(limit, Overflow::kSteps, sequences, setup),
-                    std::max(longest, most_tokens_that_fit(true)), std::max(1, limit / longest)};
-  // Most frameworks want a micro-batch that divides a replica's share.
-  while (sequences_of_a_replica(sequences, setup) % overflow.safe_micro_batch != 0)
-    --overflow.safe_micro_batch;
-  return overflow.chance > 0 ? std::optional(overflow) : std::nullopt;
-}
+  /// Gives the largest budget that always fits. If none does, a lone micro-batch of all that a replica can
+  /// have still may.
+  std::optional<int> safe_micro_tokens() const {
+    const int all = capped(1.0 * share_ * longest_);
+    const int tokens = largest_slice(all - 1, [&](int budget) { return fits_cut_into(budget); }).value_or(0);
+    if (tokens >= longest_) return tokens;
+    return fits_alone(all) ? std::optional(all) : std::nullopt;
+  }
+
+  std::optional<int> safe_micro_batch() const {
+    // Most frameworks want a micro-batch that divides a replica's share.
+    for (int count = std::min(share_ - 1, safe_micro_tokens().value_or(0) / longest_); count > 0; --count) {
+      if (share_ % count == 0 && fits_cut_into(count * longest_)) return count;
+    }
+    return fits_alone(capped(1.0 * share_ * longest_)) ? std::optional(share_) : std::nullopt;
+  }
+
+ private:
+  static int capped(double tokens) { return static_cast<int>(std::min(std::ceil(tokens), 1e9)); }
+
+  Batching with_fullest(int tokens) const {
+    Batching batching = ordinary_;
+    FullestLoads& loads = batching.fullest;
+    loads.worst = loads.worst * (1.0 * tokens / execution_.cp / loads.worst.tokens);
+    if (loads.worst.tokens > loads.share.tokens) loads.share = loads.worst;
+    if (loads.usual.tokens > loads.worst.tokens) loads.usual = loads.worst;
+    return batching;
+  }
+
+  /// Every micro-batch is full, and a replica has as many as it can.
+  bool fits_cut_into(int tokens) const {
+    Batching batching = with_fullest(tokens);
+    const double micro_batches = 1.0 * share_ * longest_ / tokens;
+    batching.fullest.usual = batching.fullest.worst;
+    batching.fullest.share = batching.fullest.worst * micro_batches;
+    batching.most_micro_batches = capped(micro_batches);
+    return fits(batching);
+  }
+
+  bool fits_alone(int tokens) const {
+    Batching batching = with_fullest(tokens);
+    batching.fullest.usual = batching.fullest.share = batching.fullest.worst;
+    batching.most_micro_batches = 1;
+    return fits(batching);
+  }
+
+  bool fits(const Batching& batching) const {
+    const PassMemory memory(setup_, tree_, batching);
+    for (int stage = 0; stage < execution_.pp; ++stage) {
+      if (memory.stage(stage).memory.active.total() > room_[stage]) return false;
+    }
+    return true;
+  }
+
+  Execution execution_;
+  RpcSetup setup_;  ///< It refers to execution_.
+  const Sequences& sequences_;
+  ModuleTree tree_;
+  Batching ordinary_;
+  std::vector<Bytes> room_;
+  int longest_;
+  int share_;
+};
 
 }  // namespace
 
@@ -65,7 +123,9 @@ std::vector<Overflow> find_overflows(const Evaluator& evaluator) {
     const CostedExecution* costed = evaluator.plan()[rpc].costed;
     if (costed == nullptr || !costed->estimated || evaluator.scenario().rpcs[rpc].type == RpcType::generate)
       continue;
-    if (const std::optional<Overflow> overflow = overflow_of(evaluator, rpc)) overflows.push_back(*overflow);
+    const PassRisk risk(evaluator, rpc);
+    if (const double chance = risk.chance(); chance > 0)
+      overflows.push_back({rpc, chance, risk.safe_micro_tokens(), risk.safe_micro_batch()});
   }
   return overflows;
 }

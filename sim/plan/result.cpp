@@ -170,7 +170,7 @@ bool Result::too_close_to_call() const {
          std::abs(group.headroom().real()) < kTooCloseShare * group.capacity.real();
 }
 
-double Result::overflow_chance() const {
+double chance_of_any(const std::vector<Overflow>& overflows) {
   double none = 1;
   for (const Overflow& overflow : overflows) none *= 1 - overflow.chance;
   return 1 - none;

@@ -50,10 +50,13 @@ struct Overflow {
 
   int rpc = 0;
   double chance = 0;  ///< It overflows at least once in kSteps with this chance.
-  // Under either of these it cannot.
-  int safe_micro_tokens = 0;
-  int safe_micro_batch = 0;
+  // Under either of these it cannot. One is missing if no value of it is safe.
+  std::optional<int> safe_micro_tokens;
+  std::optional<int> safe_micro_batch;
 };
+
+/// Gives the chance that any of them happens.
+double chance_of_any(const std::vector<Overflow>& overflows);
 
 struct Result {
   Duration makespan{};
@@ -64,7 +67,7 @@ struct Result {
   Bytes host_peak;
   std::vector<Problem> problems;
   Confidence confidence;
-  // Only a Simulation fills in these two, which take further estimates.
+  // These two take further estimates, so evaluate() leaves them empty.
   std::vector<Overflow> overflows;
   std::vector<std::string> notes;
   bool estimated = false;  ///< Whether any memory figure is an estimate.
@@ -77,8 +80,6 @@ struct Result {
   /// The group with the least headroom.
   const OverlapGroup& tightest() const;
   bool too_close_to_call() const;
-  /// Gives the chance that any pass overflows in Overflow::kSteps.
-  double overflow_chance() const;
 };
 
 /// For the plan that `evaluator` has loaded without a flaw.

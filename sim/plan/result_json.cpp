@@ -91,13 +91,14 @@ Node result_json(const Evaluator& evaluator, const Result& result) {
     problems.items.push_back(
         Node::map({{"kind", Node::text(name_of(problem.kind))}, {"message", Node::text(problem.message)}}));
   }
-  json.set("overflow_chance", result.fits() ? Node::real(result.overflow_chance()) : Node());
+  json.set("overflow_chance", result.fits() ? Node::real(chance_of_any(result.overflows)) : Node());
   Node& overflows = json.set("overflows", Node::list());
+  const auto count = [](std::optional<int> value) { return value ? Node::integer(*value) : Node(); };
   for (const Overflow& overflow : result.overflows) {
     overflows.items.push_back(Node::map({{"rpc", Node::text(scenario.rpcs[overflow.rpc].name)},
                                          {"chance", Node::real(overflow.chance)},
-                                         {"safe_micro_tokens", Node::integer(overflow.safe_micro_tokens)},
-                                         {"safe_micro_batch", Node::integer(overflow.safe_micro_batch)}}));
+                                         {"safe_micro_tokens", count(overflow.safe_micro_tokens)},
+                                         {"safe_micro_batch", count(overflow.safe_micro_batch)}}));
   }
   Node& notes = json.set("notes", Node::list());
   for (const std::string& note : result.notes) notes.items.push_back(Node::text(note));

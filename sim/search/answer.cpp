@@ -4,6 +4,7 @@
 
 #include "scenarios/legal_layouts.h"
 #include "sim/base/text.h"
+#include "sim/plan/overflows.h"
 #include "sim/search/root_bound.h"
 #include "sim/search/strategies/built_in.h"
 #include "topology/hostlist.h"
@@ -51,6 +52,7 @@ std::optional<Proposal> replayed(const Scenario& scenario, Objective objective) 
   Evaluator evaluator(scenario, costing);
   if (evaluator.load(placed.plan()) != Flaw::none) return std::nullopt;
   Proposal proposal{scenario, evaluate(evaluator)};
+  if (proposal.result.fits()) proposal.result.overflows = find_overflows(evaluator);
   if (const int task = proposal.result.tightest().peak_task; task >= 0)
     proposal.tightest_task = task_name(scenario, evaluator.step().tasks[task]);
   proposal.cost = static_cast<double>(proposal.result.makespan.count()) *

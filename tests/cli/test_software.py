@@ -1,5 +1,6 @@
 """Which releases a scenario runs, and what follows from them for the user."""
 
+import json
 import re
 
 import pytest
@@ -26,6 +27,7 @@ def job(**changes):
     [
         ({}, {"verl": "0.9", "vllm": "0.24"}),
         ({"software": {"verl": "0.6.1"}}, {"verl": "0.6.1", "vllm": "0.11"}),
+        ({"software": {"vllm": "0.10.2rc1"}}, {"verl": "0.9", "vllm": "0.10.2"}),
         ({"software": {"date": "2025-08"}}, {"date": "2025-08", "verl": "0.5", "vllm": "0.8.5"}),
         ({"software": {"date": "2025-08", "vllm": "0.10"}}, {"date": "2025-08", "verl": "0.5", "vllm": "0.10"}),
         ({"software": {"date": "2025-08"}, "framework": "none"}, {"date": "2025-08", "vllm": "0.10"}),
@@ -130,6 +132,62 @@ def test_the_chance_of_a_later_overflow_and_what_makes_it_zero(sim):
     assert under(f"micro_batch={overflow['safe_micro_batch']}")["overflow_chance"] == 0
     assert under("micro_batch=null", f"micro_tokens={tokens}")["overflow_chance"] == 0
     assert under("micro_batch=null", f"micro_tokens={tokens + 2}", code=3)["overflow_chance"] is None
+
+
+def job_of_one_micro_batch(**train):
+    """Under verl 0.9 it fits only while a replica's 8 sequences make one micro-batch."""
+    scenario = job(cluster={"device": "h100-80gb", "nodes": 4})
+    scenario["workload"] = {"prompts": 64, "samples_per_prompt": 8, "minibatches": 2, "prompt_length": 256}
+    scenario["workload"]["response_length"] = {"mean": 800, "max": 4096}
+    scenario["placement"]["generate"]["memory_fraction"] = 0.4
+    del scenario["placement"]["train"]["micro_batch"]
+    scenario["placement"]["train"] |= {"logits_chunk": 1024} | train
+    return scenario
+
+
+def test_the_chance_of_a_second_micro_batch_falls_steadily_as_the_budget_grows(sim):
+    budgets = [16000, 20000, 23000, 23500, 28000, 8 * (256 + 4096)]
+    results = [sim.result("-", scenario=job_of_one_micro_batch(micro_tokens=one), code=0) for one in budgets]
+    chances = [result["overflow_chance"] for result in results]
+    assert chances == sorted(set(chances), reverse=True)
+    assert chances[0] > 0.9
+    assert chances[-1] == 0
+    (overflow,) = results[0]["overflows"]
+    assert (overflow["safe_micro_tokens"], overflow["safe_micro_batch"]) == (budgets[-1], 8)
+    assert sim.result("-", scenario=job_of_one_micro_batch(micro_batch=8), code=0)["overflow_chance"] == 0
+
+
+def test_fit_finds_the_lone_micro_batch_and_gives_the_risk_of_each_change(sim):
+    scenario = job_of_one_micro_batch(micro_tokens=8192)
+    changes = json.loads(sim("fit", "-", "--json", scenario=scenario).stdout)["changes"]
+    assert any("placement.train.micro_tokens" in " ".join(change["set"]) for change in changes)
+    for change in changes:
+        after = sim.result("-", scenario=scenario, sets=change["set"], code=0)
+        assert change["overflow_chance"] == pytest.approx(after["overflow_chance"])
+
+
+def test_search_warns_of_a_later_overflow_as_run_does(sim, tmp_path):
+    found = tmp_path / "found.yaml"
+    scenario = job_of_one_micro_batch(micro_tokens=16000)
+    warning = re.compile(r"Chance of running out of memory.*")
+    said = warning.findall(sim("search", "-", "--budget", "1s", "--output", found, scenario=scenario).stdout)
+    assert said
+    assert said == warning.findall(sim("run", found).stdout)
+
+
+def test_fit_moves_every_rpc_of_an_fsdp_copy_to_the_host_together(sim, tmp_path):
+    scenario = job(cluster={"device": "rtx-4090", "nodes": 1, "devices_per_node": 2}, models={"actor": "qwen2.5-3b"})
+    scenario["workload"] = {"prompts": 16, "samples_per_prompt": 4, "prompt_length": 256, "response_length": 512}
+    scenario["placement"]["generate"]["tp"] = 1
+    changes = json.loads(sim("fit", "-", "--json", scenario=scenario).stdout)["changes"]
+    said = [one for change in changes for one in change["set"] if "cpu_optimizer" in one]
+    assert set(said) == {"placement.train.cpu_optimizer=true"}
+
+
+@pytest.mark.parametrize(("release", "warns"), [("0.8", False), ("0.9", True)])
+def test_a_constant_that_a_release_has_no_use_for_gets_a_warning(sim, release, warns):
+    scenario = job(software={"verl": release}, calibration={"verl": {"batch_token_overhead": "2us"}})
+    assert ("batch_token_overhead: has no effect" in sim("check", "-", scenario=scenario).stderr) == warns
 
 
 def test_the_seed_does_not_change_the_peak(sim):
