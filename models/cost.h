@@ -66,6 +66,7 @@ struct GenerationFacts {
   Seconds saturated{};  ///< Until the slowest replica has less than half of its largest batch left.
   Seconds tail{};
   std::int64_t preemptions = 0;
+  Seconds at_tools{};          ///< The mean episode spends this long in tool calls, and waiting for a tool.
   double cache_sequences = 0;  ///< Of mean length, that one replica's cache holds.
 };
 

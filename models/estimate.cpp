@@ -78,6 +78,8 @@ TimeBreakdown estimate_generation(const RpcSetup& setup, const ModuleTree& tree,
   return round.time;
 }
 
+}  // namespace
+
 Seconds framework_overhead(const RpcSetup& setup, const Sequences& sequences) {
   const Constants& constants = setup.constants;
   const double padded_tokens =
@@ -86,8 +88,6 @@ Seconds framework_overhead(const RpcSetup& setup, const Sequences& sequences) {
   return Seconds((setup.type == RpcType::generate ? constants.generate_overhead : call) +
                  padded_tokens * constants.batch_token_overhead);
 }
-
-}  // namespace
 
 RpcCost given_cost(const GivenCost& given) {
   RpcCost cost{.duration = given.time, .stages = {StageMemory{}}};

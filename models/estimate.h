@@ -10,6 +10,9 @@ namespace sim {
 
 RpcCost given_cost(const GivenCost& given);
 
+/// Gives the time that the framework takes around each round of an RPC.
+Seconds framework_overhead(const RpcSetup& setup, const Sequences& sequences);
+
 struct ModuleTree;
 
 /// The execution must be legal (models/legality.h). A `memo` of these sequences only saves time.

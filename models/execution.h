@@ -128,6 +128,8 @@ struct GivenCost {
   Duration time{};
   Bytes static_memory;
   Bytes active_memory;
+  Duration
+      token_time{};  ///< If positive, it replaces `time`: every running request gains a token in this time.
 
   bool operator==(const GivenCost&) const = default;
 };

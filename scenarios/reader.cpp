@@ -4,6 +4,7 @@
 #include "scenarios/format/checks.h"
 #include "scenarios/format/placement.h"
 #include "scenarios/format/sections.h"
+#include "scenarios/format/stream.h"
 #include "scenarios/legal_layouts.h"
 #include "sim/base/document/overrides.h"
 
@@ -47,6 +48,7 @@ class ScenarioReader {
     }
     if (scenario_.is_placed() && (illegal_ == IllegalLayouts::refuse || has_legal_placement(scenario_)))
       check_copies(root_, scenario_);
+    check_streams_and_episodes(root_, scenario_);
     warn_of_idle_settings(root_, scenario_);
     section("software", [&](const Field& field) { warn_of_idle_software(field, scenario_); });
     diagnostics_.throw_errors();
@@ -183,6 +185,19 @@ InvalidInput ScenarioFile::error_at(std::initializer_list<std::string_view> keys
   return {field.position(), field.path(), std::move(message)};
 }
 
+void refuse_episodes(const ScenarioFile& file, std::string_view what) {
+  for (const Rpc& rpc : file.scenario.rpcs) {
+    const auto is_timed_by_token = [](const Execution& one) {
+      return one.cost && one.cost->token_time > Duration();
+    };
+    if (!rpc.runs_episodes() && std::ranges::none_of(rpc.candidates, is_timed_by_token)) continue;
+    throw file.error_at({"rpcs", rpc.name},
+                        fmt::format("{} cannot handle a stream, turns, filtering or token_time; `sim run`, "
+                                    "`sim sweep` and `sim compare` can",
+                                    what));
+  }
+}
+
 ScenarioFile read_scenario(Node document, std::span<const std::string> overrides, Placements placements,
                            IllegalLayouts illegal) {
   if (!document.is_map()) {
@@ -195,6 +210,7 @@ ScenarioFile read_scenario(Node document, std::span<const std::string> overrides
   ScenarioReader reader(file.document, placements, illegal);
   file.scenario = reader.read();
   file.warnings = reader.warnings();
+  if (placements == Placements::searched) refuse_episodes(file, "a search");
   return file;
 }
 

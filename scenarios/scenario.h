@@ -8,6 +8,7 @@
 #include "models/constants.h"
 #include "models/workload/workload.h"
 #include "scenarios/frameworks/framework.h"
+#include "scenarios/stream.h"
 #include "topology/cluster.h"
 
 namespace sim {
@@ -33,7 +34,14 @@ struct Rpc {
   Workload workload;  ///< The scenario's, with this RPC's own changes.
   std::optional<Execution> placement;
   std::vector<Execution> candidates;  ///< What search may choose from, if it is limited.
+  std::optional<Stream> stream;
 
+  /// Says whether it must be simulated request by request, on all its replicas at once.
+  bool runs_episodes() const {
+    const bool is_timed_by_token = placement && placement->cost && placement->cost->token_time > Duration();
+    return type == RpcType::generate &&
+           (stream || workload.turns.max > 1 || workload.filtered > 0 || is_timed_by_token);
+  }
   bool operator==(const Rpc&) const = default;
 };
 
@@ -60,5 +68,12 @@ struct Scenario {
   }
   bool operator==(const Scenario&) const = default;
 };
+
+/// Says whether another RPC runs on any of the devices of `rpc`, which must be placed.
+inline bool shares_devices(const Scenario& scenario, const Rpc& rpc) {
+  return std::any_of(scenario.rpcs.begin(), scenario.rpcs.end(), [&](const Rpc& other) {
+    return &other != &rpc && other.placement && other.placement->mesh.overlaps(rpc.placement->mesh);
+  });
+}
 
 }  // namespace sim

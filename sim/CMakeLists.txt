@@ -1,4 +1,4 @@
-sim_library(simulator api calibrate engine fit plan search study validate)
+sim_library(simulator api calibrate engine fit plan search stream study validate)
 target_sources(simulator PRIVATE simulate.cpp)
 target_compile_definitions(simulator PRIVATE SIM_VERSION="${PROJECT_VERSION}")
 target_link_libraries(simulator PUBLIC analysis scenarios PRIVATE ${CMAKE_DL_LIBS})

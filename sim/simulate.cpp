@@ -4,6 +4,7 @@
 #include "sim/base/text.h"
 #include "sim/plan/overflows.h"
 #include "sim/plan/tracing.h"
+#include "sim/stream/stream_result.h"
 
 namespace sim {
 namespace {
@@ -30,7 +31,7 @@ std::optional<std::string> blame_a_release(const ScenarioFile& file, const Resul
     const KnownRelease& change = releases[index];
     if (change.costs.empty() || change.release > file.scenario.software.framework) continue;
     earlier.scenario.software.framework = releases[index - 1].release;
-    const Result before = simulate(earlier);
+    const Result before = evaluate(Replay(earlier).evaluator());
     const std::string cause =
         fmt::format("From {} {}, {}", framework.name, release_text(change.release), change.costs);
     const std::string previous = release_text(releases[index - 1].release);
@@ -49,16 +50,29 @@ std::optional<std::string> blame_a_release(const ScenarioFile& file, const Resul
 
 void check_can_simulate(const ScenarioFile& file) { const Replay checks_as_it_loads(file); }
 
-Result simulate(const ScenarioFile& file) { return evaluate(Replay(file).evaluator()); }
+Result simulate(const ScenarioFile& file) { return evaluate_job(file, Replay(file).evaluator()); }
 
 Simulation::Simulation(ScenarioFile file, Tracing tracing)
     : file_(std::make_unique<ScenarioFile>(std::move(file))), replay_(std::make_unique<Replay>(*file_)) {
   if (tracing == Tracing::on) check_trace_size(*file_, evaluator());
-  result_ = evaluate(evaluator());
+  result_ = evaluate_job(*file_, evaluator());
   if (result_.fits()) {
     result_.overflows = find_overflows(evaluator());
   } else if (const std::optional<std::string> blame = blame_a_release(*file_, result_)) {
     result_.notes.push_back(*blame);
+  }
+  for (const Rpc& rpc : scenario().rpcs) {
+    if (rpc.type == RpcType::generate && rpc.staleness > 1)
+      result_.notes.push_back(
+          fmt::format("{0} runs one batch at a time, whatever its staleness; if several share its engines, "
+                      "give rpcs.{0}.stream",
+                      rpc.name));
+  }
+  if (const std::optional<StreamRun>& run = result_.stream;
+      tracing == Tracing::on && run && std::ssize(run->episodes) < run->samples_started) {
+    result_.notes.push_back(fmt::format("The trace holds the first {} of {} episodes",
+                                        with_separators(std::ssize(run->episodes)),
+                                        with_separators(run->samples_started)));
   }
 }
 

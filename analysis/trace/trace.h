@@ -56,6 +56,21 @@ struct TimePartRow {
   std::int64_t time_ns = 0;
 };
 
+struct EpisodeRow {
+  std::int32_t rpc = 0;
+  std::int32_t group = 0;
+  std::int32_t replica = 0;
+  std::int32_t version = 0;
+  std::int64_t start_ns = 0;
+  std::int64_t end_ns = 0;
+  std::int32_t iteration = 0;  ///< It is -1 if the group was dropped, and -2 if the run ended first.
+  std::int32_t prompt_tokens = 0;
+  std::int32_t response_tokens = 0;
+  std::int32_t tool_tokens = 0;
+  std::int32_t turns = 0;
+  std::int32_t drawn_tokens = 0;
+};
+
 struct Trace {
   std::string scenario;  ///< YAML.
   std::string result;    ///< JSON.
@@ -69,6 +84,7 @@ struct Trace {
   std::vector<DeviceRow> devices;
   std::vector<MemoryRow> memory;
   std::vector<TimePartRow> time_parts;
+  std::vector<EpisodeRow> episodes;
 };
 
 namespace trace_format {
@@ -134,7 +150,20 @@ inline constexpr std::tuple kTables{
     Table("time_parts", &Trace::time_parts, Presence::optional,
           Column("rpc", &TimePartRow::rpc, kRpcs),
           Column("time_part", &TimePartRow::time_part, kTimeParts),
-          Column("time_ns", &TimePartRow::time_ns))};
+          Column("time_ns", &TimePartRow::time_ns)),
+    Table("episodes", &Trace::episodes, Presence::optional,
+          Column("rpc", &EpisodeRow::rpc, kRpcs),
+          Column("group", &EpisodeRow::group),
+          Column("replica", &EpisodeRow::replica),
+          Column("version", &EpisodeRow::version),
+          Column("start_ns", &EpisodeRow::start_ns),
+          Column("end_ns", &EpisodeRow::end_ns),
+          Column("iteration", &EpisodeRow::iteration),
+          Column("prompt_tokens", &EpisodeRow::prompt_tokens),
+          Column("response_tokens", &EpisodeRow::response_tokens),
+          Column("tool_tokens", &EpisodeRow::tool_tokens),
+          Column("turns", &EpisodeRow::turns),
+          Column("drawn_tokens", &EpisodeRow::drawn_tokens))};
 // clang-format on
 
 }  // namespace trace_format

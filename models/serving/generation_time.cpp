@@ -118,22 +118,26 @@ class EngineStepTimer {
 
 }  // namespace
 
+EngineModel engine_model(const RpcSetup& setup, const ModuleTree& tree, const Workload& workload,
+                         const KvCache& cache) {
+  const Execution& execution = setup.execution;
+  const std::optional<Lengths>& responses = workload.response_length;
+  const EngineStepTimer timer(setup, tree);
+  return {.step_cost = timer,
+          .attention = timer.attention(),
+          .per_context_token = exposed_host_share(setup) * setup.constants.host_slowdown *
+                               Seconds(setup.constants.context_overhead / 1000),
+          .cache = cache,
+          .max_sequences = execution.max_sequences,
+          .max_batched_tokens = execution.max_batched_tokens,
+          .shares_prefixes = execution.prefix_cache,
+          .reserved_response = setup.constants.reserves_whole_response && responses ? responses->max : 0};
+}
+
 GenerationTime generation_time(const RpcSetup& setup, const ModuleTree& tree, const Sequences& sequences,
                                const KvCache& cache, const PickedDraws& picked, Replicas which) {
-  const Execution& execution = setup.execution;
-  const std::optional<Lengths>& responses = sequences.workload().response_length;
-  EngineStepTimer timer(setup, tree);
-  const EngineModel engine{
-      .step_cost = std::ref(timer),
-      .attention = timer.attention(),
-      .per_context_token = exposed_host_share(setup) * setup.constants.host_slowdown *
-                           Seconds(setup.constants.context_overhead / 1000),
-      .cache = cache,
-      .max_sequences = execution.max_sequences,
-      .max_batched_tokens = execution.max_batched_tokens,
-      .shares_prefixes = execution.prefix_cache,
-      .reserved_response = setup.constants.reserves_whole_response && responses ? responses->max : 0};
-  return slowest_replica(engine, sequences, picked, execution.dp, which);
+  return slowest_replica(engine_model(setup, tree, sequences.workload(), cache), sequences, picked,
+                         setup.execution.dp, which);
 }
 
 }  // namespace sim

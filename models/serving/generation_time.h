@@ -8,6 +8,10 @@
 
 namespace sim {
 
+/// It refers to the setup and the tree.
+EngineModel engine_model(const RpcSetup& setup, const ModuleTree& tree, const Workload& workload,
+                         const KvCache& cache);
+
 /// One round of a generate RPC, without the framework's time around the call.
 GenerationTime generation_time(const RpcSetup& setup, const ModuleTree& tree, const Sequences& sequences,
                                const KvCache& cache, const PickedDraws& picked,

@@ -46,7 +46,17 @@ double deviation_of_tokens(std::span<const Draw> draws, const Workload& workload
 
 }  // namespace
 
-Sequences::Sequences(const Workload& workload, std::uint64_t seed) : workload_(workload) {
+Sequences Sequences::as_fetched(const Draw& lengths, int parts) const {
+  Sequences part;
+  part.workload_ = workload_.one_part_of(parts);
+  part.distribution_ = distribution_;
+  part.few_draws_ = all_alike() ? few_draws_ : std::vector{lengths};
+  if (!all_alike()) part.many_draws_ = {lengths};
+  return part;
+}
+
+Sequences::Sequences(const Workload& episodes, std::uint64_t seed) : workload_(episodes.flattened()) {
+  const Workload& workload = workload_;
   const int samples = workload.samples_per_prompt;
   if (!workload.complete() || workload.mean_sequence() == workload.longest_sequence()) {
     const auto only = [](const std::optional<Lengths>& lengths) { return lengths ? lengths->max : 0; };

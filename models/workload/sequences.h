@@ -25,8 +25,12 @@ struct Draw {
 /// The seed decides only which sequence of which draw gets which length.
 class Sequences {
  public:
-  Sequences(const Workload& workload, std::uint64_t seed);
+  Sequences(const Workload& episodes, std::uint64_t seed);
 
+  /// Gives one of so many `parts` of a step, whose sequences have these `lengths`.
+  Sequences as_fetched(const Draw& lengths, int parts) const;
+
+  /// It is flattened.
   const Workload& workload() const { return workload_; }
   /// It is empty if all are alike.
   const LengthDistribution& distribution() const { return distribution_; }
@@ -42,6 +46,8 @@ class Sequences {
   double token_deviation() const { return token_deviation_; }
 
  private:
+  Sequences() = default;
+
   Workload workload_;
   LengthDistribution distribution_;
   std::vector<Draw> few_draws_;

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <vector>
+
+#include "sim/base/quantity.h"
 
 namespace sim {
 
@@ -33,6 +36,14 @@ struct Lengths {
   bool operator==(const Lengths&) const = default;
 };
 
+/// How long a tool call takes. `max` is its timeout.
+struct Latency {
+  Duration mean{};
+  Duration max{};
+
+  bool operator==(const Latency&) const = default;
+};
+
 /// The batch that one instance of an RPC works on.
 struct Workload {
   int prompts = 0;  ///< 0 if not given, which is allowed where costs are.
@@ -44,15 +55,42 @@ struct Workload {
   std::optional<Lengths> response_length;
   /// Of log response length, between the samples of one prompt. The default is the traces' median.
   double length_correlation = 0.8;
+  double filtered = 0;  ///< This share of finished groups is rejected.
+  // An episode's response is split among its turns, and a tool call lies between each two.
+  Lengths turns = Lengths::fixed(1);
+  Lengths tool_length;
+  Latency tool_time;
+  std::optional<int> tool_concurrency;
 
   bool complete() const { return prompts > 0 && prompt_length && response_length; }
   std::int64_t sequences() const { return std::int64_t{prompts} * samples_per_prompt; }
-  /// 0 unless both lengths are given.
+  /// These two count tools' results, and are 0 unless both lengths are given.
   int longest_sequence() const {
-    return prompt_length && response_length ? prompt_length->max + response_length->max : 0;
+    return prompt_length && response_length
+               ? prompt_length->max + response_length->max + (turns.max - 1) * tool_length.max
+               : 0;
   }
   double mean_sequence() const {
-    return prompt_length && response_length ? prompt_length->mean + response_length->mean : 0;
+    return prompt_length && response_length
+               ? prompt_length->mean + response_length->mean + (turns.mean - 1) * tool_length.mean
+               : 0;
+  }
+  /// Gives the batch as a pass sees it, with tools' results as part of the responses.
+  Workload flattened() const {
+    Workload flat = *this;
+    if (response_length && turns.max > 1 && tool_length.max > 0) {
+      flat.response_length = {.mean = response_length->mean + (turns.mean - 1) * tool_length.mean,
+                              .max = response_length->max + (turns.max - 1) * tool_length.max};
+    }
+    flat.tool_length = {};
+    return flat;
+  }
+  /// `parts` must divide the prompts, and for a train RPC the minibatches.
+  Workload one_part_of(int parts) const {
+    Workload part = *this;
+    part.prompts /= parts;
+    part.minibatches = std::max(1, minibatches / parts);
+    return part;
   }
   bool operator==(const Workload&) const = default;
 };

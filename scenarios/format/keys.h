@@ -101,6 +101,23 @@ Key<Owner> count_key(KeyInfo info, int Owner::*member, int least, int most) {
       [=](const Owner& owner) { return owner.*member < least ? Node() : Node::integer(owner.*member); }};
 }
 
+inline constexpr std::string_view kUnlimited = "unlimited";
+inline bool is_unlimited(const Field& field) { return lower_case(trim(field.text())) == kUnlimited; }
+
+/// A count that may be `unlimited`, and then is absent.
+template <class Owner>
+Key<Owner> limit_key(const KeyInfo& info, std::optional<int> Owner::*member, int least) {
+  return {info,
+          [=](const Field& field, Owner& owner) {
+            owner.*member = is_unlimited(field)
+                                ? std::nullopt
+                                : std::optional(static_cast<int>(field.count(least, 1 << 30)));
+          },
+          [=](const Owner& owner) {
+            return owner.*member ? Node::integer(*(owner.*member)) : Node::text(std::string(kUnlimited));
+          }};
+}
+
 double number_between(const Field& field, double least, double most);
 
 template <class Owner>

@@ -125,6 +125,10 @@ const Keys<SyncSetting>& sync_keys() {
 const Keys<GivenCost>& cost_keys() {
   static const Keys<GivenCost> keys{
       value_key({"time", "required", "of one instance"}, &GivenCost::time),
+      value_key({"token_time", "none",
+                 "for generate, in place of `time`: every running request gains a token in this time, the "
+                 "cache is unlimited and prefill is free"},
+                &GivenCost::token_time),
       value_key({"static", "0", "memory that the copy holds, per device"}, &GivenCost::static_memory),
       value_key({"active", "0", "memory that an instance adds, per device"}, &GivenCost::active_memory),
   };
@@ -134,9 +138,19 @@ const Keys<GivenCost>& cost_keys() {
 void read_cost(const Field& field, E& execution) {
   GivenCost& cost = execution.cost.emplace();
   read_keys(field, cost_keys(), cost);
-  require_keys(field, {"time"});
-  if (field.ok() && cost.time == Duration())
-    field.at({"time"}).error("an RPC's time must be above 0, such as 2s");
+  const bool by_token = field.has("token_time");
+  if (!by_token) require_keys(field, {"time"});
+  if (by_token && field.has("time"))
+    field.at({"time"}).error("time and token_time exclude each other; keep one");
+  if (field.ok() && cost.time + cost.token_time == Duration())
+    field.at({by_token ? "token_time" : "time"}).error("an RPC's time must be above 0, such as 2s");
+}
+
+Node write_cost(const E& execution) {
+  if (!execution.cost) return {};
+  Node node = write_keys(cost_keys(), *execution.cost);
+  node.erase(execution.cost->token_time > Duration() ? "time" : "token_time");
+  return node;
 }
 
 /// A count of tokens that may be `off`.
@@ -185,9 +199,7 @@ const Keys<E>& common_keys() {
       {{"sync", "`{mode: push}`", "how a follower gets new weights: a map"},
        [](const Field& field, E& execution) { read_keys(field, sync_keys(), execution.sync); },
        [](const E& execution) { return write_keys(sync_keys(), execution.sync); }},
-      {{"cost", "estimated", "a measured profile, used as given: a map"},
-       read_cost,
-       [](const E& execution) { return execution.cost ? write_keys(cost_keys(), *execution.cost) : Node(); }},
+      {{"cost", "estimated", "a measured profile, used as given: a map"}, read_cost, write_cost},
   };
   return keys;
 }

@@ -1,6 +1,7 @@
 #include <map>
 
 #include "scenarios/format/sections.h"
+#include "scenarios/format/stream.h"
 #include "sim/base/cycle.h"
 
 namespace sim {
@@ -13,6 +14,8 @@ const Keys<Rpc>& rpc_keys() {
       {{"after", "none", "the RPCs of the same iteration that it waits for"}},
       count_key({"staleness", "0", "the most weight versions that a generate or infer RPC may run behind"},
                 &Rpc::staleness, 0, 1 << 20),
+      {{"stream", "none", "generate runs beside training, as [a stream](streams.md): a map"},
+       [](const Field& field, Rpc& rpc) { rpc.stream = read_stream(field); }},
       value_key({"time", "required for `host`", "how long a host RPC, such as a rule-based reward, takes"},
                 &Rpc::host_time),
       {{"rounds", "1", "repeats its work in one instance, as DAPO's resampling does"},
@@ -63,6 +66,8 @@ void read_rpc(const Field& field, const NameIndex& rpcs, const NameIndex& models
     field.at({"rounds"}).error("rounds is also in this RPC's workload; keep one of the two");
   }
   if (!field.has("type") || !field.at({"type"}).ok()) return;
+  if (rpc.stream && rpc.type != RpcType::generate)
+    field.at({"stream"}).error("only a generate RPC has a stream");
   const auto model = field.find("model");
   if (rpc.type != RpcType::host) {
     require_keys(field, {"model"});
@@ -135,6 +140,7 @@ Node write_rpcs(const Scenario& scenario) {
     for (const int earlier : rpc.after) after.items.push_back(Node::text(scenario.rpcs[earlier].name));
     if (rpc.type == RpcType::generate || rpc.type == RpcType::infer)
       node.set("staleness", Node::integer(rpc.staleness));
+    if (rpc.stream) node.set("stream", write_keys(stream_keys(), *rpc.stream));
     if (!host) node.set("rounds", Node::integer(rpc.workload.rounds));
     if (Node own = write_rpc_workload(rpc.workload, scenario.workload); !own.entries.empty())
       node.set("workload", std::move(own));
@@ -143,6 +149,8 @@ Node write_rpcs(const Scenario& scenario) {
   return all;
 }
 
-std::vector<KeySection> rpc_sections() { return {{"rpcs.NAME", rpc_keys()}}; }
+std::vector<KeySection> rpc_sections() {
+  return {{"rpcs.NAME", rpc_keys()}, {"rpcs.NAME.stream", stream_keys()}};
+}
 
 }  // namespace sim

@@ -115,6 +115,42 @@ Key<Workload> lengths_key(const KeyInfo& info, std::optional<Lengths> Workload::
           [=](const Workload& workload) { return write_lengths(workload.*member); }};
 }
 
+Key<Workload> episode_lengths_key(const KeyInfo& info, Lengths Workload::*member, int least) {
+  return {info,
+          [=](const Field& field, Workload& workload) {
+            Lengths lengths = read_lengths(field);
+            if (!field.ok()) return;
+            if (lengths.max < least) throw BadValue("use {} or more", least);
+            workload.*member = std::move(lengths);
+          },
+          [=](const Workload& workload) { return write_lengths(workload.*member); }};
+}
+
+const Keys<Latency>& latency_keys() {
+  static const Keys<Latency> keys{
+      value_key({"mean", "required", "mean latency, after the cut at `max`"}, &Latency::mean),
+      value_key({"max", "required", "the timeout"}, &Latency::max),
+  };
+  return keys;
+}
+
+void read_tool_time(const Field& field, Workload& workload) {
+  Latency& latency = workload.tool_time;
+  if (!field.node().is_map()) {
+    latency.mean = latency.max = parse_duration(field.text());
+    return;
+  }
+  read_keys(field, latency_keys(), latency);
+  require_keys(field, {"mean", "max"});
+  if (field.ok() && latency.mean > latency.max)
+    field.at({"mean"}).error("this is above max; the mean is taken after the cut");
+}
+
+Node write_tool_time(const Workload& workload) {
+  const Latency& latency = workload.tool_time;
+  return latency.mean == latency.max ? encode(latency.max) : write_keys(latency_keys(), latency);
+}
+
 const Keys<Workload>& workload_keys() {
   using W = Workload;
   static const Keys<W> keys{
@@ -132,6 +168,19 @@ const Keys<Workload>& workload_keys() {
           &W::response_length),
       number_key({"length_correlation", "0.8", "of log response length, between the samples of a prompt"},
                  &W::length_correlation, 0, 1),
+      number_key(
+          {"filtered", "0", "share of finished groups that are rejected and replaced, as by DAPO; below 1"},
+          &W::filtered, 0, 1),
+      episode_lengths_key({"turns", "1",
+                           "the model's turns in an episode, among which its response is split: a count, or "
+                           "a map as of lengths"},
+                          &W::turns, 1),
+      episode_lengths_key(
+          {"tool_length", "0", "tokens of the tool's result between two turns: a count, or a map of lengths"},
+          &W::tool_length, 0),
+      {{"tool_time", "0", "latency of a tool call: a time, or a map"}, read_tool_time, write_tool_time},
+      limit_key({"tool_concurrency", "`unlimited`", "tool calls at once; the rest queue in order"},
+                &W::tool_concurrency, 1),
       count_key({"rounds", "1", "in an RPC's own workload only: the same as its `rounds`"}, &W::rounds, 1,
                 kMostRepeats),
       {{"seed", "0", "which sequence gets which length; a file gives the same result on every run"}},
@@ -141,12 +190,23 @@ const Keys<Workload>& workload_keys() {
 
 void check_size(const Field& field, const Workload& workload) {
   if (!field.ok()) return;
-  if (workload.sequences() > kMostSequences) {
+  if (workload.filtered == 1) {
+    field.at({"filtered"}).error("no group would ever be trained; use less than 1");
+  } else if (std::int64_t{workload.turns.max - 1} * workload.tool_length.max > kLongestLength) {
+    field.at({"tool_length"})
+        .error(fmt::format("an episode's tools may give no more than {} tokens in all", kLongestLength));
+  } else if (workload.sequences() > kMostSequences) {
     field.at({"prompts"})
         .error(fmt::format("{} sequences a step is too many; the limit is {}", workload.sequences(),
                            kMostSequences));
   } else if (workload.prompt_length && workload.response_length && workload.longest_sequence() == 0) {
     field.at({"response_length"}).error("prompts and responses are both empty; give one a length");
+  }
+  for (const std::string_view key : {"tool_length", "tool_time", "tool_concurrency"}) {
+    const Key<Workload>& known = *find_key(workload_keys(), key);
+    if (workload.turns.max == 1 && field.has(key) &&
+        to_yaml(known.write(workload)) != to_yaml(known.write({})))
+      field.at({key}).warn("has no effect: an episode of one turn calls no tool");
   }
 }
 
@@ -195,7 +255,9 @@ Node write_rpc_workload(const Workload& workload, const Workload& base) {
 }
 
 std::vector<KeySection> workload_sections() {
-  return {{"workload", workload_keys()}, {"workload.LENGTHS", length_keys()}};
+  return {{"workload", workload_keys()},
+          {"workload.LENGTHS", length_keys()},
+          {"workload.tool_time", latency_keys()}};
 }
 
 }  // namespace sim

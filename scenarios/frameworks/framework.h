@@ -46,6 +46,8 @@ struct Habits {
   /// `is_trained` says whether any RPC trains this RPC's model. `release` is the framework's.
   OffloadLevels (*offload_levels)(const Release& release, RpcType type, Backend backend,
                                   bool is_trained) = nullptr;
+  /// In a stream, a sample that has ended counts against `concurrency` until its whole group has.
+  bool holds_room_for_groups = false;
 };
 
 /// One RPC of a job, as a framework sees it when it says how it behaves. It refers to its parts.

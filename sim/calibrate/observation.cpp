@@ -90,6 +90,7 @@ std::optional<Observation> observe_case(const MeasuredCase& run) {
   const Measurement& measured = run.measured;
   if (!measured.fits || !measured.refused.empty()) return std::nullopt;
   const ScenarioFile file = read_scenario(run.scenario);
+  refuse_episodes(file, "a calibration");
   const Replay finds_cycles(file);
   Observation observation{file.scenario};
   for (const auto& [name, seconds] : measured.rpc_seconds) {

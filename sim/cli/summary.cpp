@@ -80,6 +80,19 @@ void print_speed(const Result& result, const Console& console) {
                result.gpu_hours, deviation);
 }
 
+void print_stream(const StreamRun& run, Seconds step, const Console& console) {
+  // A trainer that waits for less than this share of a step hardly waits at all.
+  constexpr double kLittle = 0.05;
+  const double waits = run.trainer_wait / step;
+  console.line(
+      "{}: the trainer waits for groups {} of the time, and replicas are idle {}",
+      console.styled(Tone::strong, waits < kLittle ? "Training sets the pace" : "Generation sets the pace"),
+      percent(waits), percent(run.idle_share));
+  console.line(
+      "Trained groups are {:.2f} versions old, at most {}; {} of the tokens are recomputed and {} wasted",
+      run.mean_age, run.max_age, percent(run.recomputed_share), percent(run.wasted_share));
+}
+
 void print_rpcs(const Evaluator& evaluator, const Result& result, const Console& console) {
   std::vector<int> shown(result.rpcs.size());
   std::iota(shown.begin(), shown.end(), 0);
@@ -104,6 +117,9 @@ void print_rpcs(const Evaluator& evaluator, const Result& result, const Console&
           fmt::format("{}: {} saturated, {} tail; a replica caches {:.0f} sequences; {} preemptions",
                       printable(name), rounded_text(facts->saturated), rounded_text(facts->tail),
                       facts->cache_sequences, with_separators(facts->preemptions)));
+      if (facts->at_tools > Seconds())
+        notes.push_back(fmt::format("{}: an episode spends {} at its tools", printable(name),
+                                    rounded_text(facts->at_tools)));
     }
   }
   table.print(console);
@@ -224,6 +240,7 @@ void print_summary(Evaluator& evaluator, const Result& result, const Console& co
   print_verdict(evaluator, result, console);
   print_speed(result, console);
   print_range(result.confidence, console);
+  if (result.stream) print_stream(*result.stream, result.step, console);
   print_heading(evaluator.scenario(), result.estimated, console);
   console.line("");
   print_rpcs(evaluator, result, console);

@@ -36,11 +36,16 @@ struct Bar {
 };
 
 /// When the iteration in the middle begins: the first start of the task that comes last among those that
-/// open a step. Tasks that run far ahead of the rest would otherwise pick a time before it.
-Duration start_of_step(Evaluator& evaluator, int iteration) {
+/// open a step. Tasks that run far ahead of the rest would otherwise pick a time before it. A stream's step
+/// begins as the last one's sync ends.
+Duration start_of_step(Evaluator& evaluator, const Result& result, int iteration) {
   const StepGraph& step = evaluator.step();
   Duration start{};
-  evaluator.replay(evaluator.scenario().iterations, [&](const Instance& instance) {
+  for_each_instance(evaluator, result, [&](const Instance& instance) {
+    if (result.stream) {
+      if (instance.iteration == iteration - 1 && step.tasks[instance.task].is_sync()) start = instance.end;
+      return;
+    }
     if (instance.iteration != iteration) return;
     const std::span<const Wait> waits = step.graph.waits_of(instance.task);
     if (std::all_of(waits.begin(), waits.end(), [](const Wait& wait) { return wait.lag > 0; }))
@@ -55,9 +60,10 @@ void print_timeline(Evaluator& evaluator, const Result& result, const Console& c
   const Scenario& scenario = evaluator.scenario();
   const int iteration = scenario.iterations / 2;
   const Seconds length = result.step > Seconds() ? result.step : result.makespan;
-  const Seconds start = std::min<Seconds>(start_of_step(evaluator, iteration), result.makespan - length);
+  const Seconds start =
+      std::min<Seconds>(start_of_step(evaluator, result, iteration), result.makespan - length);
   std::vector<Bar> bars(evaluator.step().tasks.size());
-  evaluator.replay(scenario.iterations, [&](const Instance& instance) {
+  for_each_instance(evaluator, result, [&](const Instance& instance) {
     bars[instance.task].task = instance.task;
     // Rounded, so that an instance that ends as the step begins leaves no mark.
     const auto column_at = [&](Duration time) {

@@ -1,6 +1,7 @@
 #include "sim/plan/plan.h"
 
 #include "models/estimate.h"
+#include "models/rollout/batch_rollout.h"
 #include "scenarios/copies.h"
 #include "scenarios/software/behaviour.h"
 #include "scenarios/software/constants.h"
@@ -104,8 +105,20 @@ const Constants& Costing::constants_of(const Execution& execution) const {
 }
 
 RpcCost Costing::cost(int rpc, const Execution& execution) const {
-  if (execution.cost) return given_cost(*execution.cost);
-  return estimate_rpc(setup(rpc, execution), sequences_of(rpc), &batchings_[sequences_of_rpc_[rpc]]);
+  RpcCost cost = execution.cost ? given_cost(*execution.cost)
+                                : estimate_rpc(setup(rpc, execution), sequences_of(rpc),
+                                               &batchings_[sequences_of_rpc_[rpc]]);
+  const Rpc& which = scenario_.rpcs[rpc];
+  if (!which.runs_episodes()) return cost;
+  if (which.stream) {
+    // Its time comes from the whole run. This one only stands in for it, where the share of estimates is
+    // wanted.
+    if (execution.cost) cost.duration = execution.cost->token_time * which.workload.response_length->max;
+    return cost;
+  }
+  const RpcSetup own = setup(rpc, execution);
+  return timed_by_episodes(std::move(cost), own, which.workload, scenario_.seed,
+                           execution.cost ? Seconds() : framework_overhead(own, sequences_of(rpc)));
 }
 
 RpcCost Costing::cost(int rpc, const Execution& execution, const ModuleTree& tree, Wanted wanted) const {

@@ -190,7 +190,6 @@ Result evaluate(Evaluator& evaluator) {
   result.makespan = evaluator.replay(scenario.iterations, [&](const Instance& instance) {
     if (instance.iteration == 0) first[instance.task] = {instance.start, dispatched++};
   });
-  result.step = evaluator.step_time(result.makespan);
   result.step_deviation = evaluator.step_deviation();
   for (int task = 0; task < std::ssize(tasks); ++task) {
     if (tasks[task].is_sync()) {
@@ -205,13 +204,27 @@ Result evaluate(Evaluator& evaluator) {
   for (OverlapGroup& group : result.groups) find_peak(group, first);
   result.host_peak = hosts.peak();
   result.problems = find_problems(evaluator, result.groups, hosts);
-  result.confidence = confidence_in(result.step, evaluator);
+  set_step(result, evaluator.step_time(result.makespan), evaluator);
+  return result;
+}
+
+void for_each_instance(Evaluator& evaluator, const Result& result, const InstanceObserver& observe) {
+  if (result.stream) {
+    std::ranges::for_each(result.stream->instances, observe);
+  } else {
+    evaluator.replay(evaluator.scenario().iterations, observe);
+  }
+}
+
+void set_step(Result& result, Seconds step, Evaluator& evaluator) {
+  const Scenario& scenario = evaluator.scenario();
+  result.step = step;
+  result.confidence = confidence_in(step, evaluator);
   const Seconds gpu_time = result.step * scenario.cluster.devices();
   const double tokens =
       static_cast<double>(scenario.workload.sequences()) * scenario.workload.mean_sequence();
   result.gpu_hours = gpu_time / std::chrono::hours(1);
   result.tokens_per_gpu_second = gpu_time > Seconds() ? tokens / gpu_time.count() : 0;
-  return result;
 }
 
 }  // namespace sim

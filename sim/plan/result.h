@@ -3,6 +3,7 @@
 
 #include "sim/plan/confidence.h"
 #include "sim/plan/ledger.h"
+#include "sim/plan/stream_run.h"
 
 namespace sim {
 
@@ -67,7 +68,8 @@ struct Result {
   Bytes host_peak;
   std::vector<Problem> problems;
   Confidence confidence;
-  // These two take further estimates, so evaluate() leaves them empty.
+  // These three take further work, so evaluate() leaves them empty.
+  std::optional<StreamRun> stream;
   std::vector<Overflow> overflows;
   std::vector<std::string> notes;
   bool estimated = false;  ///< Whether any memory figure is an estimate.
@@ -84,6 +86,10 @@ struct Result {
 
 /// For the plan that `evaluator` has loaded without a flaw.
 Result evaluate(Evaluator& evaluator);
+/// Sets the step and all that follows from it.
+void set_step(Result& result, Seconds step, Evaluator& evaluator);
+/// Tells `observe` of each instance of the run that gave `result`.
+void for_each_instance(Evaluator& evaluator, const Result& result, const InstanceObserver& observe);
 
 /// What each RPC holds, the largest first.
 std::vector<std::pair<int, Bytes>> by_owner(const Holdings& holdings);

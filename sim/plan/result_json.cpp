@@ -20,10 +20,20 @@ Node rpc_json(const RpcResult& rpc) {
   if (const auto& generation = rpc.generation) {
     node.set("generation", Node::map({{"saturated_s", seconds_node(generation->saturated)},
                                       {"tail_s", seconds_node(generation->tail)},
+                                      {"tools_s", seconds_node(generation->at_tools)},
                                       {"preemptions", Node::integer(generation->preemptions)},
                                       {"cache_sequences", Node::real(generation->cache_sequences)}}));
   }
   return node;
+}
+
+Node stream_json(const StreamRun& run) {
+  return Node::map({{"mean_age", Node::real(run.mean_age)},
+                    {"max_age", Node::integer(run.max_age)},
+                    {"recomputed_share", Node::real(run.recomputed_share)},
+                    {"wasted_share", Node::real(run.wasted_share)},
+                    {"trainer_wait_s", seconds_node(run.trainer_wait)},
+                    {"idle_share", Node::real(run.idle_share)}});
 }
 
 Node group_json(const Evaluator& evaluator, const OverlapGroup& group) {
@@ -84,6 +94,7 @@ Node result_json(const Evaluator& evaluator, const Result& result) {
   Node& rpcs = json.set("rpcs", Node::map());
   for (std::size_t rpc = 0; rpc < result.rpcs.size(); ++rpc)
     rpcs.entries.push_back({scenario.rpcs[rpc].name, rpc_json(result.rpcs[rpc])});
+  if (result.stream) rpcs.entries[result.stream->rpc].value.set("stream", stream_json(*result.stream));
   Node& groups = json.set("groups", Node::list());
   for (const OverlapGroup& group : result.groups) groups.items.push_back(group_json(evaluator, group));
   Node& problems = json.set("problems", Node::list());

@@ -30,7 +30,8 @@ class Recorder {
         uses_(step_.tasks.size()),
         last_user_(result.groups.size(), -1),
         totals_(result.groups.size()),
-        row_of_(step_.tasks.size() * evaluator.scenario().iterations) {
+        row_of_(step_.tasks.size() * evaluator.scenario().iterations, -1),
+        latest_rows_(result.stream ? step_.tasks.size() : 0, -1) {
     const int iterations = evaluator.scenario().iterations;
     trace.instances.reserve(row_of_.size());
     trace.edges.reserve(edge_rows(step_.graph, iterations));
@@ -56,8 +57,11 @@ class Recorder {
     };
     for (const Wait& wait : step_.graph.waits_of(instance.task)) {
       if (wait.lag > instance.iteration) continue;
-      trace_.edges.push_back({row_of(wait.on, instance.iteration - wait.lag), row});
-      consider(trace_.edges.back().source);
+      const std::int32_t source = row_of(wait.on, instance.iteration - wait.lag);
+      // A stream's step may need no generation, and a batch job's waits need not hold for it.
+      if (source < 0 || trace_.instances[source].end_ns > instance.start.count()) continue;
+      trace_.edges.push_back({source, row});
+      consider(source);
     }
     const bool waited_for_devices = cause < 0;
     for (const auto& [group, holdings] : uses_[instance.task]) {
@@ -65,6 +69,10 @@ class Recorder {
       last_user_[group] = row;
       change_memory(group, instance.start, *holdings, 1);
       change_memory(group, instance.end, *holdings, -1);
+    }
+    if (!latest_rows_.empty()) {
+      if (cause < 0) std::ranges::for_each(latest_rows_, consider);
+      latest_rows_[instance.task] = row;
     }
     row_of(instance.task, instance.iteration) = row;
     const StepTask& task = step_.tasks[instance.task];
@@ -107,10 +115,11 @@ class Recorder {
 
   const StepGraph& step_;
   Trace& trace_;
-  std::vector<std::vector<Use>> uses_;   ///< By task.
-  std::vector<std::int32_t> last_user_;  ///< By group.
-  std::vector<std::int64_t> totals_;     ///< By group.
-  std::vector<std::int32_t> row_of_;     ///< By instance number.
+  std::vector<std::vector<Use>> uses_;     ///< By task.
+  std::vector<std::int32_t> last_user_;    ///< By group.
+  std::vector<std::int64_t> totals_;       ///< By group.
+  std::vector<std::int32_t> row_of_;       ///< By instance number.
+  std::vector<std::int32_t> latest_rows_;  ///< By task, for a job with a stream, whose rules add waits.
   std::vector<int> mesh_of_task_;
 };
 
@@ -149,7 +158,8 @@ Trace record_trace(Evaluator& evaluator, const Result& result) {
     }
   }
   Recorder recorder(evaluator, result, trace);
-  evaluator.replay(scenario.iterations, [&](const Instance& instance) { recorder.record(instance); });
+  for_each_instance(evaluator, result, [&](const Instance& instance) { recorder.record(instance); });
+  if (result.stream) trace.episodes = result.stream->episodes;
   return trace;
 }
 

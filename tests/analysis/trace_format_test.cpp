@@ -16,7 +16,8 @@ Trace example_trace() {
 }
 
 TEST(TraceFormat, EveryDeclaredReferenceIsChecked) {
-  const Trace whole = example_trace();
+  Trace whole = example_trace();
+  whole.episodes.emplace_back();  // A batch job has none.
   check_trace(whole);
   int references = 0;
   for_each_trace_table([&](const auto& table) {

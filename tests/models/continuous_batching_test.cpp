@@ -154,5 +154,37 @@ TEST(ContinuousBatching, JumpsAgreeWithGoingTokenByToken) {
   EXPECT_GT(preemptions, 100);
 }
 
+/// An episode of 50 tokens waits at its tool while a request of `other` tokens runs, in a cache of 100. This
+/// gives the tokens that its next turn then prefills, the tool's 5 among them.
+double prefill_after_a_tool_call(int other, bool forgets) {
+  KvCache cache{.bytes = 100};
+  entry_for(cache.layers, kEveryToken).bytes_per_token = 1;
+  const EngineModel engine{
+      .step_cost = [](int tokens, int /*sequences*/) { return EngineStepCost{.compute = Seconds(tokens)}; },
+      .cache = cache,
+      .max_sequences = 4,
+      .max_batched_tokens = 1000};
+  Replica replica(engine);
+  const auto run = [&] {
+    Seconds time{};
+    for (; replica.has_work(); replica.jump()) time += replica.plan();
+    return time.count();
+  };
+  const Replica::Handle episode = replica.submit({.prompt = 40, .response = 10, .continues = true});
+  run();
+  replica.submit({.prompt = other - 1, .response = 1, .prefix = 1});
+  run();
+  if (forgets) replica.forget_cache();
+  replica.submit_again(episode, {.prompt = 40, .response = 16, .written = 15});
+  return run();
+}
+
+TEST(ContinuousBatching, ANextTurnPrefillsTheToolsResultAndWhatWasEvicted) {
+  EXPECT_EQ(prefill_after_a_tool_call(30, false), 5);
+  EXPECT_EQ(prefill_after_a_tool_call(80, false), 5 + 30);
+  EXPECT_EQ(prefill_after_a_tool_call(100, false), 5 + 50);
+  EXPECT_EQ(prefill_after_a_tool_call(30, true), 5 + 50);
+}
+
 }  // namespace
 }  // namespace sim::test

@@ -18,6 +18,7 @@ MAY_INCLUDE = {
     "models/kernels": "models models/data models/architecture* models/memory/model_state.h topology",
     "models/time": "models models/workload models/architecture* models/memory models/kernels",
     "models/serving": "models models/workload models/architecture* models/memory models/kernels",
+    "models/rollout": "models models/workload models/serving",
     "scenarios": "models* topology sim/base/document scenarios/format scenarios/frameworks scenarios/frameworks/common "
     "scenarios/software",
     "scenarios/software": "models scenarios scenarios/frameworks",
@@ -34,6 +35,7 @@ MAY_INCLUDE = {
     "analysis/report": "analysis analysis/trace",
     "sim/engine": "topology",
     "sim/plan": "models* scenarios scenarios/format scenarios/software analysis/trace sim/base/document sim/engine",
+    "sim/stream": "models* scenarios sim/plan",
     "sim/search/strategies": "sim/search/strategy.h",
     "sim/search/space": "models* topology scenarios scenarios/format sim/plan sim/search/strategy.h",
     "sim/search": "topology scenarios sim/base/document sim/plan sim/search/*",
@@ -45,7 +47,7 @@ MAY_INCLUDE = {
     "sim/api": "models* scenarios scenarios/format scenarios/frameworks scenarios/frameworks/common analysis* "
     "scenarios/software sim/base/document sim/plan sim/search sim/fit sim/calibrate sim/validate sim/study "
     "sim/simulate.h",
-    "sim": "analysis/trace sim/plan sim/api",
+    "sim": "analysis/trace sim/plan sim/stream sim/api",
     "sim/examples": "sim/sim.h sim/search/strategy.h",
     "sim/cli": "scenarios/software scenarios/format scenarios/frameworks sim/api sim/plan sim/search sim/study",
     "sim/cli/launchers": "sim/cli",

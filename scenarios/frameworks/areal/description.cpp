@@ -44,7 +44,7 @@ constexpr Framework kDescription{
     .title = "AReaL",
     .releases = kReleases,
     .behave = behave,
-    .habits = {.offload_levels = usual_offload_levels},
+    .habits = {.offload_levels = usual_offload_levels, .holds_room_for_groups = true},
     .rules = {.why_not = why_not, .tie = tie_in_a_pool_for_each_model},
     .importer = Importer{import_job},
     .exporter = Exporter{add_overrides, read_back},

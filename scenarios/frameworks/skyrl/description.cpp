@@ -62,7 +62,7 @@ constexpr Framework kDescription{
     .title = "SkyRL",
     .releases = kReleases,
     .behave = behave,
-    .habits = {.trainer = Backend::fsdp, .offload_levels = offload_levels},
+    .habits = {.trainer = Backend::fsdp, .offload_levels = offload_levels, .holds_room_for_groups = true},
     .rules = {.why_not = why_not, .tie = tie},
 };
 

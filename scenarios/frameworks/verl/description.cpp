@@ -77,7 +77,7 @@ constexpr Framework kDescription{
     .title = "verl",
     .releases = kReleases,
     .behave = behave,
-    .habits = {.offload_levels = offload_levels},
+    .habits = {.offload_levels = offload_levels, .holds_room_for_groups = true},
     .rules = {.why_not = why_not, .tie = tie},
     .importer = Importer{import_job, ReleaseFlag{"verl-version", parse_known_release}},
     .exporter = Exporter{add_overrides, read_back},

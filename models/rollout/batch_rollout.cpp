@@ -1,0 +1,64 @@
+#include "models/rollout/batch_rollout.h"
+
+#include "sim/base/statistics.h"
+
+namespace sim {
+namespace {
+
+/// As many steps are simulated as have about so many turns together.
+constexpr double kTurnsSimulated = 1 << 18;
+
+Seconds run_batch(Rollout& rollout, int groups) {
+  const Duration start = rollout.now();
+  for (int group = 0; group < groups; ++group) rollout.start_group();
+  while (rollout.running_samples() > 0) {
+    rollout.advance_to(rollout.next_event().value());
+    for (const int group : rollout.take_finished_groups()) {
+      if (rollout.groups()[group].is_filtered) rollout.start_group();
+    }
+  }
+  return rollout.now() - start;
+}
+
+}  // namespace
+
+TimeBreakdown in_proportion(const TimeBreakdown& replicas, Seconds time) {
+  TimeBreakdown parts;
+  if (replicas.total() > Seconds()) {
+    parts.add(replicas, time / replicas.total());
+  } else {
+    parts[TimePart::given] = time;
+  }
+  return parts;
+}
+
+RpcCost timed_by_episodes(RpcCost cost, const RpcSetup& setup, const Workload& workload, std::uint64_t seed,
+                          Seconds overhead) {
+  const double turns =
+      static_cast<double>(workload.sequences()) * workload.turns.mean / (1 - workload.filtered);
+  const int steps = static_cast<int>(std::clamp(kTurnsSimulated / turns, 2.0, 64.0));
+  Rollout rollout(setup, workload, seed);
+  std::vector<double> seconds(steps);
+  for (double& step : seconds) step = run_batch(rollout, workload.prompts).count();
+  const Seconds mean(mean_of(seconds));
+
+  // The time in which the mean replica has no work is spent waiting for tools, or for the slowest episode.
+  const ReplicaRun engines = rollout.engine_totals();
+  const Seconds busy = cost.estimated() ? std::min(mean, rollout.totals().busy / steps) : mean;
+  TimeBreakdown round = in_proportion(engines.time, busy);
+  round[TimePart::tail] += mean - busy;
+  round[TimePart::overhead] += overhead;
+  cost.time = {};
+  cost.time.add(round, workload.rounds);
+  cost.duration = std::max(Duration(1), to_duration(cost.time.total()));
+  cost.deviation = Seconds(deviation_of(seconds) * std::sqrt(workload.rounds));
+  if (cost.generation) {
+    cost.generation->tail = cost.time[TimePart::tail];
+    cost.generation->saturated = workload.rounds * mean - cost.generation->tail;
+    cost.generation->preemptions = workload.rounds * engines.preemptions / steps;
+    cost.generation->at_tools = rollout.totals().at_tools / static_cast<double>(rollout.samples().size());
+  }
+  return cost;
+}
+
+}  // namespace sim

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <functional>
+#include <queue>
+#include <vector>
+
+namespace sim {
+
+/// A priority queue whose top is its least element.
+template <class T>
+using MinHeap = std::priority_queue<T, std::vector<T>, std::greater<>>;
+
+}  // namespace sim

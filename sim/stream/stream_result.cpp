@@ -1,0 +1,127 @@
+#include "sim/stream/stream_result.h"
+
+#include "models/rollout/batch_rollout.h"
+#include "sim/base/statistics.h"
+#include "sim/base/text.h"
+#include "sim/stream/controller.h"
+
+namespace sim {
+namespace {
+
+constexpr std::int64_t kMostEpisodeRows = 1 << 20;
+
+std::vector<EpisodeRow> episode_rows(const Controller& controller, int rpc) {
+  const Rollout& rollout = controller.rollout();
+  std::vector<EpisodeRow> rows;
+  for (int group = 0; group < std::ssize(rollout.groups()) && std::ssize(rows) < kMostEpisodeRows; ++group) {
+    const GroupLedger::Entry& entry = controller.ledger().entries()[group];
+    for (const Sample& sample : rollout.samples_of(group)) {
+      rows.push_back({.rpc = rpc,
+                      .group = group,
+                      .replica = sample.replica,
+                      .version = entry.version,
+                      .start_ns = rollout.groups()[group].start.count(),
+                      .end_ns = (sample.is_running() ? rollout.now() : sample.end).count(),
+                      .iteration = entry.iteration,
+                      .prompt_tokens = rollout.groups()[group].prompt_tokens,
+                      .response_tokens = sample.tokens,
+                      .tool_tokens = sample.tool_tokens,
+                      .turns = sample.turns,
+                      .drawn_tokens = sample.drawn_tokens});
+    }
+  }
+  return rows;
+}
+
+void add_ages_and_shares(const Controller& controller, StreamRun& run) {
+  const Rollout& rollout = controller.rollout();
+  double generated = 0;
+  double wasted = 0;
+  std::vector<double> ages;
+  for (int group = 0; group < std::ssize(rollout.groups()); ++group) {
+    const auto [version, iteration] = controller.ledger().entries()[group];
+    if (iteration >= 0) ages.push_back(iteration - version);
+    for (const Sample& sample : rollout.samples_of(group)) {
+      generated += sample.tokens;
+      if (iteration == GroupLedger::kDropped) wasted += sample.tokens;
+    }
+  }
+  run.mean_age = mean_of(ages);
+  run.max_age = static_cast<int>(std::ranges::max(ages));
+  run.wasted_share = wasted / generated;
+  run.recomputed_share = static_cast<double>(rollout.totals().recomputed_tokens) / generated;
+}
+
+TimeBreakdown difference(TimeBreakdown later, const TimeBreakdown& earlier) {
+  later.add(earlier, -1);
+  return later;
+}
+
+void set_time(RpcResult& rpc, const TimeBreakdown& parts) {
+  const Duration time = to_duration(parts.total());
+  if (rpc.mfu) *rpc.mfu *= time > Duration() ? Seconds(rpc.time) / time : 0;
+  rpc.time = time;
+  rpc.parts = parts;
+}
+
+/// Replaces the times of a result for the same plan as a batch job. Its memory holds for the stream too.
+void take_times_from(const Controller& controller, int generate, Evaluator& evaluator, Result& result) {
+  const Controller::Mark& from = controller.half_way();
+  const Controller::Mark to = controller.mark();
+  const std::vector<Duration>& ends = controller.step_ends();
+  std::vector<double> steps;
+  for (std::size_t step = (ends.size() - 1) / 2 + 1; step < ends.size(); ++step)
+    steps.push_back(Seconds(ends[step] - ends[step - 1]).count());
+  const auto count = static_cast<double>(steps.size());
+  result.makespan = std::ranges::max(controller.instances(), {}, &Instance::end).end;
+  result.step_deviation = Seconds(deviation_of(steps));
+  set_step(result, Seconds(to.time - from.time) / count, evaluator);
+
+  for (int rpc = 0; rpc < std::ssize(result.rpcs); ++rpc) {
+    TimeBreakdown parts;
+    parts.add(difference(to.later_rpcs[rpc], from.later_rpcs[rpc]), 1 / count);
+    if (rpc == generate)
+      parts = in_proportion(difference(to.engines.time, from.engines.time),
+                            Seconds(to.generating - from.generating) / count);
+    set_time(result.rpcs[rpc], parts);
+  }
+  if (std::optional<GenerationFacts>& facts = result.rpcs[generate].generation) {
+    facts->tail = result.rpcs[generate].parts[TimePart::tail];
+    facts->saturated = result.rpcs[generate].time - facts->tail;
+    facts->preemptions = (to.engines.preemptions - from.engines.preemptions) / std::ssize(steps);
+    facts->at_tools =
+        controller.rollout().totals().at_tools / static_cast<double>(controller.rollout().samples().size());
+  }
+  for (OverlapGroup& group : result.groups) {
+    const auto first = std::ranges::find(controller.instances(), group.peak_task, &Instance::task);
+    if (first != controller.instances().end()) group.peak_at = first->start;
+  }
+
+  StreamRun& run =
+      result.stream.emplace(StreamRun{.rpc = generate,
+                                      .instances = controller.instances(),
+                                      .episodes = episode_rows(controller, generate),
+                                      .samples_started = std::ssize(controller.rollout().samples())});
+  add_ages_and_shares(controller, run);
+  run.trainer_wait = Seconds(to.trainer_wait - from.trainer_wait) / count;
+  run.idle_share = std::clamp(1 - (to.replicas_busy - from.replicas_busy) / (to.time - from.time), 0.0, 1.0);
+}
+
+}  // namespace
+
+Result evaluate_job(const ScenarioFile& file, Evaluator& evaluator) {
+  Result result = evaluate(evaluator);
+  const std::vector<Rpc>& rpcs = file.scenario.rpcs;
+  const auto streaming = std::ranges::find_if(rpcs, [](const Rpc& rpc) { return rpc.stream.has_value(); });
+  if (streaming == rpcs.end()) return result;
+  const auto generate = static_cast<int>(streaming - rpcs.begin());
+  try {
+    take_times_from(Controller(evaluator, generate), generate, evaluator, result);
+  } catch (const BadValue& error) {
+    throw file.error_at({"rpcs", streaming->name, "stream"},
+                        fmt::format("{}; use fewer iterations, or a limit on ahead", error.what()));
+  }
+  return result;
+}
+
+}  // namespace sim

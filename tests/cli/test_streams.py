@@ -1,0 +1,145 @@
+"""Streaming jobs and episodes: closed forms, a slow reference, and what is refused."""
+
+import random
+
+import h5py
+import pytest
+import yaml
+from stream_reference import DROPPED, TokenByToken
+
+MS = 1_000_000
+
+
+def job(stream, train=300, sync=50, colocated=False, **workload):
+    """A token takes a millisecond, and so does each unit of `train` and `sync`."""
+    return {
+        "cluster": {"device": {"memory": "80GiB"}},
+        "models": {"actor": {}},
+        "workload": {"iterations": 12, "prompts": 4, "samples_per_prompt": 2, "minibatches": 2}
+        | {"prompt_length": 8, "response_length": 1000}
+        | workload,
+        "rpcs": {
+            "generate": {"type": "generate", "model": "actor"} | ({"stream": stream} if stream else {}),
+            "train": {"type": "train", "model": "actor", "after": ["generate"]},
+        },
+        "placement": {
+            "generate": {"mesh": "0-3", "cost": {"token_time": "1ms"}, "sync": {"time": f"{sync}ms"}},
+            "train": {"mesh": "0-7" if colocated else "4-7", "cost": {"time": f"{train}ms"}},
+        },
+    }
+
+
+@pytest.mark.parametrize(
+    ("stream", "workload", "step"),
+    [
+        ({"ahead": 0}, {}, 1000 + 300 + 50),
+        # Three batches take as long as one, so the trainer sets the pace once they are under way.
+        ({"ahead": 8, "at_sync": "keep"}, {}, 300 + 50),
+        ({"ahead": 1, "concurrency": 8, "at_sync": "keep"}, {}, 1000 + 50),
+        ({"ahead": 0}, {"turns": 5, "tool_time": "100ms"}, 1000 + 4 * 100 + 300 + 50),
+        # The last of eight episodes waits for seven calls at the only tool.
+        ({"ahead": 0}, {"turns": 2, "tool_time": "100ms", "tool_concurrency": 1}, 1000 + 8 * 100 + 300 + 50),
+        (None, {"turns": 5, "tool_time": "100ms"}, 1000 + 4 * 100 + 300 + 50),
+    ],
+)
+def test_steps_in_closed_form(sim, stream, workload, step):
+    assert sim.result("-", scenario=job(stream, **workload), code=0)["step_s"] == pytest.approx(step / 1000)
+
+
+def test_an_on_policy_stream_has_no_age_and_idles_while_it_trains(sim):
+    stream = sim.result("-", scenario=job({"ahead": 0}), code=0)["rpcs"]["generate"]["stream"]
+    none = dict.fromkeys(["mean_age", "max_age", "recomputed_share", "wasted_share"], 0)
+    assert stream == pytest.approx(none | {"trainer_wait_s": 1, "idle_share": 350 / 1350})
+
+
+def random_stream(draw, colocated):
+    stream = {
+        "ahead": draw.choice([0, 0.25, 0.5, 1, 2, 3]),
+        "take": draw.choice(["ready", "in_order"]),
+        "fetches": 1 if colocated else draw.choice([1, 2]),
+        "at_sync": draw.choice(["drain", "recompute", "discard", *([] if colocated else ["keep"])]),
+    }
+    if draw.random() < 0.6:
+        stream["concurrency"] = draw.randint(2, 20)
+    if draw.random() < 0.4:
+        stream["max_age"] = draw.randint(0, 2)
+    return stream
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_a_random_stream_agrees_with_going_token_by_token(sim, seed):
+    draw = random.Random(seed)
+    colocated = draw.random() < 0.3
+    stream, train, sync = random_stream(draw, colocated), 2 * draw.randint(1, 20), draw.randint(1, 10)
+    scenario = job(stream, train, sync, colocated, iterations=6, response_length={"mean": 20, "max": 80}, seed=seed)
+    result = sim.json("run", "-", "--trace", "stream.h5", scenario=scenario)
+    with h5py.File(sim.folder / "stream.h5") as trace:
+        rows = trace["episodes"][:]
+
+    slow = TokenByToken(stream, 4, 6, train, sync, colocated, rows["drawn_tokens"].reshape(-1, 2).tolist()).run()
+    expected = [(one.start * MS, one.version, one.iteration, tokens) for one in slow.groups for tokens in one.tokens]
+    assert rows[["start_ns", "version", "iteration", "response_tokens"]].tolist() == expected
+    assert result["step_s"] == pytest.approx((slow.sync_ends[5] - slow.sync_ends[2]) / 3000)
+    wasted = rows["response_tokens"][rows["iteration"] == DROPPED].sum() / rows["response_tokens"].sum()
+    assert result["rpcs"]["generate"]["stream"]["wasted_share"] == pytest.approx(wasted)
+
+
+def estimated_job(sim, stream, **workload):
+    scenario = yaml.safe_load(sim.example("stream-7b").read_text())
+    scenario["rpcs"] = {"generate": {"stream": stream}} if stream else {}
+    scenario["workload"] |= {"prompts": 32, "iterations": 6} | workload
+    return scenario
+
+
+def test_with_nothing_ahead_a_stream_takes_as_long_as_a_batch_job(sim):
+    batch, stream = (
+        sim.result("-", scenario=estimated_job(sim, one, response_length=2000), code=0) for one in (None, {"ahead": 0})
+    )
+    assert stream["rpcs"]["train"]["time_s"] == pytest.approx(batch["rpcs"]["train"]["time_s"], rel=1e-3)
+    # A batch job also pays for the call that hands over the batch.
+    work = batch["rpcs"]["generate"]["time_s"] - batch["rpcs"]["generate"]["time_parts_s"]["overhead"]
+    assert work <= stream["rpcs"]["generate"]["time_s"] <= batch["rpcs"]["generate"]["time_s"]
+
+
+@pytest.mark.parametrize("at_sync", ["drain", "keep", "recompute", "discard"])
+def test_estimated_episodes_are_trained_whole_and_never_pass_the_gate(sim, at_sync):
+    tools = {"turns": {"mean": 3, "max": 6}, "tool_length": 100, "tool_time": {"mean": "1s", "max": "9s"}}
+    scenario = estimated_job(sim, {"ahead": 1.5, "at_sync": at_sync}, filtered=0.2, **tools)
+    sim("run", "-", "--trace", "stream.h5", scenario=scenario)
+    with h5py.File(sim.folder / "stream.h5") as trace:
+        rows = trace["episodes"][:]
+    trained = rows[rows["iteration"] >= 0]
+    assert [(trained["iteration"] == step).sum() for step in range(6)] == [32 * 8] * 6
+    assert (trained["response_tokens"] == trained["drawn_tokens"]).all()
+    assert (trained["tool_tokens"] == 100 * (trained["turns"] - 1)).all()
+    assert (rows["response_tokens"] >= 0).all()
+    assert (rows["response_tokens"] <= rows["drawn_tokens"]).all()
+    kept = rows[rows["iteration"] != DROPPED]
+    for version in range(6):
+        assert (kept["version"] <= version).sum() <= (version + 2.5) * 32 * 8
+
+
+@pytest.mark.parametrize(
+    ("scenario", "message"),
+    [
+        (job({"ahead": "unlimited"}), "give concurrency too"),
+        (job({"ahead": 1, "concurrency": 1}), "use at least samples_per_prompt"),
+        (job({"ahead": 1}, filtered=1), "no group would ever be trained"),
+        (job({"ahead": 1, "fetches": 4}), "does not divide the 2 minibatches"),
+        (job({"ahead": 1, "at_sync": "keep"}, colocated=True), "cannot keep its cache"),
+        (job({"ahead": 1, "fetches": 2}, colocated=True), "cannot overlap"),
+        (job({"take": "ready"}), "ahead"),
+    ],
+)
+def test_a_stream_that_cannot_run_is_refused(sim, scenario, message):
+    assert message in sim("run", "-", scenario=scenario, code=2).stderr
+
+
+@pytest.mark.parametrize("command", [["search"], ["fit"], ["export", "--to", "verl"]])
+def test_commands_that_cannot_follow_a_stream_say_so(sim, command):
+    assert "stream" in sim(command[0], sim.example("stream-7b"), *command[1:], code=2).stderr
+
+
+def test_a_resolved_stream_gives_the_same_step(sim):
+    scenario = estimated_job(sim, {"ahead": 0.5, "max_age": 2}, turns=2, tool_time={"mean": "1s", "max": "4s"})
+    assert sim.result("-", scenario=sim.resolved(scenario))["step_s"] == sim.result("-", scenario=scenario)["step_s"]
