@@ -82,6 +82,7 @@ struct Scenario {
   std::int64_t seed = 0;
   std::vector<Rpc> rpcs;  ///< In file order, which breaks ties in the replay.
   ConstantValues calibration;
+  std::vector<std::string> caveats;  ///< Every answer about the job repeats these.
 
   const ModelShape& shape_of(const Rpc& rpc) const { return models[rpc.model].shape; }
   bool trains(int model) const {

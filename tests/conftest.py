@@ -36,6 +36,10 @@ class Sim:
     def resolved(self, scenario):
         return yaml.safe_load(self("check", "-", "--resolved", scenario=scenario).stdout)
 
+    def job(self, scenario):
+        """The resolved scenario without its caveats, which depend on how a launch file spelt the job."""
+        return {key: value for key, value in self.resolved(scenario).items() if key != "caveats"}
+
     def result(self, file, code=(0, 3), **options):
         return self.json("run", file, "--no-trace", code=code, **options)
 

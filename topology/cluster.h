@@ -21,6 +21,7 @@ struct Pool {
   std::optional<Bytes> host_memory;
   /// This is a Slurm hostlist. If it is empty, the cluster's nodes are node0, node1, ...
   std::string hosts;
+  std::optional<double> price;  ///< One device costs so much for an hour, in any currency.
 
   int devices() const { return nodes * devices_per_node; }
   bool operator==(const Pool&) const = default;

@@ -1,5 +1,7 @@
 #include "models/kernels/kernel_timer.h"
 
+#include "models/architecture/loss.h"
+
 namespace sim {
 namespace {
 

@@ -37,6 +37,16 @@ Node write_candidates(const Scenario& scenario) {
   return candidates.entries.empty() ? Node() : candidates;
 }
 
+void read_caveats(const Field& field, Scenario& scenario) {
+  for (const Field& item : field.items()) scenario.caveats.push_back(item.text());
+}
+
+Node write_caveats(const Scenario& scenario) {
+  Node list = Node::list();
+  for (const std::string& caveat : scenario.caveats) list.items.push_back(Node::text(caveat));
+  return list.items.empty() ? Node() : list;
+}
+
 Node unless_empty(Node map) { return map.entries.empty() ? Node() : std::move(map); }
 
 Key<Scenario> framework_key() {
@@ -94,6 +104,10 @@ const Keys<Scenario>& top_level_keys() {
       {{"search", "none", "limits on a search"},
        {},
        [](const S& s) { return unless_empty(write_keys(search_keys(), s)); }},
+      {{"caveats", "none",
+        "a list of texts that every answer repeats, such as what an import could not model"},
+       read_caveats,
+       write_caveats},
   };
   return keys;
 }

@@ -148,10 +148,16 @@ struct ReleaseFlag {
   Release (*parse)(std::string_view text) = nullptr;
 };
 
-/// An importer runs nothing, and reads no other file but a model's config.json.
+/// How much a file looks like one of a framework's.
+enum class Likeness : std::uint8_t { none, some, strong };
+
+/// An importer runs nothing. It reads only the files that the job sources or inherits from, and a model's
+/// config.json.
 struct Importer {
   /// Throws InvalidInput.
   Imported (*import_job)(const std::shared_ptr<const Source>& source, const ImportOptions& options) = nullptr;
+  /// The source may be any text, and a file that it cannot read is no error here.
+  Likeness (*recognise)(const std::shared_ptr<const Source>& source) = nullptr;
   std::optional<ReleaseFlag> release_flag;
 };
 

@@ -24,24 +24,40 @@ void check_imported(const std::string& text, const std::string& name, const Moni
   }
 }
 
+/// A --set of `caveats` takes their place.
+void add_caveats(Imported& imported) {
+  if (imported.caveats.empty() || imported.document.find("caveats") != nullptr) return;
+  Node& list = imported.document.set("caveats", Node::list());
+  for (const std::string& caveat : imported.caveats) list.items.push_back(Node::text(caveat));
+}
+
 }  // namespace
 
 ImportedJob import_job(const ImportJobOptions& options, const Monitor& monitor) {
-  const Framework& origin = find_framework(options.framework, frameworks_with(&Framework::importer));
-  const Importer& importer = importer_of(origin);
-  if (options.release && !importer.release_flag)
-    throw BadOption("release", fmt::format("the importer of {} has no choice of release", origin.name));
   const OutputPath& output = options.output;
   options.input.protect_from(output);
   for (const std::string& argument : options.arguments) {
     Input::file(argument).protect_from(output);
     decode_source("an argument", argument);  // It throws unless the argument is text.
   }
+  const Framework* named = options.framework.empty()
+                               ? nullptr
+                               : &find_framework(options.framework, frameworks_with(&Framework::importer));
+  if (named != nullptr) importer_of(*named);  // It throws if there is none, whatever the file is.
   const auto source = options.input.read_console_text();
-  const Imported imported = importer.import_job(source, {.environment = options.environment,
-                                                         .overrides = options.overrides,
-                                                         .arguments = options.arguments,
-                                                         .release = options.release});
+  const Framework& origin = named != nullptr ? *named : recognise_framework(source);
+  const Importer& importer = importer_of(origin);
+  if (options.release && !importer.release_flag)
+    throw BadOption("release", fmt::format("the importer of {} has no choice of release", origin.name));
+  const ImportOptions given{.environment = options.environment,
+                            .overrides = options.overrides,
+                            .arguments = options.arguments,
+                            .release = options.release};
+  Imported imported = importer.import_job(source, given);
+  for (const std::string& warning : check_variables_were_used(source, given)) monitor.warn(warning);
+  for (const std::filesystem::path& path : given.consulted->files.paths())
+    Input::file(path).protect_from(output);
+  add_caveats(imported);
 
   std::string yaml = fmt::format("# Imported from {}.\n",
                                  printable(std::filesystem::path(source->name).filename().string()));

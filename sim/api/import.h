@@ -8,11 +8,11 @@
 namespace sim::api {
 
 struct ImportJobOptions {
-  std::string framework;
-  Input input;  ///< It is a launch script, a list of overrides, a config or a log.
+  std::string framework;  ///< If it is empty, the input tells.
+  Input input;            ///< It is a launch script, a list of overrides, a config or a log.
   /// These are a script's own arguments. For any other input they are more of the framework's overrides.
   std::vector<std::string> arguments;
-  /// These are variables of the script. A name with a dot is one of the framework's own keys.
+  /// These are variables of the script. A name with a dot or a hyphen is one of the framework's own keys.
   std::map<std::string, std::string> environment;
   std::optional<Release> release;      ///< Its defaults apply; without it, those of the newest do.
   std::vector<std::string> overrides;  ///< They apply to the scenario.

@@ -6,31 +6,45 @@
 namespace sim::cli {
 namespace {
 
-/// The value of the framework's release flag. Throws BadValue if another framework's is given.
-std::optional<Release> chosen_release(const Framework& origin, const Arguments& arguments) {
-  std::optional<Release> release;
+/// Says whether the first operand is meant as a framework, and not as the file.
+bool begins_with_framework(const std::vector<std::string>& operands) {
+  const bool is_known = std::ranges::count(framework_names(), lower_case(trim(operands.front()))) > 0;
+  std::error_code missing;
+  return is_known || (operands.size() > 1 && operands.front() != "-" &&
+                      !std::filesystem::exists(operands.front(), missing) &&
+                      operands.front().find_first_of("./") == std::string::npos);
+}
+
+/// A framework's release flag also says that the file is that framework's.
+void choose_release(const Arguments& arguments, api::ImportJobOptions& options) {
   for (const Framework* framework : frameworks()) {
     if (!framework->importer || !framework->importer->release_flag) continue;
     const ReleaseFlag& flag = *framework->importer->release_flag;
     if (!arguments.has(flag.name)) continue;
-    release = parse_flag(arguments, flag.name, flag.parse);
-    if (framework != &origin) throw BadValue("--{} goes only with {}", flag.name, framework->name);
+    options.release = parse_flag(arguments, flag.name, flag.parse);
+    if (options.framework.empty()) options.framework = framework->name;
+    if (options.framework != framework->name)
+      throw BadValue("--{} goes only with {}", flag.name, framework->name);
   }
-  return release;
 }
 
 ExitCode import(const Arguments& arguments, const Console& console) {
-  const Framework& origin = find_framework(arguments.operands.front(), frameworks_with(&Framework::importer));
+  std::span<const std::string> operands = arguments.operands;
+  std::string framework;
+  if (begins_with_framework(arguments.operands)) {
+    framework = find_framework(operands.front(), frameworks_with(&Framework::importer)).name;
+    operands = operands.subspan(1);
+    if (operands.empty()) throw BadValue("expected FILE after {0}, as in: sim import {0} run.sh", framework);
+  }
   const std::optional<std::string> output = arguments.text("output");
-  const api::ImportedJob job =
-      api::import_job({.framework = std::string(origin.name),
-                       .input = input_at(arguments.operands[1]),
-                       .arguments = {arguments.operands.begin() + 2, arguments.operands.end()},
-                       .environment = environment_of(arguments),
-                       .release = chosen_release(origin, arguments),
-                       .overrides = arguments.all("set"),
-                       .output = output},
-                      monitor_on(console));
+  api::ImportJobOptions options{.framework = framework,
+                                .input = input_at(operands.front()),
+                                .arguments = {operands.begin() + 1, operands.end()},
+                                .environment = environment_of(arguments),
+                                .overrides = arguments.all("set"),
+                                .output = output};
+  choose_release(arguments, options);
+  const api::ImportedJob job = api::import_job(options, monitor_on(console));
   if (output) {
     console.note(fmt::format("{}\nScenario: {}", fmt::join(job.comments, "\n"), printable(*output)));
   } else {
@@ -43,7 +57,7 @@ ExitCode import(const Arguments& arguments, const Console& console) {
 
 Command import_command() {
   static const std::string operands =
-      fmt::format("{} FILE [ARG]...", fmt::join(frameworks_with(&Framework::importer), "|"));
+      fmt::format("[{}] FILE [ARG]...", fmt::join(frameworks_with(&Framework::importer), "|"));
   std::vector<Flag> flags{
       kSetFlag,
       {"output", "FILE", "standard output by default"},
@@ -57,7 +71,7 @@ Command import_command() {
   return {"import",
           operands,
           "a scenario from a launch script, overrides, a config or a log; nothing is executed",
-          "sim import verl run.sh --set cluster.device=h200 --output job.yaml",
+          "sim import run.sh --set cluster.device=h200 --output job.yaml",
           std::move(flags),
           import};
 }

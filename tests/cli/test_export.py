@@ -14,7 +14,7 @@ def areal(sim, **changes):
 
 
 def imported(sim, config, *arguments):
-    return sim.resolved(sim("import", "areal", "-", *arguments, scenario=config).stdout)
+    return sim.job(sim("import", "areal", "-", *arguments, scenario=config).stdout)
 
 
 def overrides(script):

@@ -34,13 +34,13 @@ def comments(done):
 
 def through_verl(sim, job, *flags):
     exported = sim("export", "-", "--to", "verl", scenario=job)
-    return sim.resolved(sim("import", "verl", "-", *flags, scenario=exported.stdout).stdout), exported
+    return sim.job(sim("import", "verl", "-", *flags, scenario=exported.stdout).stdout), exported
 
 
 def through_areal(sim, job):
     exported = sim("export", "-", "--to", "areal", scenario=job)
     words = [word for word in shlex.split(exported.stdout.replace("\\\n", ""), comments=True) if "=" in word]
-    return sim.resolved(sim("import", "areal", "-", *words, scenario="{}").stdout), exported
+    return sim.job(sim("import", "areal", "-", *words, scenario="{}").stdout), exported
 
 
 # The example has 8 replicas of 16 groups of 8 samples.
@@ -66,7 +66,7 @@ FULLY_ASYNC = {"ahead": 0.5, "concurrency": 1024, "fetches": 4}
     ],
 )
 def test_an_asynchronous_trainer_is_a_stream_that_comes_back_from_an_export(sim, example, words, release, stream):
-    job = sim.resolved(verl(sim, example, f"{words} --verl-version {release}").stdout)
+    job = sim.job(verl(sim, example, f"{words} --verl-version {release}").stdout)
     assert stream_of(job) == NO_LIMITS | stream
     again, exported = through_verl(sim, job, "--verl-version", release)
     assert again == job
@@ -74,7 +74,7 @@ def test_an_asynchronous_trainer_is_a_stream_that_comes_back_from_an_export(sim,
 
 
 def test_a_step_of_the_fully_asynchronous_trainer_reaches_from_sync_to_sync(sim):
-    job = sim.resolved(verl(sim, "async", f"{ASYNC}require_batches=3").stdout)
+    job = sim.job(verl(sim, "async", f"{ASYNC}require_batches=3").stdout)
     assert (job["workload"]["prompts"], job["workload"]["minibatches"]) == (64 * 3 * 4, 3 * 4)
     assert (job["placement"]["train"]["mesh"], job["placement"]["generate"]["mesh"]) == ("0-7", "8-15")
 
@@ -90,7 +90,7 @@ def test_a_step_of_the_fully_asynchronous_trainer_reaches_from_sync_to_sync(sim)
     ],
 )
 def test_old_log_prob_runs_unless_the_trainer_bypasses_it(sim, example, words, recomputes):
-    assert ("old_log_prob" in sim.resolved(verl(sim, example, words).stdout)["rpcs"]) == recomputes
+    assert ("old_log_prob" in sim.job(verl(sim, example, words).stdout)["rpcs"]) == recomputes
 
 
 @pytest.mark.parametrize("example", ["async", "agent"])
@@ -157,7 +157,7 @@ def longest(lengths):
     ],
 )
 def test_the_tools_tokens_come_out_of_verls_response_length(sim, words, turns, result):
-    workload = sim.resolved(verl(sim, "agent", words).stdout)["workload"]
+    workload = sim.job(verl(sim, "agent", words).stdout)["workload"]
     assert (longest(workload["turns"]), longest(workload["tool_length"])) == (turns, result)
     assert longest(workload["response_length"]) + (turns - 1) * result == 8192
 
@@ -167,7 +167,7 @@ def test_dapo_generates_its_own_number_of_prompts_in_a_batch_job(sim, generated,
     script = (sim.root / "scenarios/examples/frameworks/verl-grpo.sh").read_text()
     script = script.replace("verl.trainer.main_ppo", "recipe.dapo.main_dapo")
     done = sim("import", "verl", "-", FILTER, f"data.gen_batch_size={generated}", scenario=script)
-    job = sim.resolved(done.stdout)
+    job = sim.job(done.stdout)
     generate = job["rpcs"]["generate"]
     assert (generate["workload"]["prompts"], generate["rounds"], stream_of(job)) == (generated, rounds, None)
     assert job["workload"]["prompts"] == 512
@@ -176,7 +176,7 @@ def test_dapo_generates_its_own_number_of_prompts_in_a_batch_job(sim, generated,
 
 
 def test_without_a_filter_dapo_trains_on_all_that_it_generates(sim):
-    workload = sim.resolved(verl(sim, "grpo", "data.gen_batch_size=1024").stdout)["workload"]
+    workload = sim.job(verl(sim, "grpo", "data.gen_batch_size=1024").stdout)["workload"]
     assert (workload["prompts"], workload["minibatches"]) == (1024, 8)
 
 
@@ -190,7 +190,7 @@ def test_without_a_filter_dapo_trains_on_all_that_it_generates(sim):
     ],
 )
 def test_areal_is_a_stream_that_comes_back_from_an_export(sim, words, stream):
-    job = sim.resolved(areal(sim, words).stdout)
+    job = sim.job(areal(sim, words).stdout)
     assert stream_of(job) == NO_LIMITS | stream
     again, exported = through_areal(sim, job)
     assert again == job
@@ -198,7 +198,7 @@ def test_areal_is_a_stream_that_comes_back_from_an_export(sim, words, stream):
 
 
 def test_areal_on_policy_is_a_batch_job(sim):
-    assert stream_of(sim.resolved(areal(sim, "rollout.max_head_offpolicyness=0").stdout)) is None
+    assert stream_of(sim.job(areal(sim, "rollout.max_head_offpolicyness=0").stdout)) is None
 
 
 def test_areals_turns_are_left_to_its_workflow(sim):

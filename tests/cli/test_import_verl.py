@@ -164,7 +164,7 @@ def tree():
 
 
 def imported(sim, text, *flags, **options):
-    return sim.resolved(sim("import", "verl", "-", *flags, scenario=text, **options).stdout)
+    return sim.job(sim("import", "verl", "-", *flags, scenario=text, **options).stdout)
 
 
 def at(document, path):

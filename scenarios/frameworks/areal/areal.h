@@ -10,6 +10,7 @@ inline constexpr double kUsualKlCoefficient = 0.1;
 
 /// The source is a whole YAML config.
 Imported import_job(const std::shared_ptr<const Source>& source, const ImportOptions& options);
+Likeness recognise(const std::shared_ptr<const Source>& source);
 
 std::string add_overrides(const Scenario& scenario, const Roles& roles, Overrides& out);
 Imported read_back(const Overrides& written, const ImportOptions& options);

@@ -133,7 +133,7 @@ constexpr Framework kDescription{
               .shared_settings = shared_settings,
               .forced_offload = forced_offload,
               .why_not_job = why_not_job},
-    .importer = Importer{import_job},
+    .importer = Importer{import_job, recognise},
     .exporter =
         Exporter{.add_overrides = add_overrides, .read_back = read_back, .overrides_after = overrides_after},
     .log_reader = LogReader{read_steps,

@@ -4,6 +4,7 @@
 #include "scenarios/frameworks/areal/allocation.h"
 #include "scenarios/frameworks/areal/areal.h"
 #include "scenarios/frameworks/common/draft.h"
+#include "scenarios/frameworks/common/flags.h"
 #include "scenarios/frameworks/common/megatron.h"
 #include "sim/base/document/source.h"
 #include "topology/cluster.h"
@@ -24,17 +25,11 @@ Settings read_settings(const std::shared_ptr<const Source>& source, const Import
   if (settings.has("defaults"))
     throw settings.error_at(
         "defaults", "this builds on other files; import the whole config that AReaL saves with a trial");
-  for (const std::string& argument : options.arguments) {
-    if (argument.find('=') == std::string::npos)
-      throw BadValue("expected key=value after the file, not {}", in_quotes(argument));
-    settings.apply_override(argument, {decode_source("an argument", argument), 1, 1});
-  }
   for (const auto& [key, value] : options.environment) {
-    const std::string assignment = fmt::format("{}={}", key, value);
-    settings.apply_override(assignment, {decode_source("--env", assignment), 1, 1});
+    // No script takes variables here, so any that is not the machine's is a key.
+    if (!describes_the_machine(key)) settings.set(key, value, {source});
   }
-  for (const std::string& word : options.appended)
-    settings.apply_override(word, {decode_source("the export", word), 1, 1});
+  apply_given_overrides(settings, options.arguments, options);
   return settings;
 }
 
@@ -438,6 +433,11 @@ class JobImporter {
 };
 
 }  // namespace
+
+Likeness recognise(const std::shared_ptr<const Source>& source) {
+  return mentions(source->text, {"\ngconfig:", "^gconfig:", "allocation_mode:"}) ? Likeness::strong
+                                                                                 : Likeness::none;
+}
 
 Imported import_job(const std::shared_ptr<const Source>& source, const ImportOptions& options) {
   return JobImporter(source, options).import();

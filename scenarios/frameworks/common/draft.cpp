@@ -6,6 +6,7 @@
 #include "scenarios/format/algorithms.h"
 #include "scenarios/format/sections.h"
 #include "scenarios/format/stream.h"
+#include "scenarios/frameworks/common/model_names.h"
 #include "scenarios/hugging_face.h"
 #include "sim/base/document/overrides.h"
 
@@ -18,24 +19,6 @@ constexpr std::string_view kAssumedDevice = "h100-80gb";
 // Of the caps. Logs differ widely, which is why these are listed as assumed.
 constexpr int kPromptsToCap = 4;
 constexpr int kResponsesToCap = 3;
-
-/// Names whose shape is that of a preset with another name.
-std::string preset_name_for(std::string name) {
-  name = lower_case(name);
-  const auto replace = [&](std::string_view old, std::string_view with) {
-    if (const std::size_t at = name.find(old); at != std::string::npos) name.replace(at, old.size(), with);
-  };
-  for (const std::string_view suffix : {"-fp16", "-v0.2"}) replace(suffix, "");
-  for (const auto& [old, with] :
-       std::initializer_list<std::pair<std::string_view, std::string_view>>{{"qwen2.5-math-", "qwen2.5-"},
-                                                                            {"qwen2.5-coder-", "qwen2.5-"},
-                                                                            {"qwen2-", "qwen2.5-"},
-                                                                            {"deepseek-v3.1", "deepseek-v3"},
-                                                                            {"llama-3-", "llama-3.1-"},
-                                                                            {"skywork-reward-", ""}})
-    replace(old, with);
-  return name;
-}
 
 }  // namespace
 
@@ -112,6 +95,10 @@ void Draft::list_as_not_modelled(const std::string& key, const std::string& valu
   not_modelled_.push_back(fmt::format("{}={}", key, value));
 }
 
+void Draft::list_as_unknown(const std::string& key, const std::string& consequence) {
+  unknown_.push_back(fmt::format("{}; {}", key, consequence));
+}
+
 void Draft::keep_unstated(const std::string& key, const std::string& value) {
   unstated_.push_back(fmt::format("{}={}", key, value));
 }
@@ -145,7 +132,7 @@ Node Draft::model_at(const std::string& role, const std::string& path_key) {
   };
   if (const ModelShape* preset = preset_by_name(name)) return shaped_as(*preset);
   if (find_in_hub_cache(known_path)) return Node::text(known_path);
-  const ModelShape* alike = preset_by_name(preset_name_for(name));
+  const ModelShape* alike = preset_shaped_like(name);
   if (alike == nullptr) {
     throw settings_.error_at(path_key,
                              fmt::format("{0} is no preset, and there is no config.json at that path; add "
@@ -244,7 +231,7 @@ void Draft::set_stream(const Stream& stream) {
   set_at(section("rpcs"), {"generate", "stream"}, std::move(written));
 }
 
-Imported Draft::finished() const { return {document(), comments(), refusals_, unstated_}; }
+Imported Draft::finished() const { return {document(), comments(), refusals_, unstated_, caveats()}; }
 
 Node Draft::document() const {
   Node document = document_;
@@ -269,8 +256,21 @@ std::vector<std::string> Draft::comments() const {
   add("Assumed; give the real values with --set, or with `sim calibrate`:", assumed_);
   add("Approximated:", notes_);
   add("Not modelled, though it may affect time or memory:", not_modelled_);
+  add("Unknown to the framework:", unknown_);
   add("The framework would refuse it, or run it wrongly:", refusals_);
   return lines;
+}
+
+std::vector<std::string> Draft::caveats() const {
+  std::vector<std::string> all;
+  const auto add = [&](std::string_view kind, const std::vector<std::string>& items) {
+    for (const std::string& item : items) all.push_back(fmt::format("{}: {}", kind, printable(item)));
+  };
+  add("the framework would refuse it, or run it wrongly", refusals_);
+  add("unknown to the framework", unknown_);
+  add("not modelled", not_modelled_);
+  add("approximated", notes_);
+  return all;
 }
 
 }  // namespace sim

@@ -4,29 +4,11 @@
 #include <span>
 
 #include "models/architecture/shape.h"
+#include "scenarios/frameworks/common/import.h"
 #include "scenarios/frameworks/common/settings.h"
-#include "scenarios/software/release.h"
 #include "scenarios/stream.h"
 
 namespace sim {
-
-struct ImportOptions {
-  /// The values of --env. A name with a dot is one of the framework's own keys.
-  std::map<std::string, std::string> environment;
-  std::span<const std::string> overrides;  ///< The values of --set.
-  /// The arguments of a script. For any other input, they are more overrides.
-  std::span<const std::string> arguments;
-  std::optional<Release> release;         ///< The value of the importer's release flag.
-  std::span<const std::string> appended;  ///< These overrides come after all else.
-};
-
-struct Imported {
-  Node document;
-  std::vector<std::string> comments;
-  std::vector<std::string> refusals;  ///< Why the job would not start, or not work. The comments repeat them.
-  /// These are settings that an export chooses, though the document has no key for them.
-  std::vector<std::string> unstated;
-};
 
 /// A setting that cannot be switched off is set out of reach. No replay meets a limit of so many versions, so
 /// it is imported as none.
@@ -49,6 +31,8 @@ class Draft {
   void expect_refusal(std::string why) { refusals_.push_back(std::move(why)); }
   void keep_unstated(const std::string& key, const std::string& value);
   void list_as_not_modelled(const std::string& key, const std::string& value);
+  /// The framework has no such key. `consequence` says what it does then, or which key may be meant.
+  void list_as_unknown(const std::string& key, const std::string& consequence);
 
   /// From --set, from the config.json at the key's path, or from the model that the path names. Throws
   /// InvalidInput.
@@ -74,6 +58,7 @@ class Draft {
  private:
   Node document() const;
   std::vector<std::string> comments() const;
+  std::vector<std::string> caveats() const;
   /// Null unless --set gives that path, or a single value above it.
   const Node* given_at(std::string_view path) const;
   void assume_lengths(const std::string& key, int longest, int cap_over_mean);
@@ -87,6 +72,7 @@ class Draft {
   std::vector<std::string> assumed_;
   std::vector<std::string> notes_;
   std::vector<std::string> not_modelled_;
+  std::vector<std::string> unknown_;
   std::vector<std::string> refusals_;
   std::vector<std::string> unstated_;
 };

@@ -46,7 +46,21 @@ Scenario moved_to_framework(const ScenarioFile& file, const Framework& framework
   return scenario;
 }
 
-std::string script_of(const Scenario& scenario, const std::string& command, const Overrides& out,
+std::string quoted_for_shell(std::string_view word) {
+  const std::size_t space = word.starts_with("--") ? word.find(' ') : std::string_view::npos;
+  if (space == std::string_view::npos) return shell_word(word);
+  return fmt::format("{} {}", shell_word(word.substr(0, space)), shell_word(word.substr(space + 1)));
+}
+
+std::string launch_lines(const Overrides& out) {
+  std::string lines;
+  for (const std::string& variable : out.environment) lines += fmt::format("export {}\n", variable);
+  lines += out.command;
+  for (const std::string& word : out.words) lines += " \\\n  " + quoted_for_shell(word);
+  return lines + " \\\n  \"$@\"\n";
+}
+
+std::string script_of(const Scenario& scenario, const Overrides& out,
                       const std::vector<std::string>& warnings) {
   std::string script = "# Add your data, reward and logging settings, and check the models' paths.\n";
   const Framework& framework = *scenario.framework;
@@ -56,10 +70,7 @@ std::string script_of(const Scenario& scenario, const std::string& command, cons
         framework.title, release_text(scenario.software.framework));
   for (const std::string& warning : warnings) script += fmt::format("# Note: {}\n", printable(warning));
   for (const std::string& remark : out.remarks) script += fmt::format("# {}\n", remark);
-  for (const std::string& variable : out.environment) script += fmt::format("export {}\n", variable);
-  script += command;
-  for (const std::string& word : out.words) script += " \\\n  " + shell_word(word);
-  return script + " \\\n  \"$@\"\n";
+  return script + launch_lines(out);
 }
 
 /// Hydra reads backslashes as escapes only before a quote, and at the end.
@@ -94,7 +105,7 @@ struct WrittenPlan {
     }
     try {
       if (const std::string why = why_refused(scenario); !why.empty()) throw BadValue("{}", why);
-      command = exporter.add_overrides(scenario, roles, out);
+      out.command = exporter.add_overrides(scenario, roles, out);
     } catch (const BadValue& error) {
       const std::string advice =
           fmt::format(". `sim search --set framework={}` finds a plan that it can launch", framework.name);
@@ -120,7 +131,6 @@ struct WrittenPlan {
   Scenario planned;
   Scenario scenario;  ///< It leaves to the framework the choices that the framework lacks.
   Overrides out;
-  std::string command;
 };
 
 }  // namespace
@@ -166,7 +176,11 @@ PassBehaviour pass_behaviour_of(const Scenario& scenario, const Rpc& rpc) {
   return behaviour_of(scenario, rpc.model, rpc.type, *rpc.placement).pass;
 }
 
-std::string Overrides::path_of(const Rpc& rpc) const {
+std::shared_ptr<const Source> Overrides::script() const {
+  return decode_source("the export", launch_lines(*this));
+}
+
+std::string Overrides::plain_path_of(const Rpc& rpc) const {
   const Model& model = file_.scenario.models[rpc.model];
   std::string path = model.shape.name;
   if (const Node* config = file_.document.find("models")->find(model.role)->find("config");
@@ -180,10 +194,15 @@ std::string Overrides::path_of(const Rpc& rpc) const {
   for (const ModelPreset& preset : model_presets()) {
     if (preset.shape.name == path) path = preset.hub_name;
   }
+  return printable(path);
+}
+
+std::string Overrides::path_of(const Rpc& rpc) const {
+  const std::string path = plain_path_of(rpc);
   const bool is_plain = std::all_of(path.begin(), path.end(), [](unsigned char c) {
     return std::isalnum(c) != 0 || c == '/' || c == '.' || c == '-' || c == '_';
   });
-  return is_plain ? path : quoted_for_hydra(printable(path));
+  return is_plain ? path : quoted_for_hydra(path);
 }
 
 Launch export_launch(const ScenarioFile& file, const Framework& framework) {
@@ -201,7 +220,7 @@ Launch export_launch(const ScenarioFile& file, const Framework& framework) {
     throw BadValue("{} would refuse these settings: {}: {}", framework.name, error.errors().front().path,
                    error.errors().front().message);
   }
-  launch.script = script_of(written.scenario, written.command, written.out, launch.warnings);
+  launch.script = script_of(written.scenario, written.out, launch.warnings);
   return launch;
 }
 
@@ -228,11 +247,12 @@ Launch export_overrides(const ScenarioFile& file, const Framework& framework,
   };
   const Imported launched = amended.import_with(all);
   Launch launch{.warnings = written.warnings(launched)};
+  std::ranges::move(check_variables_were_used(launch_file, options), std::back_inserter(launch.warnings));
   for (const std::string& why : launched.refusals)
     launch.warnings.push_back(
         fmt::format("{} would still refuse the launch, or run it wrongly: {}", framework.name, why));
   for (const std::string& word : amended.fewest_of(all, overrides_of_own_job()))
-    launch.script += shell_word(word) + '\n';
+    launch.script += quoted_for_shell(word) + '\n';
   return launch;
 }
 

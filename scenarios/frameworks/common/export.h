@@ -38,7 +38,7 @@ std::int64_t most_groups_in_flight(const Rpc& generate);
 /// This variable turns on `expandable_segments`.
 inline constexpr std::string_view kExpandableSegments = "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True";
 
-/// Hydra overrides, as each framework's exporter collects them.
+/// Overrides or flags, as each framework's exporter collects them.
 class Overrides {
  public:
   explicit Overrides(const ScenarioFile& file) : file_(file) {}
@@ -51,9 +51,20 @@ class Overrides {
       words.push_back(fmt::format("{}{}={}", prefix, key, value));
     }
   }
-  /// The folder of its config.json, or its name on the Hub, quoted for Hydra.
+  /// A flag and its value are one word here, and two in a script.
+  template <class Value>
+  void add_flag(std::string_view name, const Value& value) {
+    words.push_back(fmt::format("--{} {}", name, value));
+  }
+  void add_switch(std::string_view name) { words.push_back(fmt::format("--{}", name)); }
+  /// The folder of its config.json, or its name on the Hub.
+  std::string plain_path_of(const Rpc& rpc) const;
+  /// The same, quoted for Hydra.
   std::string path_of(const Rpc& rpc) const;
+  /// Gives the launch as a user would run it, for an importer to read back.
+  std::shared_ptr<const Source> script() const;
 
+  std::string command;  ///< It is set once the exporter has returned it.
   std::vector<std::string> words;
   std::vector<std::string> environment;  ///< Each is NAME=VALUE, which the script exports.
   std::vector<std::string> warnings;  ///< These name differences from the plan that an import would not show.

@@ -19,6 +19,10 @@ class Settings {
 
   /// One of Hydra's: key=value, +key=value, ++key=value or ~key. The last for a key wins.
   void apply_override(std::string_view text, const Position& position);
+  /// The value is taken as it stands.
+  void set(const std::string& key, std::string value, const Position& position) {
+    values_[key] = {std::move(value), position};
+  }
   /// Every value in a tree, below `prefix`.
   void add_tree(const Node& tree, const std::string& prefix = "");
   shell::Unknowns& unknowns() { return unknowns_; }

@@ -150,7 +150,7 @@ constexpr Framework kDescription{
               .shared_settings = shared_settings,
               .forced_offload = forced_offload,
               .why_not_job = why_not_job},
-    .importer = Importer{import_job, ReleaseFlag{"verl-version", parse_known_release}},
+    .importer = Importer{import_job, recognise, ReleaseFlag{"verl-version", parse_known_release}},
     .exporter =
         Exporter{.add_overrides = add_overrides, .read_back = read_back, .overrides_after = overrides_after},
     .log_reader = LogReader{read_steps,

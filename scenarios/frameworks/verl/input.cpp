@@ -1,31 +1,23 @@
 #include "scenarios/frameworks/verl/input.h"
 
 #include "scenarios/frameworks/common/console_text.h"
-#include "scenarios/frameworks/common/shell/interpreter.h"
+#include "scenarios/frameworks/common/flags.h"
+#include "scenarios/frameworks/verl/verl.h"
 #include "sim/base/document/source.h"
 
 namespace sim::verl {
 namespace {
 
-constexpr std::size_t kLongestScript = 1 << 20;
-
-/// key=value, where the key may have Hydra's prefixes.
-bool is_override(std::string_view word) {
-  const std::size_t end =
-      word.find_first_not_of("+~abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.@/");
-  return word.starts_with('~') ? end == std::string_view::npos || word[end] == '='
-                               : end > 0 && end != std::string_view::npos && word[end] == '=';
+bool names_verl(std::string_view argument) {
+  return mentions(argument, {"^actor_rollout_ref.", "+actor_rollout_ref.", "^verl.trainer.", "/verl/trainer/",
+                             "main_ppo.py$", ".main_ppo$", ".main_dapo$"});
 }
 
-bool launches_verl(const shell::Invocation& invocation) {
-  return std::any_of(invocation.arguments.begin(), invocation.arguments.end(),
-                     [](const shell::Argument& argument) {
-                       return mentions(argument.text,
-                                       {"^actor_rollout_ref.", "+actor_rollout_ref.", "^verl.trainer.",
-                                        "/verl/trainer/", "main_ppo.py$", ".main_ppo$", ".main_dapo$"});
-                     }) &&
-         !mentions(invocation.arguments.front().text, {"^pkill$", "^grep$", "^pgrep$"});
-}
+constexpr LaunchSigns kLaunch{
+    .title = "verl",
+    .expected = "a script that runs verl.trainer.main_ppo, a list of overrides, a YAML config, or a log",
+    .is_in = names_verl,
+    .echoed = " actor_rollout_ref."};
 
 class InputReader {
  public:
@@ -33,11 +25,8 @@ class InputReader {
       : source_(source),
         text_(source->text),
         arguments_(options.arguments),
-        appended_(options.appended),
-        input_{Settings(source)} {
-    for (const auto& [name, value] : options.environment)
-      (name.find('.') == std::string::npos ? environment_ : keys_)[name] = value;
-  }
+        options_(options),
+        input_{Settings(source)} {}
 
   Input read() {
     constexpr std::string_view kCrash = "Error executing job with overrides:";
@@ -57,22 +46,7 @@ class InputReader {
     } else {
       read_shell(first);
     }
-    if (!environment_.empty()) {
-      throw InvalidInput({source_}, "",
-                         fmt::format("--env {} has no effect: nothing here uses that variable",
-                                     printable(environment_.begin()->first)));
-    }
-    for (const std::string& argument : arguments_) {
-      if (!is_override(argument))
-        throw BadValue("expected key=value after the file, not {}", in_quotes(argument));
-      input_.settings.apply_override(argument, {decode_source("an argument", argument), 1, 1});
-    }
-    for (const auto& [key, value] : keys_) {
-      const std::string assignment = fmt::format("{}={}", key, value);
-      input_.settings.apply_override(assignment, {decode_source("--env", assignment), 1, 1});
-    }
-    for (const std::string& word : appended_)
-      input_.settings.apply_override(word, {decode_source("the export", word), 1, 1});
+    apply_given_overrides(input_.settings, arguments_, options_);
     return std::move(input_);
   }
 
@@ -129,74 +103,13 @@ class InputReader {
     const bool is_list =
         is_override(first.substr(first.starts_with('\'') || first.starts_with('"') ? 1 : 0)) &&
         key.find('.') != std::string_view::npos;
-    std::string script = is_list ? fmt::format("o=({}\n); verl.trainer.main_ppo \"${{o[@]}}\"", text_) : "";
-    int line = 1;
-    for (const std::string_view one : split(text_, '\n')) {
-      if (!script.empty()) break;
-      const std::size_t command = one.find_first_not_of('+');
-      if (command > 0 && command != std::string_view::npos && one[command] == ' ' &&
-          one.find(" actor_rollout_ref.") != std::string_view::npos)
-        script = one.substr(command);
-      line += script.empty() ? 1 : 0;
-    }
-    if (script.empty() && text_.size() > kLongestScript)
-      throw InvalidInput({source_}, "",
-                         "this holds no config or overrides of verl, and is too long for a launch script");
-    shell::ScriptRun run = shell::interpret(source_, script.empty() ? text_ : script,
-                                            script.empty() ? 1 : line, environment_, arguments_);
-    if (script.empty()) {
-      if (!arguments_.empty() && !mentions(text_, {"$@", "${@", "$*", "$1", "${1"}))
-        throw InvalidInput({source_}, "",
-                           "the script takes no arguments; give a key of verl with --env KEY=VALUE");
-      arguments_ = {};
-    }
-    std::erase_if(environment_, [&](const auto& variable) {
-      return std::count(run.unused_environment.begin(), run.unused_environment.end(), variable.first) == 0;
-    });
-    input_.settings.unknowns() = std::move(run.unknowns);
-    for (const int sourcing : run.lines_that_source)
-      input_.notes.push_back(
-          fmt::format("line {} sources a file, which is taken to set nothing that matters here", sourcing));
-    const shell::Invocation& launch = the_launch(run);
-    add_allocator_options(launch);
-    add_arguments(launch.arguments);
-  }
-
-  /// They may also be an argument, as in `env NAME=VALUE python3 ...`.
-  void add_allocator_options(const shell::Invocation& launch) {
-    const std::string assignment = fmt::format("{}=", kAllocatorVariable);
-    const Position position{source_, launch.arguments.front().line, 1};
-    if (const auto options = launch.environment.find(std::string(kAllocatorVariable));
-        options != launch.environment.end())
-      input_.settings.apply_override(assignment + options->second, position);
-    for (const shell::Argument& argument : launch.arguments) {
-      if (argument.text.starts_with(assignment)) input_.settings.apply_override(argument.text, position);
-    }
-  }
-
-  const shell::Invocation& the_launch(const shell::ScriptRun& run) {
-    const auto launch = std::find_if(run.invocations.begin(), run.invocations.end(), launches_verl);
-    if (launch == run.invocations.end()) {
-      for (const shell::Invocation& other : run.invocations) {
-        const std::string& program = other.arguments.front().text;
-        if (shell::Unknowns::any_in(program) && other.arguments.size() > 1 &&
-            is_override(other.arguments[1].text))
-          throw input_.settings.unresolved("which program is launched", program);
-      }
-      throw InvalidInput({source_, run.exit_line, 1}, "",
-                         run.exit_line > 0
-                             ? "the script stops here, before it launches verl; see what it checks, and put "
-                               "its arguments after its name, or add --env NAME=VALUE"
-                             : "nothing here launches verl; expected a script that runs "
-                               "verl.trainer.main_ppo, a list of overrides, a YAML config, or a log");
-    }
-    for (auto other = launch + 1; other != run.invocations.end(); ++other) {
-      if (!launches_verl(*other) || other->arguments == launch->arguments) continue;
-      if (!launch->doubt.empty()) throw input_.settings.unresolved("which job is launched", launch->doubt);
-      throw InvalidInput({source_, other->arguments.front().line, 1}, "",
-                         "the script launches several jobs; choose one, with --env for a loop's variable");
-    }
-    return *launch;
+    ScriptLaunch launch =
+        find_launch(source_, options_, kLaunch, input_.settings,
+                    is_list ? fmt::format("o=({}\n); verl.trainer.main_ppo \"${{o[@]}}\"", text_) : "");
+    arguments_ = launch.more_arguments;
+    input_.notes = std::move(launch.notes);
+    add_allocator_options(launch.command, source_, input_.settings);
+    add_arguments(launch.command.arguments);
   }
 
   /// Supervised training gets its devices from the launcher, and not from its config.
@@ -227,15 +140,11 @@ class InputReader {
     for (auto argument = entry != arguments.rend() ? entry.base() : first_override;
          argument != arguments.end(); ++argument) {
       const std::string& text = argument->text;
-      const Position position{source_, argument->line, argument->line > 0 ? 1 : 0};
-      const shell::Unknown* unknown = input_.settings.unknowns().first_in(text);
+      const Position position = position_of(*argument, source_);
       if (is_override(text)) {
         input_.settings.apply_override(text, position);
-      } else if (unknown != nullptr && !text.starts_with("--")) {
-        if (!input_.settings.unknowns().without_unset(text).empty())
-          throw input_.settings.unresolved("an argument of the launch", text);
-        input_.notes.push_back(
-            fmt::format("{} on line {} is taken to be empty", unknown->what, unknown->line));
+      } else if (shell::Unknowns::any_in(text) && !text.starts_with("--")) {
+        pass_over_unknown(*argument, input_.settings, input_.notes);
       } else if (text.starts_with("--config-") || text == "-cn" || text == "-cp") {
         const bool is_joined = text.find('=') != std::string::npos || argument + 1 == arguments.end();
         const std::string value = is_joined ? text.substr(text.find('=') + 1) : (++argument)->text;
@@ -253,13 +162,15 @@ class InputReader {
   std::shared_ptr<const Source> source_;
   std::string_view text_;
   std::span<const std::string> arguments_;  ///< Empty once a script has taken them.
-  std::span<const std::string> appended_;
-  std::map<std::string, std::string> environment_;  ///< What is left of it has had no effect.
-  std::map<std::string, std::string> keys_;
+  const ImportOptions& options_;
   Input input_;
 };
 
 }  // namespace
+
+Likeness recognise(const std::shared_ptr<const Source>& source) {
+  return mentions(source->text, {"actor_rollout_ref", "verl.trainer."}) ? Likeness::strong : Likeness::none;
+}
 
 Input read_any_form(const std::shared_ptr<const Source>& source, const ImportOptions& options) {
   return InputReader(source, options).read();

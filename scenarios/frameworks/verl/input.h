@@ -1,11 +1,9 @@
 #pragma once
 
 #include "scenarios/frameworks/common/draft.h"
+#include "scenarios/frameworks/common/script_launch.h"
 
 namespace sim::verl {
-
-/// Of the launch's environment, only this variable bears on memory. It stands in the settings under its name.
-inline constexpr std::string_view kAllocatorVariable = "PYTORCH_CUDA_ALLOC_CONF";
 
 struct Input {
   Settings settings;

@@ -53,8 +53,8 @@ Release settle_release(const Input& input, const ImportOptions& options, Draft& 
   if (release) {
     draft.section("software").set("verl", Node::text(release_text(*release)));
   } else if (!input.has_every_default) {
-    draft.note(fmt::format("defaults are those of verl {}; --verl-version chooses another",
-                           release_text(kNewestDefaults)));
+    draft.assume("software.verl", fmt::format("defaults are those of verl {}; --verl-version chooses another",
+                                              release_text(kNewestDefaults)));
   }
   return release.value_or(kNewestDefaults);
 }

@@ -38,6 +38,7 @@ std::int64_t tokens_a_device(const Execution& execution, const Workload& workloa
 
 /// The source is a launch script, a list of overrides, a YAML config, or a log that holds one of them.
 Imported import_job(const std::shared_ptr<const Source>& source, const ImportOptions& options);
+Likeness recognise(const std::shared_ptr<const Source>& source);
 Release parse_known_release(std::string_view text);
 
 std::string add_overrides(const Scenario& scenario, const Roles& roles, Overrides& out);

@@ -1,0 +1,111 @@
+#include "scenarios/frameworks/common/script_launch.h"
+
+#include "scenarios/frameworks/common/draft.h"
+#include "scenarios/frameworks/common/flags.h"
+
+namespace sim {
+namespace {
+
+/// Gives the launch that `set -x` echoed, and its line. It is empty if there is none.
+std::pair<std::string, int> echoed_launch(std::string_view text, const LaunchSigns& signs) {
+  int line = 1;
+  for (const std::string_view one : split(text, '\n')) {
+    const std::size_t command = one.find_first_not_of('+');
+    if (command > 0 && command != std::string_view::npos && one[command] == ' ' &&
+        one.find(signs.echoed) != std::string_view::npos)
+      return {std::string(one.substr(command)), line};
+    ++line;
+  }
+  return {"", 1};
+}
+
+const shell::Invocation& the_launch(const shell::ScriptRun& run, const std::shared_ptr<const Source>& source,
+                                    const LaunchSigns& signs, const Settings& settings) {
+  const auto launches = [&](const shell::Invocation& one) {
+    return std::ranges::any_of(one.arguments,
+                               [&](const shell::Argument& argument) { return signs.is_in(argument.text); }) &&
+           !mentions(one.arguments.front().text, {"^pkill$", "^grep$", "^pgrep$"});
+  };
+  const auto launch = std::ranges::find_if(run.invocations, launches);
+  if (launch == run.invocations.end()) {
+    for (const shell::Invocation& other : run.invocations) {
+      const std::string& program = other.arguments.front().text;
+      if (shell::Unknowns::any_in(program) && other.arguments.size() > 1 &&
+          is_override(other.arguments[1].text))
+        throw settings.unresolved("which program is launched", program);
+    }
+    throw InvalidInput(
+        {source, run.exit_line, 1}, "",
+        run.exit_line > 0
+            ? fmt::format("the script stops here, before it launches {}; see what it checks, "
+                          "and put its arguments after its name, or add --env NAME=VALUE",
+                          signs.title)
+            : fmt::format("nothing here launches {}; expected {}", signs.title, signs.expected));
+  }
+  for (auto other = launch + 1; other != run.invocations.end(); ++other) {
+    if (!launches(*other) || other->arguments == launch->arguments) continue;
+    if (!launch->doubt.empty()) throw settings.unresolved("which job is launched", launch->doubt);
+    throw InvalidInput(position_of(other->arguments.front(), source), "",
+                       "the script launches several jobs; choose one, with --env for a loop's variable");
+  }
+  return *launch;
+}
+
+}  // namespace
+
+ScriptLaunch find_launch(const std::shared_ptr<const Source>& source, const ImportOptions& options,
+                         const LaunchSigns& signs, Settings& settings, std::string command) {
+  const std::string& text = source->text;
+  int line = 1;
+  if (command.empty()) std::tie(command, line) = echoed_launch(text, signs);
+  const bool is_script = command.empty();
+  if (is_script && text.size() > NamedFiles::kLargestFile)
+    throw InvalidInput(
+        {source}, "",
+        fmt::format("this holds no config or overrides of {}, and is too long for a launch script",
+                    signs.title));
+  std::map<std::string, std::string> variables = options.environment;
+  std::erase_if(variables, [](const auto& variable) { return names_a_key(variable.first); });
+  shell::ScriptRun run =
+      shell::interpret(source, is_script ? text : command, line, variables, options.arguments);
+  if (is_script && !options.arguments.empty() && !mentions(text, {"$@", "${@", "$*", "$1", "${1"}))
+    throw InvalidInput(
+        {source}, "",
+        fmt::format("the script takes no arguments; give a key of {} with --env KEY=VALUE", signs.title));
+  for (const auto& [name, value] : variables) {
+    if (std::ranges::count(run.unused_environment, name) == 0) options.consulted->variables.insert(name);
+  }
+  settings.unknowns() = std::move(run.unknowns);
+  ScriptLaunch launch{.command = the_launch(run, source, signs, settings)};
+  if (!is_script) launch.more_arguments = options.arguments;
+  for (const int sourcing : run.lines_that_source)
+    launch.notes.push_back(
+        fmt::format("line {} sources a file, which is taken to set nothing that matters here", sourcing));
+  return launch;
+}
+
+Position position_of(const shell::Argument& argument, const std::shared_ptr<const Source>& source) {
+  return {source, argument.line, argument.line > 0 ? 1 : 0};
+}
+
+void pass_over_unknown(const shell::Argument& argument, Settings& settings, std::vector<std::string>& notes) {
+  if (!settings.unknowns().without_unset(argument.text).empty())
+    throw settings.unresolved("an argument of the launch", argument.text);
+  const shell::Unknown* unknown = settings.unknowns().first_in(argument.text);
+  notes.push_back(fmt::format("{} on line {} is taken to be empty", unknown->what, unknown->line));
+}
+
+void add_allocator_options(const shell::Invocation& launch, const std::shared_ptr<const Source>& source,
+                           Settings& settings) {
+  const std::string assignment = fmt::format("{}=", kAllocatorVariable);
+  const Position position = position_of(launch.arguments.front(), source);
+  if (const auto options = launch.environment.find(std::string(kAllocatorVariable));
+      options != launch.environment.end())
+    settings.apply_override(assignment + options->second, position);
+  // They may also be an argument, as in `env NAME=VALUE python3 ...`.
+  for (const shell::Argument& argument : launch.arguments) {
+    if (argument.text.starts_with(assignment)) settings.apply_override(argument.text, position);
+  }
+}
+
+}  // namespace sim
