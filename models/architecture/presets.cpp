@@ -61,6 +61,7 @@ void add_entry(ModelShape& shape, std::string_view entry) {
   if (key == "windowed_heads") shape.windowed_heads = {v.next(), v.next(), v.next(), v.next(), v.next() != 0};
   if (key == "delta_net") shape.delta_net = {v.next(), v.next(), v.next(), v.next()};
   if (key == "mamba") shape.mamba = {v.next(), v.next(), v.next(), v.next()};
+  if (key == "mamba_chunk") shape.mamba->chunk = v.next();
   if (key == "indexer") shape.indexer = {v.next(), v.next(), v.next()};
   if (key == "compression") shape.compression = {v.next(), v.next(), v.next()};
   if (key == "vision") {
@@ -135,19 +136,17 @@ bool is_part_of_a_checkpoint(std::string_view folder) {
   return std::ranges::count(kPlain, folder) > 0 || std::ranges::any_of(kNumbered, is_numbered);
 }
 
-/// Drops the organisation and the words that name a tuning or a release, which leave the shape as it is.
-/// Any other word may change it (Qwen2.5-VL-7B, Qwen2.5-7B-AWQ), so it stays and the name finds nothing.
-std::string without_tuning(std::string_view name) {
-  constexpr auto kTunings = std::to_array<std::string_view>({"instruct", "base", "chat", "it", "pt", "hf",
-                                                             "thinking", "think", "rl", "meta", "nvidia",
-                                                             "bf16", "v0.1", "2507", "0324", "0528", "0905"});
+std::string without_words(std::string_view name, std::span<const std::string_view> dropped) {
   std::string kept;
-  const std::string lowered = lower_case(model_name_in(trim(name)));
-  for (const std::string_view word : split(lowered, '-')) {
-    if (std::count(kTunings.begin(), kTunings.end(), word) > 0) continue;
-    kept.append(kept.empty() ? "" : "-").append(word);
+  for (const std::string_view word : split(name, '-')) {
+    if (std::ranges::count(dropped, word) == 0) kept.append(kept.empty() ? "" : "-").append(word);
   }
   return kept;
+}
+
+/// A later release of a model keeps its shape. It has a preset of its own only if its context grew.
+std::string without_date(std::string_view name) {
+  return without_words(name, std::to_array<std::string_view>({"2507", "0324", "0528", "0905"}));
 }
 
 /// Most commands want one preset, and reading them all would take longer than their estimates.
@@ -167,7 +166,8 @@ class PresetFinder {
   }
 
   const ModelShape* find(std::string_view name) {
-    const auto found = lines_.find(without_tuning(name));
+    const std::string key = without_tuning(name);
+    const auto found = lines_.find(lines_.contains(key) ? key : without_date(key));
     if (found == lines_.end()) return nullptr;
     const std::string_view line = found->second;
     const std::scoped_lock lock(mutex_);
@@ -204,6 +204,13 @@ std::string_view model_name_in(std::string_view path) {
       name.remove_prefix(at + 2);
   }
   return name;
+}
+
+std::string without_tuning(std::string_view name) {
+  constexpr auto kTunings =
+      std::to_array<std::string_view>({"instruct", "base", "chat", "it", "pt", "hf", "thinking", "think",
+                                       "rl", "meta", "nvidia", "bf16", "v0.1"});
+  return without_words(lower_case(model_name_in(trim(name))), kTunings);
 }
 
 const ModelShape* preset_by_name(std::string_view name) {

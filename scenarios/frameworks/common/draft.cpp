@@ -126,9 +126,14 @@ Node Draft::model_at(const std::string& role, const std::string& path_key) {
   if (shell::Unknowns::any_in(name)) throw settings_.unresolved(path_key, name);
   const std::string known_path = shell::Unknowns::any_in(path) ? name : path;
   const auto shaped_as = [&](const ModelShape& preset) {
-    if (preset_by_name(known_path) == &preset && known_path.find('/') != std::string::npos)
-      return Node::text(known_path);
-    return Node::map({{"preset", Node::text(preset.name)}, {"name", Node::text(known_path)}});
+    Node model = Node::map({{"preset", Node::text(preset.name)}, {"name", Node::text(known_path)}});
+    if (const std::optional<Quantization> format = format_named_in(name);
+        format && WeightFormats::usual(*format, preset.experts > 0) != preset.quantization) {
+      model.set("quantization", Node::text(name_of(*format)));
+    } else if (preset_by_name(known_path) == &preset && known_path.find('/') != std::string::npos) {
+      model = Node::text(known_path);
+    }
+    return model;
   };
   if (const ModelShape* preset = preset_by_name(name)) return shaped_as(*preset);
   if (find_in_hub_cache(known_path)) return Node::text(known_path);

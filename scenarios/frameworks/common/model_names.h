@@ -5,7 +5,11 @@
 
 namespace sim {
 
-/// Gives the preset that a model of this name is taken to be shaped like, or null.
-const ModelShape* preset_shaped_like(std::string name);
+/// Gives the preset that a model of this name is taken to be shaped like, or null. The name must hold a
+/// preset's, and no other word of it may tell of another shape.
+const ModelShape* preset_shaped_like(std::string_view name);
+
+/// Gives the format of the weights, if a word of the name tells it. That is `none` for 16 bits.
+std::optional<Quantization> format_named_in(std::string_view name);
 
 }  // namespace sim
