@@ -100,9 +100,9 @@ std::optional<double> SweepCell::real() const {
 }
 
 bool is_figure_column(std::string_view name) {
-  constexpr auto kFigures =
-      std::to_array<std::string_view>({"fits", "makespan_s", "step_s", "peak_bytes", "headroom_bytes",
-                                       "devices", "gpu_hours_per_step", "tokens_per_s_per_gpu", "pareto"});
+  constexpr auto kFigures = std::to_array<std::string_view>(
+      {"fits", "makespan_s", "step_s", "peak_bytes", "headroom_bytes", "devices", "gpu_hours_per_step",
+       "tokens_per_s_per_gpu", "pareto", "cost_per_step", "total_time_s", "total_cost"});
   return std::ranges::find(kFigures, name) != kFigures.end();
 }
 
@@ -142,7 +142,8 @@ std::string sweep_hdf5(const SweepTable& table) {
   for (std::size_t column = 0; column < width; ++column) {
     const std::string& name = table.columns[column];
     const bool is_text = is_always_text(name) || !all_cells(table, column, is_number_or_missing);
-    const bool is_real = !is_text && (name.ends_with("_s") || !all_cells(table, column, is_count));
+    const bool is_real = !is_text && (name.ends_with("_s") || name == "cost_per_step" ||
+                                      name == "total_cost" || !all_cells(table, column, is_count));
     columns.push_back({name.c_str(), column * kCellSize, kCellSize, is_real});
     std::vector<std::string> names;
     std::map<std::string, std::int64_t> index_of;

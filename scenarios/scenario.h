@@ -79,6 +79,7 @@ struct Scenario {
   std::vector<Model> models;
   Workload workload;
   int iterations = 32;
+  std::optional<int> total_steps;  ///< The whole run has so many, whose time and cost are then given.
   std::int64_t seed = 0;
   std::vector<Rpc> rpcs;  ///< In file order, which breaks ties in the replay.
   ConstantValues calibration;

@@ -1,6 +1,6 @@
 // One figure of a sweep against one varied path, with a curve for each combination of the other paths.
 /* global element, section, select, colour, textWidth, rounded, points, varied, step, hours, peak, room, rate, fits, settingsOf, bySpeed, least,
-   shape, numberAxis, figureAxis, chart */
+   money, runTime, runCost, shape, numberAxis, figureAxis, chart */
 /* exported curveSection */
 "use strict";
 
@@ -14,6 +14,8 @@ const METRICS = [
   ["peak memory, GiB", (point) => peak[point] / 2 ** 30],
   ["memory to spare, GiB", (point) => room[point] / 2 ** 30],
   ["tokens/s per GPU", (point) => rate[point]],
+  ...[["cost of a step", money, 1], ["whole run, h", runTime, 3600], ["cost of the run", runCost, 1]]
+    .filter(([, values]) => values.some(Number.isFinite)).map(([title, values, unit]) => [title, (point) => values[point] / unit]),
 ];
 
 // A path that moves with the chosen one makes no curves of its own.

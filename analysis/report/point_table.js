@@ -1,6 +1,6 @@
 // The table of a sweep's points, which any column sorts.
 /* global element, section, button, rounded, timeText, bytesText, points, varied, step, hours, peak, room, BARELY, verdicts, fits, isFront, noteOf,
-   bySpeed, VERDICT_NAMES */
+   money, runTime, runCost, bySpeed, VERDICT_NAMES */
 /* exported pointTable */
 "use strict";
 
@@ -36,6 +36,8 @@ const tableColumns = [
   ...varied.map(pathColumn),
   figureColumn("step", step, timeText),
   figureColumn("GPU-hours", hours, rounded),
+  ...[["cost", money, rounded], ["whole run", runTime, (seconds) => `${rounded(seconds / 3600)} h`], ["its cost", runCost, rounded]]
+    .filter(([, values]) => values.some(Number.isFinite)).map((column) => figureColumn(...column)),
   figureColumn("peak", peak, bytesText),
   figureColumn("to spare", room, bytesText),
   verdictColumn,

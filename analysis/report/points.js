@@ -1,12 +1,19 @@
 // The points of a sweep. There may be a million, so a point is only its number, which indexes the columns.
 /* global data, rounded, timeText, bytesText, roomText */
-/* exported points, varied, step, hours, peak, room, rate, FITS, BARELY, VERDICT_NAMES, verdicts, fits, isFront, noteOf, settingsOf, bySpeed, byCost,
-   least, verdictText, describePoint */
+/* exported points, varied, step, hours, peak, room, rate, money, runTime, runCost, expense, FITS, BARELY, VERDICT_NAMES, verdicts, fits, isFront,
+   noteOf, settingsOf, bySpeed, byCost, least, verdictText, describePoint */
 "use strict";
 
 const points = data.columns.fits.map((_, point) => point);
 const figures = (name) => Float64Array.from(points, (point) => data.columns[name]?.[point] ?? NaN);
 const [step, hours, peak, room, rate] = ["step_s", "gpu_hours_per_step", "peak_bytes", "headroom_bytes", "tokens_per_s_per_gpu"].map(figures);
+const [money, runTime, runCost] = ["cost_per_step", "total_time_s", "total_cost"].map(figures);
+
+// The front and "cheapest" go by money if every point that was replayed has a price, and otherwise by GPU-hours.
+const isPriced = money.some(Number.isFinite) && points.every((point) => Number.isFinite(money[point]) || !Number.isFinite(step[point]));
+const expense = isPriced
+  ? { values: money, title: "cost of a step", text: (point) => `${rounded(money[point])} a step` }
+  : { values: hours, title: "GPU-hours a step", text: (point) => `${rounded(hours[point])} GPU-hours` };
 
 // Each varied path has its distinct `texts`, and for each point a code that indexes them. It has `numbers` if every text is one.
 const varied = data.varied.map(({ name: path, texts, codes }) => {
@@ -33,8 +40,8 @@ const noteOf = (point) => textIn("reason", point) || textIn("placement", point);
 const settingsOf = (point, paths = varied) => paths.map(({ path, textOf }) => `${path} = ${textOf(point)}`);
 
 // Of two points that tie, the better is the one that wins on the other figure, and then the one with more room.
-const bySpeed = (a, b) => step[a] - step[b] || hours[a] - hours[b] || room[b] - room[a];
-const byCost = (a, b) => hours[a] - hours[b] || bySpeed(a, b);
+const bySpeed = (a, b) => step[a] - step[b] || expense.values[a] - expense.values[b] || room[b] - room[a];
+const byCost = (a, b) => expense.values[a] - expense.values[b] || bySpeed(a, b);
 const least = (among, order) => among.reduce((best, point) => (order(point, best) < 0 ? point : best));
 
 function verdictText(point) {
@@ -43,7 +50,7 @@ function verdictText(point) {
 
 function describePoint(point) {
   return [
-    `${timeText(step[point])} and ${rounded(hours[point])} GPU-hours a step`,
+    `${timeText(step[point])} and ${rounded(hours[point])} GPU-hours a step${Number.isFinite(money[point]) ? `, which cost ${rounded(money[point])}` : ""}`,
     ...settingsOf(point),
     `${verdictText(point)}${Number.isFinite(peak[point]) ? `; peak ${bytesText(peak[point])}` : ""}`,
     noteOf(point),

@@ -1,5 +1,5 @@
 // The page of a sweep.
-/* global data, main, element, section, card, colour, rounded, timeText, percent, onNewWidth, points, varied, step, hours, FITS, BARELY, verdicts,
+/* global data, main, element, section, card, colour, rounded, timeText, percent, onNewWidth, points, varied, step, expense, FITS, BARELY, verdicts,
    fits, isFront, settingsOf, bySpeed, byCost, least, verdictText, shape, diamond, figureAxis, chart, curveSection, pointTable */
 "use strict";
 
@@ -27,7 +27,7 @@ function summary() {
   const cards = [card(`${rounded(fitting.length)} of ${rounded(points.length)}`, `points fit${caveat}`, tone)];
   if (fitting.length > 0) {
     cards.push(...bestCards("fastest", bySpeed, (point) => timeText(step[point])));
-    cards.push(...bestCards("cheapest", byCost, (point) => `${rounded(hours[point])} GPU-hours`));
+    cards.push(...bestCards("cheapest", byCost, expense.text));
   }
   return element("div", { className: "cards" }, ...cards);
 }
@@ -51,9 +51,9 @@ function markKey() {
 function frontSection() {
   const holder = element("div");
   const replayed = points.filter((point) => Number.isFinite(step[point]));
-  const [across, up] = [(point) => step[point], (point) => hours[point]];
+  const [across, up] = [(point) => step[point], (point) => expense.values[point]];
   const redraw = () => {
-    const plot = chart(holder.clientWidth, figureAxis("step, s", replayed, across, false), figureAxis("GPU-hours a step", replayed, up, false), across, up);
+    const plot = chart(holder.clientWidth, figureAxis("step, s", replayed, across, false), figureAxis(expense.title, replayed, up, false), across, up);
     plot.add(replayed.filter((point) => !isFront(point)), OTHER_COLOUR);
     plot.add(replayed.filter(isFront).sort(bySpeed), FRONT_COLOUR, {}, 4).classList.add("pareto");
     holder.replaceChildren(plot.figure);

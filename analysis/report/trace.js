@@ -30,6 +30,10 @@ function mainCards() {
     card(rounded((result.step_s * data.devices) / 3600), `GPU-hours a step, on ${counted(data.devices, "GPU")}`),
   ];
   if (result.tokens_per_s_per_gpu) cards.push(card(rounded(result.tokens_per_s_per_gpu), "tokens/s per GPU"));
+  if (Number.isFinite(result.cost_per_step)) cards.push(card(rounded(result.cost_per_step), "is the cost of a step"));
+  if (Number.isFinite(result.total_time_s)) {
+    cards.push(card(`${rounded(result.total_time_s / 3600)} h`, `for the whole run${Number.isFinite(result.total_cost) ? `, which costs ${rounded(result.total_cost)}` : ""}`));
+  }
   return element("div", { className: "cards" }, ...cards);
 }
 
@@ -60,7 +64,8 @@ function findings() {
     finding("Idle", idleSentence()),
     finding("Memory", peakSentence(tightestGroup) + host),
     ...(result.overflows ?? []).filter(({ chance }) => chance >= LEAST_CHANCE_SHOWN).map((one) => finding("Risk", overflowText(one), "warning")),
-    ...(result.notes ?? []).map((note) => finding("Note", note)));
+    ...(result.notes ?? []).map((note) => finding("Note", note)),
+    ...(result.caveats ?? []).map((caveat, index) => finding(index === 0 ? "Caveats" : "", caveat, "warning")));
 }
 
 function placementMap() {

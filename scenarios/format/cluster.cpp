@@ -8,6 +8,7 @@ namespace {
 
 constexpr int kMostDevicesPerNode = 1024;
 constexpr std::size_t kMostPools = 256;
+constexpr double kDearest = 1e9;
 
 const Keys<Device>& device_keys() {
   static const Keys<Device> keys{
@@ -70,6 +71,12 @@ const Keys<Pool>& pool_keys() {
       {{"hosts", "`node[0-N]`", "node names, in Slurm's hostlist syntax"},
        read_hosts,
        [](const Pool& pool) { return encode(pool.hosts); }},
+      {{"price",
+        "none",
+        "the cost of one device for an hour, in any currency",
+        {ValueForm::Kind::number, 0, kDearest}},
+       [](const Field& field, Pool& pool) { pool.price = number_between(field, 0, kDearest); },
+       [](const Pool& pool) { return pool.price ? Node::real(*pool.price) : Node(); }},
       {{"pools", "none",
         "instead of the other keys, a list of such maps: a mixed cluster, numbered in list order"}},
   };
@@ -102,6 +109,9 @@ void check_whole_cluster(const Cluster& cluster) {
   for (const Pool& pool : cluster.pools) devices += pool.devices();
   if (devices > kMostDevices)
     throw BadValue("{} devices is too many; the limit is {}", devices, kMostDevices);
+  const auto has_price = [](const Pool& pool) { return pool.price.has_value(); };
+  if (std::ranges::any_of(cluster.pools, has_price) && !std::ranges::all_of(cluster.pools, has_price))
+    throw BadValue("only some pools have a price; give one to each, and 0 to a pool that is free");
   if (std::all_of(cluster.pools.begin(), cluster.pools.end(),
                   [](const Pool& pool) { return pool.hosts.empty(); }))
     return;

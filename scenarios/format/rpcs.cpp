@@ -22,7 +22,7 @@ const Keys<Rpc>& rpc_keys() {
        [](const Field& field, Rpc& rpc) { rpc.workload.rounds = static_cast<int>(field.count(1, 1 << 16)); },
        [](const Rpc& rpc) { return Node::integer(rpc.workload.rounds); }},
       {{"workload", "the scenario's",
-        "keys of `workload` that differ for this RPC, `iterations` and `seed` aside"},
+        "keys of `workload` that differ for this RPC, `iterations`, `total_steps` and `seed` aside"},
        [](const Field& field, Rpc& rpc) { read_rpc_workload(field, rpc.workload); }},
   };
   return keys;

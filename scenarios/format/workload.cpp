@@ -155,6 +155,7 @@ const Keys<Workload>& workload_keys() {
   using W = Workload;
   static const Keys<W> keys{
       {{"iterations", "32", "RL steps replayed; enough that start-up does not sway the result"}},
+      {{"total_steps", "none", "steps of the whole run, whose time and cost are then given"}},
       count_key({"prompts", "required to estimate", "prompts a step"}, &W::prompts, 1, kMostSequences),
       count_key({"samples_per_prompt", "1; 2 for `dpo`", "sequences a step are `prompts` times this"},
                 &W::samples_per_prompt, 1, kMostSequences),
@@ -242,6 +243,8 @@ void read_workload(const Field& field, Scenario& scenario) {
     iterations->attempt(
         [&] { scenario.iterations = static_cast<int>(iterations->count(1, kMostInstances)); });
   }
+  if (const auto steps = field.find("total_steps"))
+    steps->attempt([&] { scenario.total_steps = static_cast<int>(steps->count(1, 1'000'000'000)); });
   if (const auto seed = field.find("seed"))
     seed->attempt([&] { scenario.seed = seed->count(0, 1'000'000'000'000'000'000); });
   if (const auto rounds = field.find("rounds"))
@@ -251,7 +254,7 @@ void read_workload(const Field& field, Scenario& scenario) {
 
 void read_rpc_workload(const Field& field, Workload& workload) {
   read_keys(field, workload_keys(), workload);
-  for (const std::string_view key : {"iterations", "seed"}) {
+  for (const std::string_view key : {"iterations", "total_steps", "seed"}) {
     if (const auto shared = field.find(key))
       shared->error("all RPCs share this; move it to the scenario's workload");
   }
@@ -262,6 +265,7 @@ Node write_workload(const Scenario& scenario) {
   Node node = write_keys(workload_keys(), scenario.workload);
   node.erase("rounds");
   node.entries.insert(node.entries.begin(), {"iterations", Node::integer(scenario.iterations)});
+  if (scenario.total_steps) node.set("total_steps", Node::integer(*scenario.total_steps));
   node.set("seed", Node::integer(scenario.seed));
   return node;
 }

@@ -1,5 +1,7 @@
 #include "sim/api/call.h"
 
+#include "scenarios/caveats.h"
+
 namespace sim::api {
 
 std::int64_t in_range(std::string_view option, std::int64_t value, std::int64_t least, std::int64_t most) {
@@ -19,6 +21,10 @@ void Monitor::warn(std::span<const Diagnostic> warnings) const {
 
 void Monitor::note(const std::string& message) const {
   if (on_note) on_note(message);
+}
+
+void Monitor::note_caveats(std::span<const std::string> caveats) const {
+  for (const std::string& line : caveat_lines(caveats)) note("Caveat: " + line);
 }
 
 void Monitor::stop_if_interrupted() const {

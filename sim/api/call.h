@@ -41,6 +41,8 @@ struct Monitor {
   void warn(std::string_view message) const;
   void warn(std::span<const Diagnostic> warnings) const;
   void note(const std::string& message) const;
+  /// Makes a note of each, for an answer that has no place of its own for them.
+  void note_caveats(std::span<const std::string> caveats) const;
   bool is_interrupted() const { return interrupted != nullptr && *interrupted; }
   void stop_if_interrupted() const;
 };

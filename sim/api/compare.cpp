@@ -1,6 +1,7 @@
 #include "sim/api/compare.h"
 
 #include "analysis/trace/trace_file.h"
+#include "scenarios/caveats.h"
 #include "scenarios/writer.h"
 #include "sim/api/saved_trace.h"
 #include "sim/plan/result_json.h"
@@ -73,6 +74,22 @@ std::vector<ComparedFigure> whole_run_figures(std::span<const ComparedRun> runs)
           {"headroom_bytes", "headroom", bytes, of_each(&RunFigures::headroom)}};
 }
 
+/// A figure is added only if some run has it.
+void add_spending_figures(std::span<const ComparedRun> runs, std::vector<ComparedFigure>& figures) {
+  constexpr auto kLabels =
+      std::to_array<std::string_view>({"cost of a step", "whole run", "cost of the run"});
+  static_assert(kLabels.size() == kSpendingFields.size());
+  for (std::size_t field = 0; field < kLabels.size(); ++field) {
+    const auto& [name, member] = kSpendingFields[field];
+    ComparedFigure figure{
+        std::string(name), std::string(kLabels[field]),
+        name.ends_with("_s") ? ComparedFigure::Unit::long_seconds : ComparedFigure::Unit::number};
+    for (const ComparedRun& one : runs) figure.values.push_back(one.figures.spending.*member);
+    if (std::ranges::count(figure.values, std::optional<double>()) < std::ssize(runs))
+      figures.push_back(std::move(figure));
+  }
+}
+
 /// An RPC's time or sync is added once, and only if it is above zero in some run.
 void add_rpc_figures(std::span<const ComparedRun> runs, std::vector<ComparedFigure>& figures) {
   using OfRpc = RunFigures::OfRpc;
@@ -135,13 +152,19 @@ CompareResult compare(const CompareOptions& options, const Monitor& monitor) {
     monitor.stop_if_interrupted();
     runs.push_back(read_run(input, options.overrides, monitor));
     result.inputs.push_back({input.name(), runs.back().figures.fits, runs.back().figures.confidence});
+    for (const std::string& line : caveat_lines(runs.back().figures.caveats))
+      monitor.note(fmt::format("Caveat of {}: {}", printable(input.name()), line));
     if (runs.size() > 1) judge_difference(runs.front(), runs.back(), result.inputs.back());
   }
   result.figures = whole_run_figures(runs);
+  add_spending_figures(runs, result.figures);
   add_rpc_figures(runs, result.figures);
   std::vector<const Node*> scenarios;
   scenarios.reserve(runs.size());
-  for (const ComparedRun& one : runs) scenarios.push_back(&one.scenario);
+  for (ComparedRun& one : runs) {
+    one.scenario.erase("caveats");  // They are no setting.
+    scenarios.push_back(&one.scenario);
+  }
   result.differences = differences_among(scenarios);
   return result;
 }

@@ -21,7 +21,7 @@ struct ComparedInput {
 };
 
 struct ComparedFigure {
-  enum class Unit : std::uint8_t { seconds, bytes, number };
+  enum class Unit : std::uint8_t { seconds, long_seconds, bytes, number };
 
   std::string key;    ///< It is the figure's path in the JSON of a run.
   std::string label;  ///< It names the figure for people.

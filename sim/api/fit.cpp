@@ -67,6 +67,7 @@ Node FitResult::json() const {
 FitResult fit(const FitOptions& options, const Monitor& monitor) {
   ScenarioFile file =
       load_scenario(options.scenario, monitor, options.output, Placements::required, IllegalLayouts::warn);
+  monitor.note_caveats(file.scenario.caveats);
   std::vector<std::string> mends = make_legal(file);
   const Start start = mends.empty() ? Start::as_written : Start::mended;
   FitResult result{Simulation(std::move(file)), std::move(mends)};

@@ -95,6 +95,7 @@ Node MemoryResult::json() const {
 
 MemoryResult memory(const MemoryOptions& options, const Monitor& monitor) {
   ScenarioFile file = load_scenario(options.scenario, monitor);
+  monitor.note_caveats(file.scenario.caveats);
   const std::vector<int> chosen = chosen_rpcs(file.scenario, options.rpc);
   MemoryResult result{Simulation(std::move(file))};
   for (const int rpc : chosen) {

@@ -77,6 +77,10 @@ RunFigures saved_figures(const Node& result) {
                      .peak = saved_figure(result, "peak_bytes"),
                      .headroom = saved_figure(result, "headroom_bytes"),
                      .confidence = saved_confidence(result)};
+  for (const auto& [name, figure] : kSpendingFields) figures.spending.*figure = saved_figure(result, name);
+  if (const Node* caveats = result.find("caveats")) {
+    for (const Node& caveat : caveats->items) figures.caveats.push_back(caveat.scalar);
+  }
   for (const Entry& rpc : result.find("rpcs")->entries)
     figures.rpcs.push_back({rpc.key, saved_figure(rpc.value, "time_s"), saved_figure(rpc.value, "sync_s")});
   return figures;
@@ -90,7 +94,9 @@ RunFigures figures_of(const Scenario& scenario, const Result& result) {
                      .gpu_hours = result.gpu_hours,
                      .peak = result.peak().real(),
                      .headroom = result.tightest().headroom().real(),
-                     .confidence = result.confidence};
+                     .confidence = result.confidence,
+                     .spending = spending_of(scenario, result.step),
+                     .caveats = scenario.caveats};
   if (result.tokens_per_gpu_second > 0) figures.tokens_per_gpu_second = result.tokens_per_gpu_second;
   for (std::size_t rpc = 0; rpc < result.rpcs.size(); ++rpc) {
     figures.rpcs.push_back({scenario.rpcs[rpc].name, Seconds(result.rpcs[rpc].time).count(),

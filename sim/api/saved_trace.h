@@ -3,6 +3,7 @@
 
 #include "analysis/rollouts.h"
 #include "sim/api/input.h"
+#include "sim/plan/money.h"
 #include "sim/plan/result.h"
 
 namespace sim::api {
@@ -23,6 +24,8 @@ struct RunFigures {
   std::optional<double> headroom;
   std::vector<OfRpc> rpcs;
   std::optional<Confidence> confidence;
+  Spending spending;
+  std::vector<std::string> caveats;
 };
 
 RunFigures figures_of(const Scenario& scenario, const Result& result);

@@ -5,6 +5,7 @@
 #include "sim/base/output_file.h"
 #include "sim/base/parallel.h"
 #include "sim/plan/replay.h"
+#include "sim/plan/result_json.h"
 #include "sim/search/answer_json.h"
 
 namespace sim::api {
@@ -59,6 +60,11 @@ Searcher::Searcher(SearchMethod method, const OutputPath& output) : method_(std:
 }
 
 search::SearchSettings Searcher::settings_for(const Scenario& scenario) const {
+  const auto is_paid_for = [](const Pool& pool) { return pool.price > 0; };
+  if (method_.objective == search::Objective::cost &&
+      !std::ranges::all_of(scenario.cluster.pools, is_paid_for))
+    throw BadOption("objective",
+                    "cost needs a price above 0 for every device, as in --set cluster.price=2.5");
   search::SearchSettings settings{.run = {.objective = method_.objective,
                                           .budget = method_.budget,
                                           .evaluations = method_.evaluations,
@@ -72,7 +78,11 @@ search::SearchSettings Searcher::settings_for(const Scenario& scenario) const {
   return settings;
 }
 
-Node SearchResult::json() const { return search::answer_json(answer, objective); }
+Node SearchResult::json() const {
+  Node json = search::answer_json(answer, objective);
+  json.set("caveats", texts_node(caveats));
+  return json;
+}
 
 SearchResult search(const SearchOptions& options, const Monitor& monitor) {
   const Searcher searcher(options.method, options.output);
@@ -88,7 +98,7 @@ SearchResult search(const SearchOptions& options, const Monitor& monitor) {
 
   if (options.on_start) options.on_start();
   SearchResult result{search::find_best(file.scenario, searcher.strategy(), settings),
-                      options.method.objective, std::string(searcher.strategy().name)};
+                      options.method.objective, std::string(searcher.strategy().name), file.scenario.caveats};
   if (monitor.is_interrupted()) monitor.note("Interrupted: this is the best so far");
   for (const std::string& note : result.answer.notes) monitor.warn(note);
   if (!options.output || !result.found()) return result;

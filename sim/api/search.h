@@ -37,6 +37,7 @@ struct SearchResult {
   search::Answer answer;
   search::Objective objective = search::Objective::time;
   std::string strategy;
+  std::vector<std::string> caveats;  ///< These are the scenario's.
   /// If the output could not be written, this holds the error, so that the answer is not lost with it.
   std::exception_ptr write_error;
 

@@ -115,6 +115,7 @@ SweepResult sweep(const SweepOptions& options, const Monitor& monitor) {
   SweepResult result{options.grid, std::move(outcome.rows)};
   if (!leads || !result.is_finished()) return result;
   monitor.warn(outcome.warnings);
+  monitor.note_caveats(outcome.caveats);
   if (outcome.resumed > 0) monitor.note(fmt::format("Resumed: {} points were already done", outcome.resumed));
   if (output) {
     write_whole_file(*output, encode(result.table()));

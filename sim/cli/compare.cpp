@@ -3,6 +3,7 @@
 #include "sim/base/quantity_text.h"
 #include "sim/cli/options.h"
 #include "sim/cli/text_table.h"
+#include "sim/plan/money.h"
 
 namespace sim::cli {
 namespace {
@@ -17,6 +18,7 @@ std::string size_text(double bytes) {
 
 std::string figure_text(double value, FigureUnit unit) {
   if (unit == FigureUnit::seconds) return rounded_text(Seconds(value));
+  if (unit == FigureUnit::long_seconds) return hours_text(value);
   if (unit == FigureUnit::bytes) return size_text(value);
   return value >= 1000 && value < 1e18 ? with_separators(std::llround(value)) : fmt::format("{:.3g}", value);
 }

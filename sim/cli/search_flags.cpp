@@ -22,7 +22,8 @@ std::vector<Flag> search_flags() {
       {"evaluations", "N", "stop after so many; the answer then does not depend on the threads"},
       {"seed", "N", "of the strategy's random numbers; 0 by default"},
       {"keep", "RPC", "leave this RPC as it is placed; repeatable", true},
-      {"objective", "WHAT", "time, the default, or gpu-hours, which also chooses how many nodes to use"},
+      {"objective", "WHAT",
+       "time, the default; or gpu-hours or cost, which also choose how many nodes to use"},
       {"headroom", "PERCENT", "of each device, that a plan must leave free; by default 5% if any plan can"}};
 }
 

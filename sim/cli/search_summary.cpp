@@ -6,6 +6,7 @@
 #include "sim/base/quantity_text.h"
 #include "sim/cli/summary.h"
 #include "sim/cli/text_table.h"
+#include "sim/plan/money.h"
 #include "sim/search/answer_json.h"
 
 namespace sim::cli {
@@ -16,8 +17,9 @@ using search::Objective;
 using search::Proposal;
 
 std::string cost_text(double cost, Objective objective) {
-  return objective == Objective::time ? rounded_text(Seconds(cost / 1e9))
-                                      : fmt::format("{:.4g} GPU-hours", search::gpu_hours_of(cost));
+  if (objective == Objective::time) return rounded_text(Seconds(cost / 1e9));
+  if (objective == Objective::cost) return money_text(search::in_hours(cost)) + " in money";
+  return fmt::format("{:.4g} GPU-hours", search::in_hours(cost));
 }
 
 /// The searched settings that are not at their defaults.
@@ -54,18 +56,24 @@ void print_placement(const Proposal& plan, const Console& console) {
 }
 
 void print_comparison(const Answer& answer, const Console& console) {
-  TextTable table({"plan", ">nodes", ">step", ">GPU-hours", ">to spare", ">gain of the best", " "});
+  const bool has_price = hourly_price(answer.plans.front().scenario.cluster).has_value();
+  std::vector<std::string> headings{"plan", ">nodes", ">step", ">GPU-hours"};
+  if (has_price) headings.emplace_back(">cost");
+  headings.insert(headings.end(), {">to spare", ">gain of the best", " "});
+  TextTable table(headings);
   const auto add = [&](const std::string& name, const Proposal& plan) {
     const Result& result = plan.result;
-    const bool compares = !answer.plans.empty() && &plan != &answer.plans.front() && result.fits();
-    table.add(
-        {name, std::to_string(plan.scenario.cluster.nodes()), rounded_text(result.step),
-         fmt::format("{:.4g}", result.gpu_hours),
-         result.fits() ? rounded_text(result.tightest().headroom()) : "does not fit",
-         compares ? fmt::format("{:.3f}x", plan.cost / answer.plans.front().cost) : "",
-         compares && answer.too_close_to_best(plan)
-             ? fmt::format("too small to trust: under {}", percent(answer.least_trusted_difference(plan)))
-             : ""});
+    const bool compares = &plan != &answer.plans.front() && result.fits();
+    std::vector<std::string> cells{name, std::to_string(plan.scenario.cluster.nodes()),
+                                   rounded_text(result.step), fmt::format("{:.4g}", result.gpu_hours)};
+    if (has_price) cells.push_back(money_text(spending_of(plan.scenario, result.step).cost_per_step.value()));
+    cells.insert(cells.end(), {result.fits() ? rounded_text(result.tightest().headroom()) : "does not fit",
+                               compares ? fmt::format("{:.3f}x", plan.cost / answer.plans.front().cost) : "",
+                               compares && answer.too_close_to_best(plan)
+                                   ? fmt::format("too small to trust: under {}",
+                                                 percent(answer.least_trusted_difference(plan)))
+                                   : ""});
+    table.add(std::move(cells));
   };
   for (std::size_t rank = 0; rank < answer.plans.size(); ++rank)
     add(rank == 0 ? "best" : fmt::format("plan {}", rank + 1), answer.plans[rank]);
@@ -120,10 +128,11 @@ std::string worth_text(const search::ExplainedChange& change, const Proposal& be
   if (!change.worth) return "";
   if (std::abs(*change.worth) < 0.0005) return "nothing";
   const double worth = std::abs(*change.worth);
-  return fmt::format("{}{}", *change.worth < 0 ? "-" : "",
-                     objective == Objective::time
-                         ? rounded_text(worth * best.result.step)
-                         : fmt::format("{:.3g} GPU-hours", worth * best.result.gpu_hours));
+  const std::string sign = *change.worth < 0 ? "-" : "";
+  if (objective == Objective::time) return sign + rounded_text(worth * best.result.step);
+  if (objective == Objective::cost)
+    return sign + money_text(worth * spending_of(best.scenario, best.result.step).cost_per_step.value());
+  return fmt::format("{}{:.3g} GPU-hours", sign, worth * best.result.gpu_hours);
 }
 
 void print_changes(const Answer& answer, Objective objective, const Console& console) {
@@ -153,6 +162,7 @@ void print_found(const Answer& answer, Objective objective, const Console& conso
                rounded_text(best.result.step), best.scenario.cluster.devices(),
                rounded_text(best.result.tightest().headroom()));
   print_range(best.result.confidence, console);
+  print_spending(best.scenario, best.result, console);
   print_standing(answer, objective, console);
   if (best.result.too_close_to_call()) {
     console.line("{}",
@@ -195,6 +205,8 @@ void print_not_found(const Answer& answer, const Console& console) {
 void print_search(const api::SearchResult& result, const Console& console) {
   const Answer& answer = result.answer;
   result.found() ? print_found(answer, result.objective, console) : print_not_found(answer, console);
+  if (!result.caveats.empty()) console.line("");
+  print_caveats(result.caveats, console);
   const std::string effort =
       fmt::format("{} layouts costed in {}; {} made {} evaluations in {}", with_separators(answer.layouts),
                   rounded_text(answer.costing_time), printable(result.strategy),

@@ -1,10 +1,12 @@
 #include "sim/cli/summary.h"
 
+#include "scenarios/caveats.h"
 #include "scenarios/software/behaviour.h"
 #include "sim/base/quantity_text.h"
 #include "sim/base/text.h"
 #include "sim/cli/text_table.h"
 #include "sim/cli/timeline.h"
+#include "sim/plan/money.h"
 
 namespace sim::cli {
 namespace {
@@ -210,6 +212,22 @@ void print_range(const Confidence& confidence, const Console& console) {
                rounded_text(confidence.high), confidence.note.empty() ? "" : ", ", confidence.note);
 }
 
+void print_spending(const Scenario& scenario, const Result& result, const Console& console) {
+  const Spending spending = spending_of(scenario, result.step);
+  if (spending.cost_per_step)
+    console.line("A step costs {}, at {} an hour", money_text(*spending.cost_per_step),
+                 money_text(hourly_price(scenario.cluster).value()));
+  if (!spending.total_seconds) return;
+  console.line("{} steps take {}{}, without start-up, validation or checkpoints",
+               with_separators(scenario.total_steps.value()), hours_text(*spending.total_seconds),
+               spending.total_cost ? " and cost " + money_text(*spending.total_cost) : "");
+}
+
+void print_caveats(std::span<const std::string> caveats, const Console& console) {
+  for (const std::string& line : caveat_lines(caveats))
+    console.line("{} {}", console.styled(Tone::warning, "Caveat:"), line);
+}
+
 void print_verdict(const Evaluator& evaluator, const Result& result, const Console& console) {
   const OverlapGroup& group = result.tightest();
   const std::string during =
@@ -244,8 +262,10 @@ void print_summary(Evaluator& evaluator, const Result& result, const Console& co
   print_verdict(evaluator, result, console);
   print_speed(result, console);
   print_range(result.confidence, console);
+  print_spending(evaluator.scenario(), result, console);
   if (result.stream) print_stream(*result.stream, result.step, console);
   print_heading(evaluator.scenario(), result.estimated, console);
+  print_caveats(evaluator.scenario().caveats, console);
   console.line("");
   print_rpcs(evaluator, result, console);
   console.line("");

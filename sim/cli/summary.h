@@ -17,4 +17,8 @@ void print_overflows(const Scenario& scenario, const Result& result, const Conso
 /// Is empty for a chance too small to mention.
 std::string chance_text(double chance);
 
+/// Prints the cost of a step and the time and cost of the whole run, as far as the scenario tells them.
+void print_spending(const Scenario& scenario, const Result& result, const Console& console);
+void print_caveats(std::span<const std::string> caveats, const Console& console);
+
 }  // namespace sim::cli

@@ -14,10 +14,36 @@ namespace {
 constexpr int kMostRowsPrinted = 60;
 constexpr std::size_t kLongestReason = 100;
 
+struct SpendingColumn {
+  std::string_view heading;
+  std::optional<double> Spending::*figure;
+  std::string (*text)(double);
+};
+
+constexpr auto kSpendingColumns =
+    std::to_array<SpendingColumn>({{">cost", &Spending::cost_per_step, money_text},
+                                   {">whole run", &Spending::total_seconds, hours_text},
+                                   {">its cost", &Spending::total_cost, money_text}});
+
+/// Gives those that any row has.
+std::vector<const SpendingColumn*> spending_columns(std::span<const PointRow> rows) {
+  std::vector<const SpendingColumn*> columns;
+  for (const SpendingColumn& column : kSpendingColumns) {
+    const auto has_it = [&](const PointRow& row) {
+      return row.figures && row.figures->spending.*column.figure;
+    };
+    if (std::ranges::any_of(rows, has_it)) columns.push_back(&column);
+  }
+  return columns;
+}
+
 void print_rows(const SweepGrid& grid, std::span<const PointRow> rows, bool only_front,
                 const Console& console) {
   std::vector<std::string> headings = grid.paths();
-  headings.insert(headings.end(), {">GPUs", ">step", ">GPU-hours", ">to spare", " ", " "});
+  const std::vector<const SpendingColumn*> spending = spending_columns(rows);
+  headings.insert(headings.end(), {">GPUs", ">step", ">GPU-hours"});
+  for (const SpendingColumn* column : spending) headings.emplace_back(column->heading);
+  headings.insert(headings.end(), {">to spare", " ", " "});
   TextTable table(headings);
   const std::vector<bool> front = pareto_front(rows);
   for (int point = 0; point < std::ssize(rows); ++point) {
@@ -26,8 +52,12 @@ void print_rows(const SweepGrid& grid, std::span<const PointRow> rows, bool only
     std::vector<std::string> cells = grid.values_at(point);
     if (const std::optional<PointFigures>& figures = row.figures) {
       cells.insert(cells.end(), {std::to_string(figures->devices), rounded_text(figures->step),
-                                 fmt::format("{:.3g}", figures->gpu_hours),
-                                 row.fits ? rounded_text(figures->headroom) : "does not fit"});
+                                 fmt::format("{:.3g}", figures->gpu_hours)});
+      for (const SpendingColumn* column : spending) {
+        const std::optional<double>& figure = figures->spending.*column->figure;
+        cells.push_back(figure ? column->text(*figure) : "");
+      }
+      cells.push_back(row.fits ? rounded_text(figures->headroom) : "does not fit");
     }
     cells.resize(headings.size() - 2);
     cells.insert(cells.end(),
@@ -36,8 +66,9 @@ void print_rows(const SweepGrid& grid, std::span<const PointRow> rows, bool only
   }
   table.print(console);
   const auto fitting = std::count_if(rows.begin(), rows.end(), [](const PointRow& row) { return row.fits; });
-  console.line("\n{} of {} points fit. * marks the Pareto front of step time against GPU-hours{}",
+  console.line("\n{} of {} points fit. * marks the Pareto front of step time against {}{}",
                with_separators(fitting), with_separators(std::ssize(rows)),
+               are_all_priced(rows) ? "cost" : "GPU-hours",
                only_front ? "; the file has the other points" : "");
 }
 

@@ -3,6 +3,7 @@
 #include "models/architecture/module_tree.h"
 #include "scenarios/format/sections.h"
 #include "sim/base/text.h"
+#include "sim/plan/money.h"
 
 namespace sim {
 namespace {
@@ -81,6 +82,18 @@ Node by_kind_node(const Footprint& footprint) {
   return kinds;
 }
 
+void add_spending(Node& json, const Scenario& scenario, Seconds step) {
+  const Spending spending = spending_of(scenario, step);
+  for (const auto& [name, figure] : kSpendingFields)
+    json.set(name, spending.*figure ? Node::real(*(spending.*figure)) : Node());
+}
+
+Node texts_node(std::span<const std::string> texts) {
+  Node list = Node::list();
+  for (const std::string& text : texts) list.items.push_back(Node::text(text));
+  return list;
+}
+
 Node result_json(const Evaluator& evaluator, const Result& result) {
   const Scenario& scenario = evaluator.scenario();
   Node json =
@@ -96,6 +109,7 @@ Node result_json(const Evaluator& evaluator, const Result& result) {
                  {"peak_bytes", bytes_node(result.peak())},
                  {"headroom_bytes", bytes_node(result.tightest().headroom())},
                  {"host_peak_bytes", bytes_node(result.host_peak)}});
+  add_spending(json, scenario, result.step);
   const Confidence& confidence = result.confidence;
   json.set("step_range_s", range_node(confidence));
   json.set("step_range_note", confidence.note.empty() ? Node() : Node::text(confidence.note));
@@ -125,8 +139,8 @@ Node result_json(const Evaluator& evaluator, const Result& result) {
                                          {"safe_micro_tokens", count(overflow.safe_micro_tokens)},
                                          {"safe_micro_batch", count(overflow.safe_micro_batch)}}));
   }
-  Node& notes = json.set("notes", Node::list());
-  for (const std::string& note : result.notes) notes.items.push_back(Node::text(note));
+  json.set("notes", texts_node(result.notes));
+  json.set("caveats", texts_node(scenario.caveats));
   return json;
 }
 

@@ -18,4 +18,8 @@ Node by_kind_node(const Footprint& footprint);
 /// What `sim run --json` prints.
 Node result_json(const Evaluator& evaluator, const Result& result);
 
+Node texts_node(std::span<const std::string> texts);
+/// Adds the cost of a step, and the time and cost of the whole run. Each is null if it is unknown.
+void add_spending(Node& json, const Scenario& scenario, Seconds step);
+
 }  // namespace sim

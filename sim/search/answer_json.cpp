@@ -15,7 +15,7 @@ Node proposal_json(const Proposal& proposal) {
   const Node* placement = scenario.find("placement");
   Node problems = Node::list();
   for (const Problem& problem : result.problems) problems.items.push_back(Node::text(problem.message));
-  return Node::map(
+  Node json = Node::map(
       {{"fits", Node::boolean(result.fits())},
        {"makespan_s", seconds_node(result.makespan)},
        {"step_s", seconds_node(result.step)},
@@ -27,6 +27,8 @@ Node proposal_json(const Proposal& proposal) {
        {"tightest_during", proposal.tightest_task.empty() ? Node() : Node::text(proposal.tightest_task)},
        {"problems", std::move(problems)},
        {"placement", placement != nullptr ? *placement : Node::map()}});
+  add_spending(json, proposal.scenario, result.step);
+  return json;
 }
 
 Node changes_json(const Answer& answer) {
@@ -64,18 +66,20 @@ Node answer_json(const Answer& answer, Objective objective) {
     if (other && found) node.set("too_small_to_trust", Node::boolean(answer.too_close_to_best(*other)));
     return node;
   };
-  const bool by_time = objective == Objective::time;
-  Node notes = Node::list();
-  for (const std::string& note : answer.notes) notes.items.push_back(Node::text(note));
   Node json = Node::map({{"version", Node::integer(kResultVersion)},
                          {"status", Node::text(name_of(answer.status))},
                          {"objective", Node::text(name_of(objective))}});
-  for (const std::string_view key : {"makespan_s", "step_s", "gpu_hours_per_step", "nodes", "headroom_bytes"})
+  for (const std::string_view key : {"makespan_s", "step_s", "gpu_hours_per_step", "cost_per_step",
+                                     "total_time_s", "total_cost", "nodes", "headroom_bytes"})
     json.set(key, of_best(key));
   json.set("step_range_s", of_best("step_range_s"));
   json.set("least_trusted_difference", of_best("least_trusted_difference"));
-  json.set("lower_bound_s", by_time ? finite_node(answer.lower_bound / 1e9) : Node());
-  json.set("lower_bound_gpu_hours", by_time ? Node() : finite_node(gpu_hours_of(answer.lower_bound)));
+  const auto bound_under = [&](Objective one, double value) {
+    return objective == one ? finite_node(value) : Node();
+  };
+  json.set("lower_bound_s", bound_under(Objective::time, answer.lower_bound / 1e9));
+  json.set("lower_bound_gpu_hours", bound_under(Objective::gpu_hours, in_hours(answer.lower_bound)));
+  json.set("lower_bound_cost", bound_under(Objective::cost, in_hours(answer.lower_bound)));
   json.set("gap", found ? finite_node(answer.gap()) : Node());
   json.set("above_the_fastest",
            found ? finite_node(answer.plans.front().cost / answer.least_cost - 1) : Node());
@@ -91,7 +95,7 @@ Node answer_json(const Answer& answer, Objective objective) {
   json.set("own", beside_best(answer.own));
   json.set("baseline", beside_best(answer.baseline));
   json.set("nearest", beside_best(answer.nearest));
-  json.set("notes", std::move(notes));
+  json.set("notes", texts_node(answer.notes));
   return json;
 }
 

@@ -8,7 +8,7 @@ namespace sim::search {
 /// What `sim search --json` prints.
 Node answer_json(const Answer& answer, Objective objective);
 
-/// A cost as hours of one device.
-inline double gpu_hours_of(double cost) { return cost / 3.6e12; }
+/// Turns a score's nanoseconds into hours, which gives GPU-hours or money.
+inline double in_hours(double cost) { return cost / 3.6e12; }
 
 }  // namespace sim::search

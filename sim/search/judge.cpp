@@ -68,7 +68,8 @@ double Judge::bound_of_demands(const StepGraph& step) {
   if (!streaming_) return schedule_bound_.cost(step, demands_);
   Demand& stream = demands_[*streaming_];
   const double generating =
-      scenario_.iterations * (objective_ == Objective::time ? stream.time : stream.area);
+      scenario_.iterations *
+      (objective_ == Objective::time ? stream.time : stream.area * least_rate(scenario_.cluster, objective_));
   stream.time = stream.area = 0;
   return std::max(generating, schedule_bound_.cost(step, demands_));
 }

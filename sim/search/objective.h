@@ -8,8 +8,21 @@
 
 namespace sim::search {
 
-enum class Objective : std::uint8_t { time, gpu_hours };
-constexpr auto names_of(Objective /*tag*/) { return std::to_array<std::string_view>({"time", "gpu-hours"}); }
+enum class Objective : std::uint8_t { time, gpu_hours, cost };
+constexpr auto names_of(Objective /*tag*/) {
+  return std::to_array<std::string_view>({"time", "gpu-hours", "cost"});
+}
+
+/// Under an objective that pays for devices, a plan's time is multiplied by this for each device of the pool.
+inline double rate_of(const Pool& pool, Objective objective) {
+  return objective == Objective::cost ? pool.price.value() : 1;
+}
+
+inline double least_rate(const Cluster& cluster, Objective objective) {
+  double least = rate_of(cluster.pools.front(), objective);
+  for (const Pool& pool : cluster.pools) least = std::min(least, rate_of(pool, objective));
+  return least;
+}
 
 /// A bill counts the nodes that a plan pays for: in each pool, all up to the last that the plan uses.
 class Bill {
@@ -38,6 +51,12 @@ class Bill {
     for (std::size_t pool = 0; pool < nodes_.size(); ++pool)
       devices += nodes_[pool] * cluster_.pools[pool].devices_per_node;
     return devices;
+  }
+  double rate(Objective objective) const {
+    double sum = 0;
+    for (std::size_t pool = 0; pool < nodes_.size(); ++pool)
+      sum += nodes_[pool] * cluster_.pools[pool].devices_per_node * rate_of(cluster_.pools[pool], objective);
+    return sum;
   }
 
  private:

@@ -68,7 +68,7 @@ Scenario placed_by(Scenario scenario, const Placement& placement, Objective obje
     rpc.limits.clear();
     if (rpc.type != RpcType::host) rpc.placement = placement[index];
   }
-  return objective == Objective::gpu_hours ? on_fewest_nodes(std::move(scenario)) : scenario;
+  return objective != Objective::time ? on_fewest_nodes(std::move(scenario)) : scenario;
 }
 
 std::optional<Proposal> replayed(const Scenario& scenario, Objective objective) {
@@ -83,8 +83,9 @@ std::optional<Proposal> replayed(const Scenario& scenario, Objective objective) 
     proposal.tightest_task = task_name(scenario, evaluator.step().tasks[task]);
   // How long a stream takes to fill its queue says little about a run of any real length.
   const Duration time = result.stream ? to_duration(scenario.iterations * result.step) : result.makespan;
-  proposal.cost =
-      static_cast<double>(time.count()) * (objective == Objective::time ? 1 : scenario.cluster.devices());
+  double rate = 0;
+  for (const Pool& pool : scenario.cluster.pools) rate += pool.devices() * rate_of(pool, objective);
+  proposal.cost = static_cast<double>(time.count()) * (objective == Objective::time ? 1 : rate);
   return proposal;
 }
 

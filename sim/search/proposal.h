@@ -22,8 +22,8 @@ struct Proposal {
 bool leaves_room(const Result& result, double margin);
 
 Placement placement_of(const Space& space, const Picks& picks);
-/// Gives the scenario with this placement, and nothing left for a search. Under gpu-hours, its cluster has
-/// only the nodes that are paid for.
+/// Gives the scenario with this placement, and nothing left for a search. Under gpu-hours or cost, its
+/// cluster has only the nodes that are paid for.
 Scenario placed_by(Scenario scenario, const Placement& placement, Objective objective);
 
 /// Returns nothing if the placement cannot be replayed.

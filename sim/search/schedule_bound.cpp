@@ -135,6 +135,7 @@ double ScheduleBound::busiest_devices() const {
 /// With `area` summed over all tasks and iterations:
 ///   makespan  >= max(longest cycle, busiest device, area / devices)
 ///   GPU time  >= max(area, makespan x devices paid for)
+/// Money is bounded alike, with the least price for the devices that are not yet chosen.
 double ScheduleBound::cost(const StepGraph& step, std::span<const Demand> demands) {
   step_ = &step;
   demands_ = demands;
@@ -154,7 +155,9 @@ double ScheduleBound::cost(const StepGraph& step, std::span<const Demand> demand
     paid_for = std::max(paid_for, demand.devices);
     if (demand.mesh != nullptr) bill_.add(*demand.mesh, demand.first_device);
   }
-  return std::max(area, makespan * std::max({1, paid_for, bill_.devices()}));
+  const double cheapest = least_rate(scenario_.cluster, objective_);
+  return std::max(area * cheapest,
+                  makespan * std::max(std::max(1, paid_for) * cheapest, bill_.rate(objective_)));
 }
 
 }  // namespace sim::search

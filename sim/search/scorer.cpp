@@ -32,7 +32,7 @@ double Scorer::cost() {
   for (const PlanEntry& planned : evaluator_.plan()) {
     if (planned.costed != nullptr) bill_.add(planned.costed->execution.mesh, planned.first_device);
   }
-  return time_of_the_job() * std::max(1, bill_.devices());
+  return time_of_the_job() * std::max(least_rate(scenario_.cluster, objective_), bill_.rate(objective_));
 }
 
 double Scorer::share_of_a_device(Bytes bytes) const {

@@ -69,7 +69,8 @@ struct Pick {
 using Picks = std::vector<Pick>;
 
 struct Score {
-  /// The makespan in nanoseconds; when GPU-hours are minimised, times the devices that are paid for.
+  /// The makespan in nanoseconds; when GPU-hours are minimised, times the devices that are paid for, and
+  /// when money is, times their price for an hour.
   /// For episodes it is a rough figure, and the best plans are simulated once the strategy has ended.
   double cost = kNever;
   double overflow = 0;  ///< The worst excess of memory, as a share of a device.

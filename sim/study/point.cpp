@@ -15,7 +15,8 @@ PointRow row_of(const Scenario& scenario, const Result& result) {
                                   .headroom = result.tightest().headroom(),
                                   .devices = scenario.cluster.devices(),
                                   .gpu_hours = result.gpu_hours,
-                                  .tokens_per_gpu_second = result.tokens_per_gpu_second},
+                                  .tokens_per_gpu_second = result.tokens_per_gpu_second,
+                                  .spending = spending_of(scenario, result.step)},
           .reason = result.fits() ? "" : printable(result.problems.front().message)};
 }
 
@@ -58,15 +59,23 @@ std::vector<SweepCell> point_cells(const PointRow& row) {
       row.figures ? figure_cells(*row.figures) : std::vector<SweepCell>(kFigureColumns);
   cells.insert(cells.begin(), SweepCell::of(row.fits));
   cells.insert(cells.end(), {{row.reason}, {row.placement}});
+  for (const auto& [name, member] : kSpendingFields) {
+    const std::optional<double> figure = row.figures ? row.figures->spending.*member : std::nullopt;
+    cells.push_back(figure ? SweepCell::of(*figure) : SweepCell());
+  }
   return cells;
 }
 
 std::optional<PointRow> point_in(std::span<const SweepCell> cells) {
-  if (cells.size() != kPointColumns.size()) return std::nullopt;
+  // A journal of the first release has no cells of spending.
+  const std::span<const SweepCell> spending = cells.subspan(std::min(cells.size(), kPointColumns.size()));
+  if (cells.size() != kPointColumns.size() && spending.size() != kSpendingFields.size()) return std::nullopt;
   PointRow row{.fits = cells.front().real() == 1,
                .figures = figures_in(cells.subspan(1, kFigureColumns)),
                .reason = cells[kFigureColumns + 1].text,
-               .placement = cells.back().text};
+               .placement = cells[kFigureColumns + 2].text};
+  for (std::size_t field = 0; field < spending.size() && row.figures; ++field)
+    row.figures->spending.*kSpendingFields[field].second = spending[field].real();
   const bool should_have_figures = row.fits || !cells[1].text.empty();
   if (should_have_figures && !row.figures) return std::nullopt;
   return row;
@@ -127,18 +136,29 @@ ScenarioFile read_for_search(const Node& document, std::span<const std::string> 
   return read_scenario(std::move(loosened), {}, Placements::searched, IllegalLayouts::warn);
 }
 
+bool are_all_priced(std::span<const PointRow> rows) {
+  const auto is_priced = [](const PointRow& row) {
+    return row.figures && row.figures->spending.cost_per_step;
+  };
+  return std::ranges::any_of(rows, is_priced) &&
+         std::ranges::all_of(rows, [&](const PointRow& row) { return !row.figures || is_priced(row); });
+}
+
 std::vector<bool> pareto_front(std::span<const PointRow> rows) {
+  const bool is_in_money = are_all_priced(rows);
   std::vector<std::tuple<double, double, std::size_t>> by_speed;
   for (std::size_t row = 0; row < rows.size(); ++row) {
     const std::optional<PointFigures>& figures = rows[row].figures;
-    if (rows[row].fits && figures) by_speed.emplace_back(figures->step.count(), figures->gpu_hours, row);
+    if (rows[row].fits && figures)
+      by_speed.emplace_back(figures->step.count(),
+                            is_in_money ? figures->spending.cost_per_step.value() : figures->gpu_hours, row);
   }
   std::sort(by_speed.begin(), by_speed.end());
   std::vector<bool> front(rows.size());
   std::pair last(0.0, std::numeric_limits<double>::infinity());
-  for (const auto& [step, hours, row] : by_speed) {
-    front[row] = hours < last.second || last == std::pair(step, hours);
-    if (front[row]) last = {step, hours};
+  for (const auto& [step, cost, row] : by_speed) {
+    front[row] = cost < last.second || last == std::pair(step, cost);
+    if (front[row]) last = {step, cost};
   }
   return front;
 }

@@ -85,7 +85,7 @@ std::vector<DonePoint> gather_points(std::vector<std::optional<DonePoint>> own, 
 }
 
 /// A reason that no varied value changes is a mistake in the command or the file.
-std::vector<Diagnostic> warnings_or_common_error(const SweepJob& job, std::span<const PointRow> rows) {
+std::optional<ScenarioFile> first_valid_or_common_error(const SweepJob& job, std::span<const PointRow> rows) {
   const auto differs = [&](const PointRow& row) { return row.figures || row.reason != rows.front().reason; };
   if (std::none_of(rows.begin(), rows.end(), differs)) {
     const ScenarioFile file = read_point(job, 0);
@@ -93,8 +93,8 @@ std::vector<Diagnostic> warnings_or_common_error(const SweepJob& job, std::span<
   }
   const auto valid =
       std::find_if(rows.begin(), rows.end(), [](const PointRow& row) { return row.figures.has_value(); });
-  return valid == rows.end() ? std::vector<Diagnostic>()
-                             : read_point(job, static_cast<int>(valid - rows.begin())).warnings;
+  if (valid == rows.end()) return std::nullopt;
+  return read_point(job, static_cast<int>(valid - rows.begin()));
 }
 
 }  // namespace
@@ -130,7 +130,10 @@ SweepOutcome run_sweep(const SweepJob& job, Ranks& ranks, Journal* journal) {
     if (job.on_progress) job.on_progress(end);
   }
   outcome.resumed = runner.resumed();
-  outcome.warnings = warnings_or_common_error(job, outcome.rows);
+  if (const std::optional<ScenarioFile> valid = first_valid_or_common_error(job, outcome.rows)) {
+    outcome.warnings = valid->warnings;
+    outcome.caveats = valid->scenario.caveats;
+  }
   return outcome;
 }
 
@@ -138,12 +141,23 @@ SweepTable sweep_table(const SweepGrid& grid, std::span<const PointRow> rows) {
   SweepTable table{grid.paths()};
   table.columns.insert(table.columns.end(), kPointColumns.begin(), kPointColumns.end());
   table.columns.emplace_back("pareto");
+  std::vector<std::size_t> spending_cells;
+  for (std::size_t field = 0; field < kSpendingFields.size(); ++field) {
+    const auto has_it = [&](const PointRow& row) {
+      return row.figures && row.figures->spending.*kSpendingFields[field].second;
+    };
+    if (std::ranges::none_of(rows, has_it)) continue;
+    table.columns.emplace_back(kSpendingFields[field].first);
+    spending_cells.push_back(kPointColumns.size() + field);
+  }
   const std::vector<bool> front = pareto_front(rows);
   for (int point = 0; point < std::ssize(rows); ++point) {
     std::vector<SweepCell>& cells = table.rows.emplace_back();
     for (const std::string& value : grid.values_at(point)) cells.push_back(SweepCell::spelt(value));
-    for (SweepCell& cell : point_cells(rows[point])) cells.push_back(std::move(cell));
+    std::vector<SweepCell> own = point_cells(rows[point]);
+    std::move(own.begin(), own.begin() + kPointColumns.size(), std::back_inserter(cells));
     cells.push_back(SweepCell::of(front[point]));
+    for (const std::size_t cell : spending_cells) cells.push_back(std::move(own[cell]));
   }
   return table;
 }

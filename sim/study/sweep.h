@@ -24,6 +24,7 @@ struct SweepOutcome {
   std::vector<PointRow> rows;        ///< By point; fewer than the grid has if it was interrupted.
   int resumed = 0;                   ///< Of this rank's points, those that the journal had.
   std::vector<Diagnostic> warnings;  ///< Of the first point that is valid.
+  std::vector<std::string> caveats;
 };
 
 /// Only rank 0 has a journal, if any does. Throws InvalidInput if every point is refused for one reason.

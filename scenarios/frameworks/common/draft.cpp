@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "models/architecture/presets.h"
+#include "scenarios/caveats.h"
 #include "scenarios/format/algorithms.h"
 #include "scenarios/format/sections.h"
 #include "scenarios/format/stream.h"
@@ -273,7 +274,7 @@ std::vector<std::string> Draft::caveats() const {
   };
   add("the framework would refuse it, or run it wrongly", refusals_);
   add("unknown to the framework", unknown_);
-  add("not modelled", not_modelled_);
+  add(kNotModelled, not_modelled_);
   add("approximated", notes_);
   return all;
 }
