@@ -8,7 +8,7 @@ namespace sim::areal {
 /// This is the default of actor.kl_ctl.
 inline constexpr double kUsualKlCoefficient = 0.1;
 
-/// The source is a whole YAML config.
+/// The source is a YAML config.
 Imported import_job(const std::shared_ptr<const Source>& source, const ImportOptions& options);
 Likeness recognise(const std::shared_ptr<const Source>& source);
 

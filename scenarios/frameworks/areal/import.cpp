@@ -1,13 +1,11 @@
 // Keys and defaults are those of AReaL at cbff54d.
-#include <numeric>
-
-#include "scenarios/frameworks/areal/allocation.h"
+#include "models/workload/workload.h"
 #include "scenarios/frameworks/areal/areal.h"
+#include "scenarios/frameworks/areal/caveats.h"
 #include "scenarios/frameworks/common/draft.h"
 #include "scenarios/frameworks/common/flags.h"
+#include "scenarios/frameworks/common/inheritance.h"
 #include "scenarios/frameworks/common/megatron.h"
-#include "sim/base/document/source.h"
-#include "topology/cluster.h"
 
 namespace sim::areal {
 namespace {
@@ -17,19 +15,18 @@ constexpr int kMostSglangRequests = 4096;
 
 Settings read_settings(const std::shared_ptr<const Source>& source, const ImportOptions& options) {
   Settings settings(source);
-  const Node document = parse_yaml(source);
-  if (!document.is_map())
+  if (const Node document = parse_yaml(source); !document.is_map())
     throw InvalidInput(document.position, "",
                        "expected an AReaL config: a map with the keys actor, rollout and gconfig");
-  settings.add_tree(document);
-  if (settings.has("defaults"))
-    throw settings.error_at(
-        "defaults", "this builds on other files; import the whole config that AReaL saves with a trial");
+  settings.add_tree(compose_hydra_config(source, options.consulted->files));
+  settings.use_environment(options.environment, options.consulted->variables);
   for (const auto& [key, value] : options.environment) {
-    // No script takes variables here, so any that is not the machine's is a key.
-    if (!describes_the_machine(key)) settings.set(key, value, {source});
+    // No script takes variables here, so any that neither the machine nor an oc.env has is a key.
+    if (!describes_the_machine(key) && !options.consulted->variables.contains(key))
+      settings.set(key, value, {source});
   }
   apply_given_overrides(settings, options.arguments, options);
+  settings.expand_references_to_maps();
   return settings;
 }
 
@@ -44,7 +41,7 @@ class JobImporter {
     const bool has_critic = s_.has("critic");
     const bool decouples = s_.flag("actor.use_decoupled_loss", false);
     const bool recomputes = s_.flag("actor.recompute_logprob", false) || decouples;
-    allocate(has_reference, has_critic);
+    engines_ = allocate_engines(s_, draft_, has_reference, has_critic);
     const ModelShape actor =
         draft_.add_model("actor", "actor.path", Head::lm,
                          s_.flag("actor.use_lora", false) ? s_.count("actor.lora_rank", 32) : 0);
@@ -77,126 +74,31 @@ class JobImporter {
       set_at(draft_.section("rpcs"), {"train_critic", "workload", "minibatches"}, Node::integer(minibatches));
     if (stream_) draft_.set_stream(*stream_);
     add_sync(actor.lora_rank > 0);
-    expect_refusals(actor.lora_rank);
-    list_unmodelled(has_reference);
+    expect_refusals(s_, engines_, actor.lora_rank, longest_, draft_);
+    list_unmodelled(s_, engines_, draft_);
     return draft_.finished();
   }
 
  private:
-  std::vector<Engine> engines_at(const std::string& key) {
-    try {
-      return parse_allocation(s_.text(key));
-    } catch (const BadValue& error) {
-      throw s_.error_at(key, error.what());
-    }
-  }
-
-  /// The reference and the critic fall back to the actor's.
-  Execution engine_of(const std::string& role) {
-    const std::string key = role + ".backend";
-    if (s_.text(key).empty()) {
-      if (role == "rollout" || role == "actor")
-        throw s_.error_at(key, "an RL job needs this engine; a job without generation is not imported");
-      return engines_.at("actor");
-    }
-    const std::vector<Engine> parsed = engines_at(key);
-    if (parsed.size() > 1) throw s_.error_at(key, "this key holds one engine, with no + or |");
-    return parsed.front().execution;
-  }
-
-  /// No engine spans more nodes than it must, unless the cluster has no room for that.
-  void place_apart(const std::vector<std::string>& roles, int first_free, int node) {
-    std::vector<int> sizes{first_free};
-    for (const std::string& role : roles) sizes.push_back(engines_.at(role).mesh.size());
-    std::vector<int> firsts = first_devices_of_pools(sizes, node);
-    const std::int64_t devices = std::int64_t{s_.count("cluster.n_nodes", kMostDevices)} * node;
-    for (std::size_t index = 0; index < sizes.size(); ++index) {
-      if (firsts[index] + sizes[index] > devices)
-        std::exclusive_scan(sizes.begin(), sizes.end(), firsts.begin(), 0);
-    }
-    for (std::size_t index = 0; index < roles.size(); ++index) {
-      Mesh& mesh = engines_.at(roles[index]).mesh;
-      mesh = mesh.moved_to(firsts[index + 1]);
-    }
-  }
-
-  /// Moves each role to its target's devices, once the target is in its own place.
-  void join(std::vector<std::pair<std::string, std::string>> waiting) {
-    while (!waiting.empty()) {
-      const auto next = std::ranges::find_if(waiting, [&](const auto& one) {
-        return engines_.contains(one.second) &&
-               std::ranges::none_of(waiting, [&](const auto& other) { return other.first == one.second; });
-      });
-      if (next == waiting.end())
-        throw s_.error_at(waiting.front().first + ".scheduling_strategy.target",
-                          "expected another engine of this job: actor, critic, ref or rollout");
-      Mesh& mesh = engines_.at(next->first).mesh;
-      mesh = mesh.moved_to(engines_.at(next->second).mesh.first_device());
-      waiting.erase(next);
-    }
-  }
-
-  std::string sync_mode() { return s_.text("actor.weight_update_mode", "xccl"); }
-  bool is_colocated() const { return engines_.at("rollout").mesh.overlaps(engines_.at("actor").mesh); }
-
-  /// An engine's own string wins over allocation_mode.
-  void allocate(bool has_reference, bool has_critic) {
-    const bool is_per_engine = !s_.text("actor.backend").empty();
-    int devices = 0;
-    if (!is_per_engine && s_.text("allocation_mode").empty())
-      throw s_.error_at("actor.backend", "expected this key, or allocation_mode, as in fsdp:d4");
-    for (const Engine& engine : is_per_engine ? std::vector<Engine>() : engines_at("allocation_mode")) {
-      engines_.emplace(
-          is_engine(engine.execution.backend) ? "rollout" : (engine.name.empty() ? "actor" : engine.name),
-          engine.execution);
-      devices = engine.execution.mesh.last_device() + 1;
-    }
-    s_.raw("allocation_mode");
-    std::vector<std::string> apart;
-    std::vector<std::pair<std::string, std::string>> joining;
-    for (const std::string role : {"actor", "rollout", "critic", "ref"}) {
-      if (engines_.contains(role) || (role == "ref" && !has_reference) || (role == "critic" && !has_critic))
-        continue;
-      engines_.emplace(role, engine_of(role));
-      // The old launchers keep every trainer on the actor's devices. awex colocates whatever the strategy
-      // says.
-      const bool shares = s_.text(role + ".scheduling_strategy.type",
-                                  is_per_engine ? "separation" : "colocation") == "colocation";
-      const std::string target = s_.text(role + ".scheduling_strategy.target", "actor");
-      if (role == "rollout" && sync_mode() == "awex") {
-        joining.emplace_back(role, "actor");
-      } else if (shares && role != "actor") {
-        joining.emplace_back(role, target);
-      } else {
-        apart.push_back(role);
-      }
-    }
-    if (!engines_.contains("actor") || !is_engine(engines_.at("rollout").backend))
-      throw s_.error_at("rollout.backend", "expected sglang or vllm");
-    const int node = s_.count("cluster.n_gpus_per_node", 8);
-    place_apart(apart, devices, node);
-    join(std::move(joining));
-    for (const auto& [role, execution] : engines_)
-      devices = std::max(devices, execution.mesh.last_device() + 1);
-    const int nodes = s_.count("cluster.n_nodes", static_cast<int>(divide_rounding_up(devices, node)));
-    if (devices > std::int64_t{nodes} * node)
-      throw s_.error_at("cluster.n_nodes", fmt::format("the engines need {} GPUs, and the cluster has {}",
-                                                       devices, std::int64_t{nodes} * node));
-    draft_.section("cluster").set("nodes", Node::integer(nodes));
-    set_unless(draft_.section("cluster"), "devices_per_node", node, 8);
-  }
-
   void add_workload() {
     constexpr int kAssumedPromptCap = 1024;
     Node& workload = draft_.section("workload");
     workload.set("prompts", Node::integer(prompts_ = s_.count("train_dataset.batch_size", 1)));
     set_unless(workload, "samples_per_prompt", samples_ = s_.count("gconfig.n_samples", 1), 1);
     set_unless(workload, "minibatches", minibatches_ = s_.count("actor.ppo_n_minibatches", 4), 1);
-    const int prompt = s_.count("train_dataset.max_length", kAssumedPromptCap);
+    int prompt = s_.count("train_dataset.max_length", kAssumedPromptCap);
     if (!s_.has("train_dataset.max_length"))
       draft_.assume("workload.prompt_length.max", std::to_string(prompt));
     const int response = std::min(s_.count("gconfig.max_new_tokens", 16384),
                                   std::max(1, s_.count("gconfig.max_tokens", 32768) - prompt));
+    // A longer sequence stops the job, so a job that runs has none: see ffd_allocate in utils/seqpack.py.
+    const std::string budget_key = "actor.mb_spec.max_tokens_per_mb";
+    if (const int budget = s_.count(budget_key, 0); budget > response && budget < prompt + response) {
+      prompt = budget - response;
+      draft_.note(
+          fmt::format("prompts are taken to end by {} tokens, since AReaL stops at a sequence above {}={}",
+                      prompt, budget_key, budget));
+    }
     longest_ = prompt + response;
     draft_.set_lengths(
         prompt, response,
@@ -255,14 +157,14 @@ class JobImporter {
       entry.set("prefix_cache", Node::boolean(false));
     if (is_sglang) {
       set_unless(entry, "max_batched_tokens", s_.count("sglang.max_prefill_tokens", 32768), 8192);
-      set_unless(entry, "ep", shape.experts > 0 ? s_.count("sglang.ep_size", 1) : 1, 1);
+      if (const int ep = s_.count("sglang.ep_size", 1); shape.experts > 0) set_unless(entry, "ep", ep, 1);
       if (s_.flag("sglang.enable_dp_attention", false) && e.tp > 1)
         entry.set("attention_dp", Node::boolean(true));
       if (s_.text("sglang.kv_cache_dtype").starts_with("fp8")) entry.set("kv_precision", Node::text("fp8"));
     } else if (const int context = s_.count("vllm.max_model_len", 32768); context > longest_) {
       entry.set("max_model_len", Node::integer(context));
     }
-    if (is_colocated()) entry.set("offload", Node::boolean(true));
+    if (engines_.are_colocated()) entry.set("offload", Node::boolean(true));
     draft_.section("placement").set("generate", entry);
   }
 
@@ -304,59 +206,12 @@ class JobImporter {
 
   /// A colocated sync goes through the file system, unless it has awex.
   void add_sync(bool has_adapters) {
-    const std::string mode = sync_mode();
+    const std::string mode = sync_mode(s_);
     draft_.keep_unstated("actor.weight_update_mode", mode);
-    if (mode == "awex")
+    if (mode == "awex" && engines_.are_colocated())
       set_at(draft_.section("calibration"), {"areal", "colocated_sync_uses_files"}, Node::integer(0));
-    if (mode == "disk" && !is_colocated() && !has_adapters)
+    if (mode == "disk" && !engines_.are_colocated() && !has_adapters)
       draft_.list_as_not_modelled("actor.weight_update_mode", mode);
-  }
-
-  /// See _validate_cfg in trainer/rl_trainer.py, and the examples with LoRA.
-  void expect_refusals(int lora_rank) {
-    const auto needs = [&](bool is_needed, const std::string& key, std::string_view what) {
-      if (!s_.flag(key, false) && is_needed)
-        draft_.expect_refusal(fmt::format("{} needs {}=True", what, key));
-    };
-    const bool is_sglang = engines_.at("rollout").backend == Backend::sglang;
-    const std::string engine = is_sglang ? "sglang." : "vllm.";
-    bool offloads = is_colocated() && sync_mode() != "awex";
-    for (const auto& [role, execution] : engines_) {
-      offloads |= s_.flag(role + ".offload", false);
-      // The default is 1, so only a null that is written turns it off.
-      const std::string layers = role + ".megatron.recompute_num_layers";
-      const bool is_selective = execution.backend == Backend::megatron &&
-                                s_.flag(role + ".gradient_checkpointing", false) &&
-                                s_.text(role + ".megatron.recompute_granularity") == "selective";
-      if (is_selective && (s_.has(layers) || std::ranges::count(s_.keys(), layers) == 0))
-        draft_.expect_refusal(fmt::format("selective recomputation needs {}=null", layers));
-      for (const std::string name : {"experiment_name", "trial_name", "path"}) {
-        if ((role == "ref" || role == "critic") && s_.has("experiment_name") &&
-            !s_.has(fmt::format("{}.{}", role, name)))
-          draft_.expect_refusal(fmt::format("{}.{} is missing", role, name));
-      }
-    }
-    needs(offloads, "enable_offload", "offloading, which colocation implies,");
-    needs(is_colocated(), engine + (is_sglang ? "enable_memory_saver" : "enable_sleep_mode"),
-          "an engine that sleeps");
-    needs(engines_.contains("critic"), "critic.is_critic", "a critic");
-    if (is_colocated() && sync_mode() == "xccl")
-      draft_.expect_refusal("colocation needs actor.weight_update_mode=disk, or awex");
-    for (const std::string& key : {std::string("rollout.use_lora"), engine + "enable_lora"})
-      needs(lora_rank > 0, key, "LoRA");
-    if (lora_rank == 0 && s_.flag("rollout.use_lora", false))
-      draft_.expect_refusal("rollout.use_lora needs actor.use_lora=True");
-    if (lora_rank > s_.count(engine + "max_lora_rank", is_sglang ? 0 : 16))
-      draft_.expect_refusal(fmt::format("{}max_lora_rank is below actor.lora_rank", engine));
-    if (lora_rank > 0 && engines_.at("actor").backend == Backend::megatron &&
-        s_.text("actor.megatron.bridge_type") != "megatron-bridge")
-      draft_.expect_refusal("LoRA on Megatron needs actor.megatron.bridge_type=megatron-bridge");
-    if (!is_sglang) return;
-    if (s_.count("sglang.context_length", 32768) < longest_)
-      draft_.expect_refusal("sglang.context_length is below the longest sequence");
-    if (const int ranks = s_.count("sglang.dp_size", 1);
-        ranks > 1 || s_.flag("sglang.enable_dp_attention", false))
-      draft_.keep_unstated("sglang.dp_size", std::to_string(ranks));
   }
 
   Node pass_entry(const std::string& role, const ModelShape& shape) {
@@ -393,38 +248,14 @@ class JobImporter {
         !s_.flag(role + ".megatron.ddp.use_distributed_optimizer", true))
       entry.set("zero", Node::integer(0));
     // Colocation always offloads the actor.
-    if (s_.flag(role + ".offload", false) || (role == "actor" && is_colocated()))
+    if (s_.flag(role + ".offload", false) || (role == "actor" && engines_.are_colocated()))
       entry.set("offload", Node::boolean(true));
     return entry;
   }
 
-  void list_unmodelled(bool has_reference) {
-    const std::string_view other_engine =
-        engines_.at("rollout").backend == Backend::sglang ? "^vllm." : "^sglang.";
-    for (const auto& [key, value] : s_.unread()) {
-      // A workflow's own code decides what its turns are.
-      if (mentions(key, {"max_turns$", "^econfig.max_steps$"}))
-        draft_.assume("workload.turns", fmt::format("1, though {} is {}", key, value));
-      const bool is_in_a_worker =
-          mentions(key, {"^actor.", "^ref.", "^critic.", "^sglang.", "^vllm.", "^rollout.", "^gconfig.",
-                         "^enable_offload$", "^dynamic_bs$"});
-      const bool is_harmless =
-          mentions(key, {"_name$",         "path$",     "fileroot",  "seed",    "optimizer.",
-                         "scheduling_",    "reward",    "_norm.",    "clip",    "temperature",
-                         "top_",           "tokenizer", "sampling.", "dropout", "kl_",
-                         "discount",       "gae_",      "timeout",   "log_",    "agent.",
-                         "max_new_tokens", "model$",    "is_critic", "greedy",  "packing_algorithm",
-                         "context_length", "lora",      "peft",      "sapo",    other_engine});
-      const bool is_usual =
-          mentions(lower_case(value), {"^false$", "^0$", "^$", "^bfloat16$", "^float32$", "^xccl$", "^[]$"});
-      if (is_in_a_worker && !is_harmless && !is_usual && (has_reference || !key.starts_with("ref.")))
-        draft_.list_as_not_modelled(key, value);
-    }
-  }
-
   Settings s_;
   Draft draft_;
-  std::map<std::string, Execution> engines_;  ///< By role.
+  Engines engines_;
   std::optional<Stream> stream_;
   int prompts_ = 0;
   int samples_ = 0;
@@ -435,8 +266,18 @@ class JobImporter {
 }  // namespace
 
 Likeness recognise(const std::shared_ptr<const Source>& source) {
-  return mentions(source->text, {"\ngconfig:", "^gconfig:", "allocation_mode:"}) ? Likeness::strong
-                                                                                 : Likeness::none;
+  const std::string_view text = source->text;
+  if (mentions(text, {"\ngconfig:", "^gconfig:", "\"gconfig\":", "allocation_mode:", "max_head_offpolicyness",
+                      "timeperf/train_step"}))
+    return Likeness::strong;
+  if (!mentions(text, {"\ndefaults:", "^defaults:"})) return Likeness::none;
+  // A config may change so little that only its parents tell.
+  try {
+    NamedFiles files;
+    return compose_hydra_config(source, files).find("gconfig") != nullptr ? Likeness::strong : Likeness::none;
+  } catch (const InvalidInput&) {
+    return mentions(text, {"\ntrial_name:", "\nactor:"}) ? Likeness::some : Likeness::none;
+  }
 }
 
 Imported import_job(const std::shared_ptr<const Source>& source, const ImportOptions& options) {

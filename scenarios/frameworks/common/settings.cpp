@@ -1,5 +1,7 @@
 #include "scenarios/frameworks/common/settings.h"
 
+#include <utility>
+
 #include "sim/base/document/source.h"
 #include "sim/base/quantity_text.h"
 
@@ -49,6 +51,27 @@ std::optional<Node> parse_dictionary(std::string_view text) {
   } catch (const InvalidInput&) {
     return std::nullopt;
   }
+}
+
+/// In a path, each leading dot goes up one level from `key`.
+std::string key_referred_to(std::string_view key, std::string_view path) {
+  if (!path.starts_with('.')) return std::string(path);
+  for (; path.starts_with('.'); path.remove_prefix(1))
+    key = key.substr(0, key.find('.') == std::string_view::npos ? 0 : key.rfind('.'));
+  return key.empty() ? std::string(path) : fmt::format("{}.{}", key, path);
+}
+
+/// These resolvers are not OmegaConf's own, but frameworks register them under these names.
+std::optional<std::string> computed(std::string_view resolver, std::string_view first,
+                                    std::string_view second) {
+  if (!is_number(first) || !is_number(second)) return std::nullopt;
+  const double a = parse_number(first);
+  const double b = parse_number(second);
+  if (resolver == "mul") return fmt::format("{}", a * b);
+  if (resolver == "add") return fmt::format("{}", a + b);
+  if (resolver == "max") return fmt::format("{}", std::max(a, b));
+  if (resolver == "div" && b != 0) return fmt::format("{}", a / b);
+  return std::nullopt;
 }
 
 }  // namespace
@@ -111,8 +134,30 @@ std::string Settings::first_of(std::initializer_list<std::string> keys) {
   return given != keys.end() ? *given : *keys.begin();
 }
 
-/// OmegaConf's ${a.b}, ${.sibling} and ${oc.select:a.b,default}, the innermost first. What it cannot follow
-/// stays.
+/// Gives the value of ${expression} at `key`, if it can be known.
+std::optional<std::string> Settings::resolved(const std::string& key, std::string_view expression,
+                                              int& steps_left) const {
+  const auto value_at = [&](std::string_view path) -> std::optional<std::string> {
+    const auto found = values_.find(key_referred_to(key, path));
+    if (found == values_.end()) return std::nullopt;
+    return interpolated(found->first, found->second.text, steps_left);
+  };
+  const std::size_t colon = expression.find(':');
+  if (colon == std::string_view::npos) return value_at(trim(expression));
+  const std::string_view resolver = trim(expression.substr(0, colon));
+  const std::size_t comma = expression.find(',', colon);
+  const std::string_view first = trim(expression.substr(0, comma).substr(colon + 1));
+  std::optional<std::string> second;
+  if (comma != std::string_view::npos) second = unquoted(trim(expression.substr(comma + 1)));
+  if (resolver == "oc.select") return value_at(first).value_or(second.value_or("null"));
+  if (resolver == "oc.env" && environment_) {
+    const auto variable = environment_->find(std::string(first));
+    return variable != environment_->end() ? variable->second : second;
+  }
+  return second ? computed(resolver, first, *second) : std::nullopt;
+}
+
+/// Resolves OmegaConf's interpolations, the innermost first. What it cannot follow stays.
 std::string Settings::interpolated(const std::string& key, std::string text, int& steps_left) const {
   for (std::size_t open = text.rfind("${"); open != std::string::npos;
        open = open == 0 ? std::string::npos : text.rfind("${", open - 1)) {
@@ -120,22 +165,56 @@ std::string Settings::interpolated(const std::string& key, std::string text, int
     if (close == std::string::npos) continue;
     if (--steps_left < 0 || text.size() > kLongestValue)
       throw error_at(key, "its ${...} refers to itself, or expands without end");
-    std::string target = text.substr(open + 2, close - open - 2);
-    std::optional<std::string> value;
-    if (constexpr std::string_view kSelect = "oc.select:"; target.starts_with(kSelect)) {
-      const std::size_t comma = target.find(',');
-      value = comma == std::string::npos ? "null" : trim(target.substr(comma + 1));
-      target = target.substr(0, comma).substr(kSelect.size());
-    }
-    if (target.starts_with('.')) target.insert(0, key.substr(0, key.rfind('.')));
-    if (const auto found = values_.find(target); found != values_.end())
-      value = interpolated(target, found->second.text, steps_left);
-    if (value) text.replace(open, close + 1 - open, *value);
+    if (const auto value = resolved(key, text.substr(open + 2, close - open - 2), steps_left))
+      text.replace(open, close + 1 - open, *value);
   }
   return text;
 }
 
+void Settings::expand_references_to_maps() {
+  constexpr std::size_t kMostKeysAdded = 1 << 14;
+  std::size_t added = 0;
+  // A map may itself be a reference, or hold one, so this goes on until nothing changes.
+  for (std::size_t before = 1; before != added;) {
+    before = added;
+    for (const std::string& key : keys()) {
+      const Value reference = values_.at(key);
+      const std::string_view text = reference.text;
+      if (!text.starts_with("${") || text.find_first_of("}:") != text.size() - 1) continue;
+      const std::string map = key_referred_to(key, text.substr(2, text.size() - 3)) + '.';
+      std::vector<std::string> names;
+      for (auto one = values_.lower_bound(map); one != values_.end() && one->first.starts_with(map); ++one)
+        names.push_back(one->first.substr(map.size()));
+      added += names.size();
+      if (added > kMostKeysAdded || key.starts_with(map))
+        throw error_at(key, "its ${...} refers to itself, or expands without end");
+      if (!names.empty()) values_.erase(key);
+      for (const std::string& name : names) {
+        Value own{fmt::format("${{{}{}}}", map, name), reference.position};
+        // An override below a reference changes the map that it refers to.
+        const auto [place, is_new] = values_.try_emplace(fmt::format("{}.{}", key, name), own);
+        if (!is_new) values_.at(map + name) = std::exchange(place->second, std::move(own));
+      }
+    }
+  }
+}
+
+void Settings::use_environment(std::map<std::string, std::string> variables,
+                               std::set<std::string>& consulted) {
+  constexpr std::string_view kSign = "${oc.env:";
+  for (const auto& [key, value] : values_) {
+    const std::string_view text = value.text;
+    for (std::size_t sign = text.find(kSign); sign != std::string_view::npos;
+         sign = text.find(kSign, sign + 1)) {
+      const std::string_view name = text.substr(sign + kSign.size());
+      consulted.emplace(trim(name.substr(0, name.find_first_of(",}$"))));
+    }
+  }
+  environment_ = std::move(variables);
+}
+
 std::optional<std::string> Settings::raw(const std::string& key) {
+  asked_.insert(key);
   const auto found = values_.find(key);
   if (found == values_.end()) return std::nullopt;
   found->second.is_read = true;

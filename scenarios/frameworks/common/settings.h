@@ -4,6 +4,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 
 #include "scenarios/frameworks/common/shell/unknowns.h"
 #include "sim/base/document/node.h"
@@ -25,6 +26,11 @@ class Settings {
   }
   /// Every value in a tree, below `prefix`.
   void add_tree(const Node& tree, const std::string& prefix = "");
+  /// Gives a key whose value is ${a.b}, where that is a map, the keys of the map. Call it after all
+  /// overrides.
+  void expand_references_to_maps();
+  /// From now on ${oc.env:NAME,default} is resolved. `consulted` gets each of the names that a value has so.
+  void use_environment(std::map<std::string, std::string> variables, std::set<std::string>& consulted);
   shell::Unknowns& unknowns() { return unknowns_; }
   const Source& source() const { return *source_; }
 
@@ -46,6 +52,8 @@ class Settings {
   InvalidInput unresolved(const std::string& what, std::string_view text) const;
   /// Every key that is given, even as null.
   std::vector<std::string> keys() const;
+  /// Every key that a getter was called for, whether or not it is given.
+  std::vector<std::string> keys_asked_for() const { return {asked_.begin(), asked_.end()}; }
   /// Keys and their values, as they were written.
   std::vector<std::pair<std::string, std::string>> unread() const;
 
@@ -58,11 +66,15 @@ class Settings {
 
   void erase_tree(const std::string& key);
   std::string interpolated(const std::string& key, std::string text, int& steps_left) const;
+  std::optional<std::string> resolved(const std::string& key, std::string_view expression,
+                                      int& steps_left) const;
   template <class Parse>
   auto parsed(const std::string& key, decltype(std::declval<Parse>()(std::string())) fallback, Parse parse);
 
   std::shared_ptr<const Source> source_;
   std::map<std::string, Value, std::less<>> values_;
+  std::set<std::string> asked_;
+  std::optional<std::map<std::string, std::string>> environment_;
   shell::Unknowns unknowns_;
 };
 
