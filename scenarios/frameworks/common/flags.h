@@ -3,7 +3,7 @@
 
 #include "scenarios/frameworks/common/import.h"
 #include "scenarios/frameworks/common/settings.h"
-#include "scenarios/frameworks/common/shell/expansion.h"
+#include "scenarios/frameworks/common/shell/argument.h"
 
 namespace sim {
 

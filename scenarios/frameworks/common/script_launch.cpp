@@ -20,7 +20,7 @@ std::pair<std::string, int> echoed_launch(std::string_view text, const LaunchSig
 }
 
 const shell::Invocation& the_launch(const shell::ScriptRun& run, const std::shared_ptr<const Source>& source,
-                                    const LaunchSigns& signs, const Settings& settings) {
+                                    const LaunchSigns& signs, Settings& settings) {
   const auto launches = [&](const shell::Invocation& one) {
     return std::ranges::any_of(one.arguments,
                                [&](const shell::Argument& argument) { return signs.is_in(argument.text); }) &&
@@ -34,16 +34,24 @@ const shell::Invocation& the_launch(const shell::ScriptRun& run, const std::shar
           is_override(other.arguments[1].text))
         throw settings.unresolved("which program is launched", program);
     }
-    throw InvalidInput(
-        {source, run.exit_line, 1}, "",
-        run.exit_line > 0
-            ? fmt::format("the script stops here, before it launches {}; see what it checks, "
-                          "and put its arguments after its name, or add --env NAME=VALUE",
-                          signs.title)
-            : fmt::format("nothing here launches {}; expected {}", signs.title, signs.expected));
+    if (!run.missing_files.empty())
+      throw InvalidInput(run.missing_files.back().second, "",
+                         fmt::format("nothing here launches {}, unless {} does, which is missing",
+                                     signs.title, printable(run.missing_files.back().first)));
+    if (run.stop)
+      throw InvalidInput(*run.stop, "",
+                         fmt::format("the script stops here, before it launches {}; see what it checks, "
+                                     "and put its arguments after its name, or add --env NAME=VALUE",
+                                     signs.title));
+    throw InvalidInput({source}, "",
+                       fmt::format("nothing here launches {}; expected {}", signs.title, signs.expected));
   }
+  // A loop that tries again makes new marks for the same unknowns.
+  const auto written = [&](const shell::Invocation& one) {
+    return settings.unknowns().as_written(shell::joined(one.arguments));
+  };
   for (auto other = launch + 1; other != run.invocations.end(); ++other) {
-    if (!launches(*other) || other->arguments == launch->arguments) continue;
+    if (!launches(*other) || written(*other) == written(*launch)) continue;
     if (!launch->doubt.empty()) throw settings.unresolved("which job is launched", launch->doubt);
     throw InvalidInput(position_of(other->arguments.front(), source), "",
                        "the script launches several jobs; choose one, with --env for a loop's variable");
@@ -66,9 +74,10 @@ ScriptLaunch find_launch(const std::shared_ptr<const Source>& source, const Impo
                     signs.title));
   std::map<std::string, std::string> variables = options.environment;
   std::erase_if(variables, [](const auto& variable) { return names_a_key(variable.first); });
-  shell::ScriptRun run =
-      shell::interpret(source, is_script ? text : command, line, variables, options.arguments);
-  if (is_script && !options.arguments.empty() && !mentions(text, {"$@", "${@", "$*", "$1", "${1"}))
+  // The words of a command that is given or echoed have been expanded already.
+  shell::ScriptRun run = shell::interpret(source, is_script ? text : "set -f +B; " + command, line, variables,
+                                          options.arguments, options.consulted->files);
+  if (is_script && !options.arguments.empty() && !run.takes_arguments)
     throw InvalidInput(
         {source}, "",
         fmt::format("the script takes no arguments; give a key of {} with --env KEY=VALUE", signs.title));
@@ -78,14 +87,12 @@ ScriptLaunch find_launch(const std::shared_ptr<const Source>& source, const Impo
   settings.unknowns() = std::move(run.unknowns);
   ScriptLaunch launch{.command = the_launch(run, source, signs, settings)};
   if (!is_script) launch.more_arguments = options.arguments;
-  for (const int sourcing : run.lines_that_source)
-    launch.notes.push_back(
-        fmt::format("line {} sources a file, which is taken to set nothing that matters here", sourcing));
+  launch.notes = std::move(run.notes);
   return launch;
 }
 
 Position position_of(const shell::Argument& argument, const std::shared_ptr<const Source>& source) {
-  return {source, argument.line, argument.line > 0 ? 1 : 0};
+  return {argument.source ? argument.source : source, argument.line, argument.line > 0 ? 1 : 0};
 }
 
 void pass_over_unknown(const shell::Argument& argument, Settings& settings, std::vector<std::string>& notes) {

@@ -280,13 +280,9 @@ InvalidInput Settings::unresolved(const std::string& what, std::string_view text
   const shell::Unknown unknown =
       unknowns_.first_in(text) != nullptr ? *unknowns_.first_in(text) : shell::Unknown{};
   const bool is_key = what.find(' ') == std::string::npos;
-  const std::string name = !unknown.variable.empty() ? unknown.variable : (is_key ? what : "");
-  return {{source_, unknown.line, 1},
+  return {{unknown.source ? unknown.source : source_, unknown.line, 1},
           "",
-          fmt::format(
-              "{} depends on {}, which {}; {}", what, in_quotes(unknown.what),
-              unknown.is_unset ? "nothing sets" : "is known only when the script runs",
-              name.empty() ? "write its value into the script" : fmt::format("add --env {}=VALUE", name))};
+          fmt::format("{} depends on {}", what, unknown.explain(is_key ? what : ""))};
 }
 
 std::vector<std::pair<std::string, std::string>> Settings::unread() const {

@@ -1,16 +1,11 @@
 #pragma once
 
-#include <cstdint>
-#include <functional>
-#include <optional>
-#include <string_view>
+#include "scenarios/frameworks/common/shell/context.h"
 
 namespace sim::shell {
 
-/// As bash's $(( )), without assignments. Nothing if the expression is malformed, overflows, divides by zero,
-/// or needs a variable for which `value_of` has nothing.
-std::optional<std::int64_t> evaluate_arithmetic(
-    std::string_view expression,
-    const std::function<std::optional<std::int64_t>(std::string_view name)>& value_of);
+/// Does what $(( )) does, its assignments included. Gives a mark if the expression is malformed, overflows,
+/// divides by zero, or needs a value that is unknown.
+std::string calculate(Context& context, const std::string& expression);
 
 }  // namespace sim::shell

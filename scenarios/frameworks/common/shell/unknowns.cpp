@@ -2,7 +2,18 @@
 
 #include <charconv>
 
+#include "sim/base/text.h"
+
 namespace sim::shell {
+
+std::string Unknown::explain(std::string_view key) const {
+  const std::string_view usual = is_unset ? "nothing sets" : "is known only when the script runs";
+  const std::string_view name = variable.empty() ? key : variable;
+  return fmt::format("{}, which {}; {}", in_quotes(what), reason.empty() ? usual : reason,
+                     name.empty()
+                         ? "write its value into the script"
+                         : fmt::format("add --env {}={}", name, is_list ? "'ITEM ITEM ...'" : "VALUE"));
+}
 
 template <class Replacement>
 std::string Unknowns::replace_marks(std::string_view text, Replacement replacement) const {
@@ -16,6 +27,24 @@ std::string Unknowns::replace_marks(std::string_view text, Replacement replaceme
     text.remove_prefix(close + 1);
   }
   return replaced.append(text);
+}
+
+bool Unknowns::any_unblamed_since(std::size_t count, std::string_view text) const {
+  bool any = false;
+  replace_marks(text, [&](std::size_t index, std::string_view /*mark*/) {
+    any |= index >= count && all_[index].variable.empty();
+    return "";
+  });
+  return any;
+}
+
+bool Unknowns::is_surely_filled(std::string_view text) const {
+  bool may_be_absent = false;
+  const std::string known = replace_marks(text, [&](std::size_t index, std::string_view /*mark*/) {
+    may_be_absent |= all_[index].may_be_absent;
+    return "";
+  });
+  return !known.empty() && !may_be_absent;
 }
 
 const Unknown* Unknowns::first_in(std::string_view text) const {

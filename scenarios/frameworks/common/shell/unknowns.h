@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "sim/base/document/diagnostics.h"
+
 namespace sim::shell {
 
 struct Unknown {
@@ -13,6 +15,13 @@ struct Unknown {
   std::string what;       ///< "$(date)", "$HOME".
   std::string variable;   ///< That --env can set to settle it, if there is one.
   bool is_unset = false;  ///< A variable that nothing sets. A script that tests for that finds it empty.
+  std::shared_ptr<const Source> source;  ///< The file that `line` is in.
+  std::string_view reason;               ///< Why it is unknown, if not because the script has yet to run.
+  bool is_list = false;                  ///< What matters is how many words `variable` has.
+  bool may_be_absent = false;            ///< So may the word that it ends, such as `key=` or `--flag=`.
+
+  /// Gives the end of a message: what it is, and how to settle it. `key` could be given in its place.
+  std::string explain(std::string_view key) const;
 };
 
 class Unknowns {
@@ -24,6 +33,16 @@ class Unknowns {
   }
 
   static bool any_in(std::string_view text) { return text.find(kOpen) != std::string_view::npos; }
+  /// Gives the length of the mark that `text` begins with, or 0.
+  static std::size_t length_of_mark(std::string_view text) {
+    return text.starts_with(kOpen) ? std::min(text.find(kClose), text.size() - 1) + 1 : 0;
+  }
+  static bool is_mark(std::string_view text) { return !text.empty() && length_of_mark(text) == text.size(); }
+  std::size_t size() const { return all_.size(); }
+  /// Says whether `text` has a mark that was made after the first `count`, and that no variable settles.
+  bool any_unblamed_since(std::size_t count, std::string_view text) const;
+  /// Says whether `text` is more than empty, whatever its marks stand for.
+  bool is_surely_filled(std::string_view text) const;
   /// The first in `text`, that of a command before that of an unset variable. Null if there is none.
   const Unknown* first_in(std::string_view text) const;
   /// The first mark in `text`, chosen alike.

@@ -7,10 +7,12 @@
 namespace sim::shell {
 namespace {
 
-constexpr int kDeepest = 64;
+constexpr int kDeepestNesting = 64;
 constexpr int kMostParts = 200'000;
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+void append(Word& word, const Word& more) { word.insert(word.end(), more.begin(), more.end()); }
 
 }  // namespace
 
@@ -24,7 +26,8 @@ std::size_t length_of_name(std::string_view text) {
 }
 
 WordReader::Nested::Nested(WordReader& reader) : reader_(reader) {
-  if (++reader.depth_ > kDeepest) reader.fail(fmt::format("this is nested more than {} deep", kDeepest));
+  if (++reader.depth_ > kDeepestNesting)
+    reader.fail(fmt::format("this is nested more than {} deep", kDeepestNesting));
   if (++reader.parts_ > kMostParts) reader.fail("this is too long for a launch script");
 }
 
@@ -58,17 +61,17 @@ void WordReader::add_literal(Word& word, std::string_view text, bool quoted) con
   word.back().text += text;
 }
 
-void WordReader::read_escape(Word& word, bool quoted) {
-  if (take("\\\n")) return;
+void WordReader::read_escape(Word& word, bool quoted, bool in_document) {
+  if (take("\\\n") || (rest_.size() == 1 && take("\\"))) return;
   const std::size_t after_spaces = rest_.find_first_not_of(" \t", 1);
   if (!quoted && after_spaces > 1 && after_spaces != std::string_view::npos && rest_[after_spaces] == '\n') {
     // Bash would end the command here. Nobody means that, and pasted scripts often have it.
+    mended_lines_.insert(line_);
     advance(after_spaces + 1);
     return;
   }
-  const bool escapes =
-      rest_.size() > 1 && (!quoted || std::string_view("$`\"\\").find(rest_[1]) != std::string_view::npos);
-  advance(escapes ? 1 : 0);
+  const std::string_view special = in_document ? "$`\\" : "$`\\\"";
+  advance(!quoted || special.find(rest_[1]) != std::string_view::npos ? 1 : 0);
   add_literal(word, rest_.substr(0, 1), true);
   advance(1);
 }
@@ -79,107 +82,167 @@ void WordReader::read_quotes(Word& word) {
   advance(1);
   if (quote == '"') {
     const Word inner = read_until("\"", true);
-    word.insert(word.end(), inner.begin(), inner.end());
+    append(word, inner);
     if (inner.empty()) add_literal(word, "", true);
   } else {
     const std::string_view inner = rest_.substr(0, rest_.find(quote));
-    if (quote == '`') {
-      word.push_back({.kind = Part::Kind::command, .line = line_, .text = fmt::format("`{}`", inner)});
-    } else {
-      add_literal(word, inner, true);
-    }
+    add_literal(word, inner, true);
     advance(inner.size());
   }
   if (!take({&quote, 1})) fail(fmt::format("this {} is never closed", quote), opened);
 }
 
-/// From an opening parenthesis to after its match.
-std::size_t WordReader::length_of_parentheses() const {
-  int depth = 0;
-  char quote = 0;
-  for (std::size_t i = 0; i < rest_.size(); ++i) {
-    const char c = rest_[i];
-    if (c == '\\' && quote != '\'') {
-      ++i;
-    } else if (quote != 0) {
-      if (c == quote) quote = 0;
-    } else if (c == '"' || c == '\'') {
-      quote = c;
-    } else if (c == '(') {
-      ++depth;
-    } else if (c == ')' && --depth == 0) {
-      return i + 1;
-    }
+void WordReader::read_backticks(Word& word, bool quoted) {
+  const int opened = line_;
+  const std::string_view escaped = quoted ? "$`\\\"" : "$`\\";
+  std::string inner;
+  for (advance(1); !take("`"); advance(1)) {
+    if (rest_.empty()) fail("this ` is never closed", opened);
+    if (rest_.size() > 1 && rest_[0] == '\\' && escaped.find(rest_[1]) != std::string_view::npos) advance(1);
+    inner += rest_.front();
   }
-  fail("this ( is never closed");
+  Part part{.kind = Part::Kind::uninterpreted,
+            .quoted = quoted,
+            .line = opened,
+            .text = fmt::format("`{}`", inner)};
+  WordReader reader(source_, inner, opened);
+  reader.depth_ = depth_;
+  reader.parts_ = parts_;
+  try {
+    part.commands = std::make_shared<Commands>(parse_commands(reader));
+    if (reader.rest_.empty()) part.kind = Part::Kind::command;
+  } catch (const InvalidInput&) {
+    // Bash goes on too, so scripts abuse backticks for comments.
+    part.commands = nullptr;
+  }
+  parts_ = reader.parts_;
+  word.push_back(std::move(part));
+}
+
+/// Reads $'...'. An escape that gives a character by its number is not interpreted.
+void WordReader::read_ansi_quotes(Word& word) {
+  constexpr std::string_view kEscapes = "nt\\'\"";
+  constexpr std::string_view kMeanings = "\n\t\\'\"";
+  const int opened = line_;
+  std::string text;
+  bool is_plain = true;
+  for (; !take("'"); advance(1)) {
+    const bool is_escape = take("\\");
+    if (rest_.empty()) fail("this ' is never closed", opened);
+    const std::size_t known = is_escape ? kEscapes.find(rest_.front()) : std::string_view::npos;
+    is_plain &= !is_escape || known != std::string_view::npos;
+    text += known != std::string_view::npos ? kMeanings[known] : rest_.front();
+  }
+  if (is_plain) return add_literal(word, text, true);
+  word.push_back({.kind = Part::Kind::uninterpreted, .quoted = true, .line = opened, .text = "$'...'"});
+}
+
+/// Reads up to one of `ends` that stands outside every pair of `opener` and `closer`.
+Word WordReader::read_nested(char opener, char closer, std::string_view ends) {
+  const std::string pair{opener, closer};
+  Word word;
+  for (int depth = 0;;) {
+    append(word, read_until(depth > 0 ? pair : pair + std::string(ends), false));
+    if (rest_.empty() || (depth == 0 && rest_.front() != opener)) return word;
+    depth += rest_.front() == opener ? 1 : -1;
+    add_literal(word, rest_.substr(0, 1), false);
+    advance(1);
+  }
+}
+
+Word WordReader::pattern_word() { return read_nested('(', ')', " \t\n&"); }
+
+Word WordReader::subscript() {
+  const int opened = line_;
+  Word word = read_nested('[', ']', "");
+  if (!take("]")) fail("this [ is never closed", opened);
+  return word;
 }
 
 Word WordReader::arithmetic() {
   const int opened = line_;
-  Word expression;
-  for (int depth = 0; depth > 0 || !take("))");) {
-    const Word piece = read_until("()\"", true);
-    expression.insert(expression.end(), piece.begin(), piece.end());
-    if (rest_.empty() || (depth == 0 && rest_.front() == ')' && !rest_.starts_with("))")))
-      fail("this (( is never closed", opened);
-    if (take("\"") || (depth == 0 && rest_.starts_with("))"))) continue;
-    depth += rest_.front() == '(' ? 1 : -1;
-    add_literal(expression, rest_.substr(0, 1), true);
-    advance(1);
-  }
+  Word expression = read_nested('(', ')', "");
+  if (!take("))")) fail("this (( is never closed", opened);
+  // No tilde is expanded in it.
+  for (Part& part : expression) part.quoted = true;
   return expression;
 }
 
+Part WordReader::substitution(std::string_view opener, bool quoted) {
+  constexpr std::size_t kLongestShown = 200;
+  const std::string_view start = rest_;
+  Part part{.kind = Part::Kind::command, .quoted = quoted, .line = line_};
+  part.commands = std::make_shared<Commands>(parse_commands(*this));
+  if (!take(")")) fail("this ( is never closed", part.line);
+  const std::string_view written = start.substr(0, start.size() - rest_.size());
+  part.text = fmt::format("{}{}", opener, written.substr(0, kLongestShown));
+  return part;
+}
+
+void WordReader::read_operands(Part& part) {
+  if (part.operation.empty() || std::string_view("-=?+").find(part.operation.back()) == std::string::npos) {
+    // Quotes round the whole expansion do not quote a pattern.
+    const std::string separator =
+        part.operation.starts_with('/') || part.operation == ":" ? part.operation.substr(0, 1) : "}";
+    if (part.operation == "//" && take("/")) add_literal(part.operand, "/", true);
+    append(part.operand, read_until(separator + '}', false));
+    part.has_second = separator != "}" && take(separator);
+    if (part.has_second) part.second = read_until("}", false);
+    return;
+  }
+  // Inside double quotes, more of them are dropped and single ones are text.
+  append(part.operand, read_until(part.quoted ? "}\"" : "}", part.quoted));
+  while (rest_.starts_with('"')) {
+    read_quotes(part.operand);
+    append(part.operand, read_until("}\"", true));
+  }
+}
+
 Part WordReader::read_braces(bool quoted) {
-  Part part{.kind = Part::Kind::variable, .quoted = quoted, .line = line_};
+  Part part{.kind = Part::Kind::variable, .quoted = quoted, .line = line_, .is_braced = true};
   if (!rest_.starts_with("#}") && take("#")) part.operation = "length";
-  if (take("!")) part.operation = "!";
+  part.is_indirect = !rest_.starts_with("!}") && take("!");
   std::size_t length = length_of_name(rest_);
   if (length == 0)
     length = std::max<std::size_t>(1, std::find_if_not(rest_.begin(), rest_.end(), is_digit) - rest_.begin());
   part.text = rest_.substr(0, length);
   advance(length);
-  if (take("[")) {
-    part.is_indexed = true;
-    part.index = read_until("]", false);
-    advance(1);
-  }
-  for (const std::string_view operation :
-       {":-", ":=", ":?", ":+", "-", "=", "?", "+", "##", "#", "%%", "%", "//", "/", "^^", ",,", ":"}) {
+  part.is_indexed = take("[");
+  if (part.is_indexed) part.index = subscript();
+  for (const std::string_view operation : {":-", ":=", ":?", ":+", "-", "=",  "?", "+",  "##", "#", "%%",
+                                           "%",  "//", "/#", "/%", "/", "^^", "^", ",,", ",",  ":"}) {
     if (part.operation.empty() && take(operation)) part.operation = operation;
   }
-  // Inside double quotes, more of them are dropped and single ones are text.
-  do {
-    const Word piece = read_until(quoted ? "}\"" : "}", quoted);
-    part.operand.insert(part.operand.end(), piece.begin(), piece.end());
-  } while (take("\""));
+  read_operands(part);
   if (!take("}")) fail("this ${ is never closed", part.line);
-  return part;
+  if (part.operand.empty() || (!part.operation.empty() && part.operation != "length")) return part;
+  return {.kind = Part::Kind::uninterpreted,
+          .quoted = quoted && !part.is_indexed && is_name(part.text) && !part.is_indirect,
+          .line = part.line,
+          .text = fmt::format("${{{}...}}", part.text)};
 }
 
 void WordReader::read_dollar(Word& word, bool quoted) {
   const int line = line_;
   advance(1);
   if (take("((")) {
-    word.push_back({.kind = Part::Kind::arithmetic, .line = line, .operand = arithmetic()});
+    word.push_back({.kind = Part::Kind::arithmetic, .quoted = quoted, .line = line, .operand = arithmetic()});
   } else if (take("[")) {
-    word.push_back({.kind = Part::Kind::arithmetic, .line = line, .operand = read_until("]", true)});
-    advance(1);
-  } else if (rest_.starts_with('(')) {
-    const std::size_t length = length_of_parentheses();
-    word.push_back(
-        {.kind = Part::Kind::command, .line = line, .text = fmt::format("${}", rest_.substr(0, length))});
-    advance(length);
+    word.push_back({.kind = Part::Kind::arithmetic, .quoted = quoted, .line = line, .operand = subscript()});
+  } else if (take("(")) {
+    word.push_back(substitution("$(", quoted));
   } else if (take("{")) {
     word.push_back(read_braces(quoted));
   } else if (const std::size_t name = length_of_name(rest_);
-             name > 0 || rest_.substr(0, 1).find_first_of("0123456789@*#?$!") == 0) {
+             name > 0 || rest_.substr(0, 1).find_first_of("0123456789@*#?$!-") == 0) {
     word.push_back({.kind = Part::Kind::variable,
                     .quoted = quoted,
                     .line = line,
                     .text = std::string(rest_.substr(0, std::max<std::size_t>(name, 1)))});
     advance(word.back().text.size());
-  } else if (quoted || (!rest_.starts_with('\'') && !rest_.starts_with('"'))) {
+  } else if (!quoted && take("'")) {
+    read_ansi_quotes(word);
+  } else if (quoted || !rest_.starts_with('"')) {
     add_literal(word, "$", quoted);
   }
 }
@@ -189,11 +252,15 @@ Word WordReader::read_until(std::string_view ends, bool quoted) {
   Word word;
   while (!rest_.empty() && ends.find(rest_.front()) == std::string_view::npos) {
     const char c = rest_.front();
-    if (c == '\\') {
-      read_escape(word, quoted);
+    if (quoted && ends.starts_with('}') && take("\\}")) {
+      add_literal(word, "}", true);
+    } else if (c == '\\') {
+      read_escape(word, quoted, ends.empty());
     } else if (c == '$') {
       read_dollar(word, quoted);
-    } else if (c == '`' || (!quoted && (c == '"' || c == '\''))) {
+    } else if (c == '`') {
+      read_backticks(word, quoted);
+    } else if (!quoted && (c == '"' || c == '\'')) {
       read_quotes(word);
     } else {
       add_literal(word, {&c, 1}, quoted);
