@@ -32,6 +32,7 @@ find_package(fmt REQUIRED)
 find_package(HDF5 REQUIRED COMPONENTS C)
 find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)
+find_package(tomlplusplus 3.3 REQUIRED)
 find_package(yaml-cpp REQUIRED)
 
 # Fused multiply-adds would make estimates differ in the last digit between processors.

@@ -123,6 +123,8 @@ std::vector<Observation> observe_steps(const Scenario& scenario, std::span<const
 }
 
 double time_outside_rpcs(const Scenario& scenario, const LoggedStep& step) {
+  // A log that times only whole steps does not tell what lies outside their RPCs.
+  if (!step.wait_for_batch.seconds && !step.train.seconds) return 0;
   const auto seconds_of = [](const Timer& timer) { return std::max(0.0, timer.seconds.value_or(0)); };
   double seconds = seconds_of(step.whole_step) - seconds_of(step.wait_for_batch) - seconds_of(step.sync);
   for (const auto& [rpc, timer] : timed_rpcs(Roles(scenario), step))

@@ -121,7 +121,7 @@ struct WrittenPlan {
     const ModelShape& actor = scenario.shape_of(*Roles(scenario).train);
     if (actor.train_mtp && !out.trains_mtp)
       all.emplace_back("train_mtp is not exported, so the launch does not train it");
-    if (actor.vision && actor.vision->frozen)
+    if (actor.vision && actor.vision->frozen && !out.freezes_vision)
       all.emplace_back("vision.frozen is not exported, so the launch trains the tower");
     all.insert(all.end(), out.warnings.begin(), out.warnings.end());
     return all;

@@ -70,6 +70,7 @@ class Overrides {
   std::vector<std::string> warnings;  ///< These name differences from the plan that an import would not show.
   std::vector<std::string> remarks;   ///< These tell the user what else a whole script needs.
   bool trains_mtp = false;            ///< Whether the words turn on the training of multi-token prediction.
+  bool freezes_vision = false;        ///< Whether the launch leaves a vision tower untrained.
 
  private:
   const ScenarioFile& file_;

@@ -8,7 +8,9 @@
 namespace sim {
 namespace {
 
-bool is_a_path(std::string_view word) { return key_of_override(word).ends_with("path"); }
+bool is_a_path(std::string_view word) {
+  return key_of_override(word).ends_with("path") || word.starts_with("--model.name ");
+}
 
 }  // namespace
 

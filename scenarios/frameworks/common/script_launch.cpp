@@ -22,6 +22,7 @@ std::pair<std::string, int> echoed_launch(std::string_view text, const LaunchSig
 const shell::Invocation& the_launch(const shell::ScriptRun& run, const std::shared_ptr<const Source>& source,
                                     const LaunchSigns& signs, Settings& settings) {
   const auto launches = [&](const shell::Invocation& one) {
+    if (signs.is_launch != nullptr && !signs.is_launch(one)) return false;
     return std::ranges::any_of(one.arguments,
                                [&](const shell::Argument& argument) { return signs.is_in(argument.text); }) &&
            !mentions(one.arguments.front().text, {"^pkill$", "^grep$", "^pgrep$"});

@@ -14,6 +14,8 @@ struct LaunchSigns {
   bool (*is_in)(std::string_view argument) = nullptr;  ///< A command with such an argument is the launch.
   /// In a log, the line that `set -x` echoed for the launch holds this text.
   std::string_view echoed;
+  /// Where one argument says too little, this judges the whole of such a command. It may be null.
+  bool (*is_launch)(const shell::Invocation& command) = nullptr;
 };
 
 struct ScriptLaunch {

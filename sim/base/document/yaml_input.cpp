@@ -12,6 +12,7 @@
 #include <yaml-cpp/exceptions.h>
 #include <yaml-cpp/parser.h>
 
+#include "sim/base/document/limits.h"
 #include "sim/base/document/node.h"
 #include "sim/base/document/source.h"
 #include "sim/base/document/yaml_mistakes.h"
@@ -20,13 +21,7 @@
 namespace sim {
 namespace {
 
-constexpr std::size_t kDeepestNesting = 64;
-constexpr std::size_t kMostValues = 4'000'000;
 constexpr std::size_t kMostCopiedNodes = 1'500'000;
-
-InvalidInput too_deep(Position position) {
-  return {std::move(position), "", fmt::format("nested deeper than the limit of {} levels", kDeepestNesting)};
-}
 
 /// For the escapes \N and \_, yaml-cpp gives one byte where UTF-8 has two.
 std::string with_whole_characters(const std::string& scalar) {
@@ -241,9 +236,7 @@ void refuse_oversize(const std::shared_ptr<const Source>& source) {
     if (opens) ++depth;
     if ((c == ']' || c == '}') && depth > 0) --depth;
     if (depth > 64 * kDeepestNesting) throw too_deep(position_in(source, i));
-    if (values > kMostValues)
-      throw InvalidInput(position_in(source, i), "",
-                         fmt::format("the document passes the limit of {} keys and values", kMostValues));
+    if (values > kMostValues) throw too_many_values(position_in(source, i));
   }
 }
 
