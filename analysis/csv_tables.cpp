@@ -14,8 +14,13 @@ class CsvExport {
   CsvFile write(const trace_format::Table<Row, Integers...>& table) && {
     // Other rows refer to an instance by its number.
     constexpr bool kIsNumbered = std::is_same_v<Row, InstanceRow>;
+    std::vector<std::string> text_columns;
+    if (std::is_same_v<Row, EdgeRow>) text_columns = implied_columns(Row());
     if (kIsNumbered) csv_.cell("row");
-    table.for_each_column([&](const auto& column) { csv_.cell(column.name); });
+    table.for_each_column([&](const auto& column) {
+      csv_.cell(column.name);
+      if (column.is_named()) text_columns.emplace_back(column.name);
+    });
     csv_.row(implied_columns(Row()));
     for (int number = 0; const Row& row : trace_.*table.rows) {
       if (kIsNumbered) csv_.cell(number);
@@ -29,7 +34,7 @@ class CsvExport {
       add_implied(row, number++);
       csv_.end_row();
     }
-    return {fmt::format("{}.csv", table.name), std::move(csv_).finish()};
+    return {fmt::format("{}.csv", table.name), std::move(csv_).finish(), std::move(text_columns)};
   }
 
  private:

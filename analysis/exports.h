@@ -13,6 +13,7 @@ std::string perfetto_json(const Trace& trace, const TraceIndex& index, const Fin
 struct CsvFile {
   std::string name;
   std::string text;
+  std::vector<std::string> text_columns;  ///< These hold names, even if one looks like a number.
 };
 
 /// Each table, with names in place of indices.

@@ -18,6 +18,7 @@ install(FILES ${schema} DESTINATION ${shared})
 install(DIRECTORY scenarios/examples DESTINATION ${shared})
 install(FILES analysis/examples/plot_trace.py DESTINATION ${shared}/examples)
 install(DIRECTORY sim/examples/ DESTINATION ${shared}/examples/cpp)
+install(DIRECTORY sim/python/examples/ DESTINATION ${shared}/examples/python)
 install(FILES README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 

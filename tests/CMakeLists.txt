@@ -1,6 +1,5 @@
 find_package(GTest REQUIRED)
 find_package(benchmark REQUIRED)
-set(SIM_PYTHON python3 CACHE STRING "A Python with the packages that the README lists")
 
 file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS *_test.cpp)
 sim_sources(support support)
@@ -31,7 +30,7 @@ target_link_libraries(sim_fuzz PRIVATE simulator)
 file(GLOB_RECURSE scripts CONFIGURE_DEPENDS test_*.py)
 foreach(script ${scripts})
   get_filename_component(name ${script} NAME_WE)
-  add_test(NAME ${name} COMMAND ${SIM_PYTHON} -B -m pytest -q -p no:cacheprovider ${script})
+  add_test(NAME ${name} COMMAND ${Python_EXECUTABLE} -B -m pytest -q -p no:cacheprovider ${script})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "SIM=$<TARGET_FILE:sim>;SIM_SANITIZE=${SIM_SANITIZE}")
 endforeach()
 

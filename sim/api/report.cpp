@@ -2,14 +2,12 @@
 
 #include "analysis/report/report.h"
 #include "analysis/trace/trace_file.h"
+#include "sim/api/saved_sweep.h"
 #include "sim/api/saved_trace.h"
 #include "sim/base/output_file.h"
 
 namespace sim::api {
 namespace {
-
-/// This leaves a kilobyte for each point of the largest sweep.
-constexpr std::size_t kLargestSweepCsv = std::size_t{1} << 30;
 
 /// A trace of any version that this program reads holds a scenario that it reads, though its layouts may
 /// since have been found illegal.
@@ -25,12 +23,8 @@ std::vector<std::string> layouts_in(const SavedTrace& saved) {
 std::string page_for(const Input& input) {
   const std::string title = input.stem();
   std::string bytes = input.read_bytes(kLargestSweepCsv);
-  if (!is_hdf5(bytes)) {
-    const auto text = decode_source(input.is_standard_input() ? "-" : input.name(), std::move(bytes));
-    return sweep_report(title, reading(input, [&] { return read_sweep_csv(text->text); }), kTooCloseShare);
-  }
-  if (reading(input, [&] { return is_sweep_hdf5(bytes); }))
-    return sweep_report(title, reading(input, [&] { return read_sweep_hdf5(bytes); }), kTooCloseShare);
+  if (!is_hdf5(bytes) || reading(input, [&] { return is_sweep_hdf5(bytes); }))
+    return sweep_report(title, open_sweep(input, std::move(bytes)), kTooCloseShare);
   const SavedTrace saved = open_trace(input, bytes);
   const TraceIndex index(saved.trace);
   const Node* name = saved.scenario.find("name");

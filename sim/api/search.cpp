@@ -55,8 +55,12 @@ Searcher::Searcher(SearchMethod method, const OutputPath& output) : method_(std:
     Input::file(library).protect_from(output);
     strategies_.load(library);
   }
-  strategy_ = method_.strategy ? strategies_.find(*method_.strategy)
-                               : strategies_.all()[method_.plugins.empty() ? 0 : built_in];
+  if (method_.own_strategy) {
+    strategy_ = *method_.own_strategy;
+  } else {
+    strategy_ = method_.strategy ? strategies_.find(*method_.strategy)
+                                 : strategies_.all()[method_.plugins.empty() ? 0 : built_in];
+  }
 }
 
 search::SearchSettings Searcher::settings_for(const Scenario& scenario) const {
@@ -76,6 +80,11 @@ search::SearchSettings Searcher::settings_for(const Scenario& scenario) const {
   }
   for (const std::string& name : method_.keep) settings.kept.push_back(kept_rpc(name, scenario));
   return settings;
+}
+
+std::optional<std::string> SearchResult::yaml() const {
+  if (!found()) return std::nullopt;
+  return to_yaml(write_resizable_scenario(answer.plans.front().scenario));
 }
 
 Node SearchResult::json() const {
@@ -98,13 +107,12 @@ SearchResult search(const SearchOptions& options, const Monitor& monitor) {
 
   if (options.on_start) options.on_start();
   SearchResult result{search::find_best(file.scenario, searcher.strategy(), settings),
-                      options.method.objective, std::string(searcher.strategy().name), file.scenario.caveats};
+                      options.method.objective, searcher.strategy().name, file.scenario.caveats};
   if (monitor.is_interrupted()) monitor.note("Interrupted: this is the best so far");
   for (const std::string& note : result.answer.notes) monitor.warn(note);
   if (!options.output || !result.found()) return result;
   try {
-    write_whole_file(*options.output,
-                     to_yaml(write_resizable_scenario(result.answer.plans.front().scenario)));
+    write_whole_file(*options.output, result.yaml().value());
   } catch (const WriteError&) {
     result.write_error = std::current_exception();
   }

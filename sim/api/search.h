@@ -17,6 +17,7 @@ struct SearchMethod {
   search::Objective objective = search::Objective::time;
   /// A plan must leave this share of each device free. See search::SearchSettings for the default.
   std::optional<double> headroom;
+  std::optional<search::AnyStrategy> own_strategy;  ///< It runs in place of the one that `strategy` names.
 };
 
 struct SearchOptions {
@@ -42,6 +43,8 @@ struct SearchResult {
   std::exception_ptr write_error;
 
   bool found() const { return !answer.plans.empty(); }
+  /// Gives the scenario with the best plan, if there is one.
+  std::optional<std::string> yaml() const;
   Node json() const;
 };
 
@@ -54,14 +57,14 @@ class Searcher {
   /// It refuses an `output` that would replace a plug-in.
   Searcher(SearchMethod method, const OutputPath& output);
 
-  const search::Strategy& strategy() const { return strategy_; }
+  const search::AnyStrategy& strategy() const { return strategy_; }
   /// The caller adds what does not change the answer, such as the threads.
   search::SearchSettings settings_for(const Scenario& scenario) const;
 
  private:
   SearchMethod method_;
   search::Strategies strategies_;
-  search::Strategy strategy_;
+  search::AnyStrategy strategy_;
 };
 
 /// Returns the threads that were asked for, or else the number of cores. Throws BadOption.

@@ -1,7 +1,7 @@
 #include "sim/api/sweep.h"
 
+#include "sim/api/saved_sweep.h"
 #include "sim/base/output_file.h"
-#include "sim/plan/result_json.h"
 
 namespace sim::api {
 namespace {
@@ -43,32 +43,13 @@ void protect_inputs(const SweepOptions& options, const Node& document, const std
   }
 }
 
-Node cell_json(const SweepCell& cell) {
-  if (const auto* whole = std::get_if<std::int64_t>(&cell.number)) return Node::integer(*whole);
-  if (const auto* real = std::get_if<double>(&cell.number)) return Node::real(*real);
-  return cell.text.empty() ? Node() : Node::text(cell.text);
-}
-
 }  // namespace
 
 bool SweepResult::any_fits() const {
   return std::any_of(rows.begin(), rows.end(), [](const PointRow& row) { return row.fits; });
 }
 
-Node SweepResult::json() const {
-  const SweepTable all = table();
-  Node points = Node::list();
-  for (const std::vector<SweepCell>& row : all.rows) {
-    Node& point = points.items.emplace_back(Node::map({{"values", Node::map()}}));
-    for (std::size_t column = 0; column < row.size(); ++column) {
-      const std::string& name = all.columns[column];
-      const bool is_yes_or_no = name == "fits" || name == "pareto";
-      (column < grid.paths().size() ? *point.find("values") : point)
-          .set(name, is_yes_or_no ? Node::boolean(row[column].real() == 1) : cell_json(row[column]));
-    }
-  }
-  return Node::map({{"version", Node::integer(kResultVersion)}, {"points", std::move(points)}});
-}
+Node SweepResult::json() const { return sweep_json(table(), grid.paths().size()); }
 
 SweepResult sweep(const SweepOptions& options, const Monitor& monitor) {
   const OutputPath& output = options.output;

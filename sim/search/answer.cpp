@@ -57,7 +57,7 @@ Breadth breadth_for(const Scenario& scenario, const SearchSettings& settings, co
 /// It makes the attempts, and adds what each finds to one answer. It refers to its arguments.
 class Seeker {
  public:
-  Seeker(const Scenario& scenario, const Strategy& strategy, const SearchSettings& settings)
+  Seeker(const Scenario& scenario, const AnyStrategy& strategy, const SearchSettings& settings)
       : scenario_(scenario),
         strategy_(strategy),
         settings_(settings),
@@ -315,7 +315,7 @@ class Seeker {
 
   Clock::time_point started_ = Clock::now();
   const Scenario& scenario_;
-  const Strategy& strategy_;
+  const AnyStrategy& strategy_;
   const SearchSettings& settings_;
   Objective objective_;
   Costing costing_;
@@ -324,7 +324,7 @@ class Seeker {
 
 }  // namespace
 
-Answer find_best(const Scenario& scenario, const Strategy& strategy, const SearchSettings& settings) {
+Answer find_best(const Scenario& scenario, const AnyStrategy& strategy, const SearchSettings& settings) {
   return Seeker(scenario, strategy, settings).run();
 }
 

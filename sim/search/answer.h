@@ -55,6 +55,6 @@ struct SearchSettings {
   std::function<void(double)> on_costing;
 };
 
-Answer find_best(const Scenario& scenario, const Strategy& strategy, const SearchSettings& settings);
+Answer find_best(const Scenario& scenario, const AnyStrategy& strategy, const SearchSettings& settings);
 
 }  // namespace sim::search

@@ -168,7 +168,7 @@ void Runner::watch(const std::stop_token& finished) {
   must_stop_ = true;
 }
 
-void Runner::run(const Strategy& strategy) {
+void Runner::run(const AnyStrategy& strategy) {
   started_ = std::chrono::steady_clock::now();
   const std::jthread watcher([this](const std::stop_token& finished) { watch(finished); });
   strategy.run(*this);

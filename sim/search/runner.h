@@ -16,6 +16,17 @@ struct Progress {
   double lower_bound = 0;
 };
 
+/// A strategy as a search holds it. Unlike a plug-in's, its function may have state, as one in Python has.
+struct AnyStrategy {
+  AnyStrategy() = default;
+  AnyStrategy(std::string its_name, std::function<void(Search&)> function)
+      : name(std::move(its_name)), run(std::move(function)) {}
+  AnyStrategy(const Strategy& strategy) : name(strategy.name), run(strategy.run) {}
+
+  std::string name;
+  std::function<void(Search&)> run;
+};
+
 struct RunSettings {
   Objective objective = Objective::time;
   // The search stops at whichever of these two limits comes first.
@@ -44,7 +55,7 @@ class Runner final : public Search {
 
   /// Gives the search a plan to beat. This counts as no evaluation.
   Score offer(const Picks& picks);
-  void run(const Strategy& strategy);
+  void run(const AnyStrategy& strategy);
 
   const Leaderboard& leaderboard() const { return leaderboard_; }
   std::int64_t evaluations() const { return evaluations_; }

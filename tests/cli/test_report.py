@@ -148,3 +148,11 @@ def test_a_large_job_in_the_dark(sim, page):
     devices.select_by_index(len(devices.options) - 1)
     stack.select_by_visible_text("by RPC")
     assert "train: " in page.tip("#memory")
+
+
+def test_the_costs_and_the_caveats_stand_beside_the_answer(sim, page):
+    sets = ["cluster.price=2.5", "workload.total_steps=1000", f"caveats=['not modelled: {'a.b_' * 30}=1', '{NAME}']"]
+    sim("run", "-", scenario=chain(("r", "all", "36s", "7GiB")), sets=sets)
+    page.open("stdin.h5")
+    assert page.texts(".cards > div")[-2:] == ["0.4\nis the cost of a step", "10 h\nfor the whole run, which costs 400"]
+    assert [text.endswith(("=1", NAME)) for text in page.texts(".finding")[-3:]] == [False, True, True]

@@ -129,3 +129,14 @@ def test_a_sweep_in_which_nothing_fits(page):
     open_sweep(page, f"{ACTIVE}=90GiB,99GiB")
     assert page.text(".cards") == "0 of 2\npoints fit"
     assert "does not fit, 10 GiB over" in page.tip("#curves circle")
+
+
+@pytest.mark.parametrize("file", ["rows.csv", "rows.h5"])
+def test_with_prices_the_cheapest_is_in_money(page, file):
+    open_sweep(page, f"{TIME}=18s,36s;cluster.price=10,1", "workload.total_steps=1000", file=file)
+    cheapest = page.texts(".cards > div")[-1]
+    assert cheapest.startswith("0.08 a stepcheapest")
+    assert "cluster.price = 1" in cheapest
+    assert page.texts("td.verdict") == ["fits; on the front"] * 2
+    assert (column(page, 7), column(page, 8)) == (["5 h", "10 h"], ["400", "80"])
+    assert "cost of a step" in page.text("#front")

@@ -46,13 +46,15 @@ MAY_INCLUDE = {
     "sim/calibrate": "models/workload scenarios scenarios/format scenarios/frameworks/common scenarios/software "
     "sim/plan sim/simulate.h",
     "sim/validate": "models models/architecture models/kernels topology scenarios sim/simulate.h",
-    "sim/study": "scenarios analysis sim/base/document sim/search sim/simulate.h",
+    "sim/study": "scenarios analysis sim/base/document sim/plan/money.h sim/search sim/simulate.h",
     "sim/api": "models* scenarios scenarios/format scenarios/frameworks scenarios/frameworks/common analysis* "
     "scenarios/software sim/base/document sim/plan sim/search sim/fit sim/calibrate sim/validate sim/study "
     "sim/simulate.h",
     "sim": "analysis/trace sim/plan sim/stream sim/api",
     "sim/examples": "sim/sim.h sim/search/strategy.h",
-    "sim/cli": "scenarios/software scenarios/format scenarios/frameworks sim/api sim/plan sim/search sim/study",
+    "sim/python": "sim/api sim/search",
+    "sim/cli": "scenarios/caveats.h scenarios/software scenarios/format scenarios/frameworks "
+    "sim/api sim/plan sim/search sim/study",
     "sim/cli/launchers": "sim/cli",
 }
 

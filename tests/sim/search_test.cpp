@@ -105,6 +105,8 @@ TEST(Search, ExactEqualsBruteForceOnGivenCosts) {
     EXPECT_EQ(best_in_space(scenario, Objective::time), best);
     expect_exact_to_find(best, scenario);
     expect_exact_to_find(best_in_space(scenario, Objective::gpu_hours), scenario, Objective::gpu_hours);
+    for (Pool& pool : scenario.cluster.pools) pool.price = 0.25 * random.between(1, 16);
+    expect_exact_to_find(best_in_space(scenario, Objective::cost), scenario, Objective::cost);
   }
   EXPECT_THAT(infeasible, testing::AllOf(testing::Gt(0), testing::Lt(100)));
 }
