@@ -152,6 +152,7 @@ def test_keys_that_cost_nothing_are_not_listed(sim):
     [
         ("", BASE.replace("= 64", "= 'many'"), "rl.toml:9:14: orchestrator.batch_size"),
         ("", BASE + "[[\n", "rl.toml:14:3: this is not TOML"),
+        ("", BASE + "a\u00a0= 1\n", "rl.toml:14:2: only ASCII"),
         ("", BASE + "[model]\n", "this is not TOML"),
         ("", BASE + "a." * 100_000 + "a = 1\n", "nested deeper than the limit"),
         ("", BASE + "a = " + "[" * 100_000, "nested deeper than the limit"),
@@ -168,7 +169,7 @@ def test_what_cannot_be_read_is_named(sim, flags, config, message):
 
 
 def test_punctuation_in_strings_and_comments_is_no_nesting(sim):
-    noise = "[." * 100
+    noise = "[.é" * 100
     config = f"{BASE}[slurm] # {noise}\na = '{noise}\\'\nb = \"\\\"{noise}\"\nc = '''\n'{noise}''''\nd = '{noise}'\n"
     assert job_of(sim, config=config) == job_of(sim)
 

@@ -168,9 +168,9 @@ const ModelShape* preset_shaped_like(std::string_view name) {
 }
 
 /// A conversion adds its word at the end, so the last one holds.
-std::optional<Quantization> format_named_in(std::string_view name) {
+std::optional<Quantization> format_named_in(std::string_view path) {
   std::optional<Quantization> format;
-  for (const std::string& word : words_of_name(name)) {
+  for (const std::string& word : words_of_name(model_name_in(path))) {
     if (const auto named = format_of_word(word)) format = named;
   }
   return format;

@@ -17,6 +17,7 @@ constexpr auto kRenamedAfterTheLastTag = std::to_array<Renaming>({
     {"inference.enable_prefix_caching", "inference.vllm.enable_prefix_caching"},
     {"inference.enable_expert_parallel", "inference.vllm.enable_expert_parallel"},
     {"inference.quantization", "inference.vllm.quantization"},
+    {"inference.enable_return_routed_experts", "inference.vllm.enable_return_routed_experts"},
     {"inference.enable_lora", "inference.vllm.enable_lora"},
     {"orchestrator.max_inflight_episodes", "orchestrator.concurrency.max_inflight"},
     {"wandb", "monitors.wandb"},

@@ -3,8 +3,8 @@
 
 #include <map>
 
+#include "scenarios/frameworks/common/import.h"
 #include "scenarios/frameworks/common/settings.h"
-#include "scenarios/software/release.h"
 
 namespace sim::prime_rl {
 

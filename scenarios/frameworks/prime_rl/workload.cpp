@@ -1,8 +1,8 @@
 // See configs/orchestrator.py, and verifiers/v1/configs/agent.py for the limits of an episode.
 #include <algorithm>
 
+#include "scenarios/frameworks/common/roles.h"
 #include "scenarios/frameworks/prime_rl/job.h"
-#include "scenarios/scenario.h"
 
 namespace sim::prime_rl {
 namespace {
@@ -26,8 +26,9 @@ struct EpisodeLimits {
 /// `keys` are the environment's own. Each agent has a table under a name of the environment's choosing.
 EpisodeLimits limits_of(Settings& s, const std::string& prefix, std::span<const std::string> keys) {
   const std::string cap = "sampling.max_completion_tokens";
-  EpisodeLimits limits{.samples = s.count(s.first_of({prefix + "group_size", "orchestrator.group_size"}), 1),
-                       .tokens_of_a_turn = s.count(s.first_of({prefix + cap, "orchestrator.train." + cap}), 0)};
+  EpisodeLimits limits{
+      .samples = s.count(s.first_of({prefix + "group_size", "orchestrator.group_size"}), 1),
+      .tokens_of_a_turn = s.count(s.first_of({prefix + cap, "orchestrator.train." + cap}), 0)};
   const auto lower_to = [&](int& limit, const std::string& key) {
     if (const int given = s.count(key, 0, -1); given > 0) limit = limit > 0 ? std::min(limit, given) : given;
   };
@@ -49,7 +50,8 @@ EpisodeLimits widest_limits(const ImportedParts& job) {
   const std::string sources = "orchestrator.train.source.";
   std::map<std::string, std::vector<std::string>> keys_by_prefix;
   for (const std::string& key : s.keys()) {
-    if (key.starts_with(sources)) keys_by_prefix[key.substr(0, key.find('.', sources.size())) + '.'].push_back(key);
+    if (key.starts_with(sources))
+      keys_by_prefix[key.substr(0, key.find('.', sources.size())) + '.'].push_back(key);
   }
   if (keys_by_prefix.empty()) keys_by_prefix[sources];
   std::optional<EpisodeLimits> widest;
@@ -66,12 +68,15 @@ EpisodeLimits widest_limits(const ImportedParts& job) {
     widest->has_a_gate |= own.has_a_gate;
     for (const auto limit :
          {&EpisodeLimits::tokens_of_a_turn, &EpisodeLimits::generated_tokens, &EpisodeLimits::all_tokens})
-      (*widest).*limit = own.*limit == 0 || (*widest).*limit == 0 ? 0 : std::max(own.*limit, (*widest).*limit);
+      (*widest).*limit =
+          own.*limit == 0 || (*widest).*limit == 0 ? 0 : std::max(own.*limit, (*widest).*limit);
   }
   return *widest;
 }
 
-int at_most(int limit_or_none, int value) { return limit_or_none > 0 ? std::min(limit_or_none, value) : value; }
+int at_most(int limit_or_none, int value) {
+  return limit_or_none > 0 ? std::min(limit_or_none, value) : value;
+}
 
 int most_turns(const EpisodeLimits& limits, Draft& draft) {
   if (limits.turns > 0) return limits.turns;
@@ -85,7 +90,8 @@ int most_turns(const EpisodeLimits& limits, Draft& draft) {
 
 void add_turns(Draft& draft, int turns, int least_turns, int result) {
   const auto lengths = [](int mean, int longest) {
-    return longest == 0 ? Node::integer(0) : Node::map({{"mean", Node::integer(mean)}, {"max", Node::integer(longest)}});
+    return longest == 0 ? Node::integer(0)
+                        : Node::map({{"mean", Node::integer(mean)}, {"max", Node::integer(longest)}});
   };
   const int usual_turns = std::clamp(std::max(least_turns, (turns + 1) / 2), 2, turns);
   const int usual_result = static_cast<int>(divide_rounding_up(result, 3));
@@ -94,7 +100,8 @@ void add_turns(Draft& draft, int turns, int least_turns, int result) {
   workload.set("tool_length", lengths(usual_result, result));
   workload.set("tool_time", Node::map({{"mean", Node::text("1s")}, {"max", Node::text("30s")}}));
   draft.assume("workload.turns.mean", fmt::format("{}, about half the cap", usual_turns));
-  draft.assume("workload.tool_length.max", fmt::format("{}, so that the longest episode fills a sequence", result));
+  draft.assume("workload.tool_length.max",
+               fmt::format("{}, so that the longest episode fills a sequence", result));
   draft.assume("workload.tool_length.mean", fmt::format("{}, 1/3 of the cap", usual_result));
   draft.assume("workload.tool_time", "1s, and at most 30s");
 }
@@ -103,7 +110,8 @@ void add_turns(Draft& draft, int turns, int least_turns, int result) {
 void add_lengths(ImportedParts& job, const EpisodeLimits& limits) {
   Draft& draft = job.draft;
   const int whole = std::max(2, at_most(limits.all_tokens, at_most(job.context, job.packed_tokens)));
-  const int turns = std::clamp(draft.chosen_longest("turns").value_or(most_turns(limits, draft)), 1, whole / 2);
+  const int turns =
+      std::clamp(draft.chosen_longest("turns").value_or(most_turns(limits, draft)), 1, whole / 2);
   const int allowed = at_most(
       limits.generated_tokens,
       static_cast<int>(std::min<std::int64_t>(
@@ -123,10 +131,12 @@ void add_lengths(ImportedParts& job, const EpisodeLimits& limits) {
     add_turns(draft, turns, limits.least_turns, result);
   }
   draft.assume("workload.prompt_length.max", std::to_string(prompt));
-  draft.set_lengths(prompt, response, job.settings.flag("orchestrator.train.sampling.extra_body.ignore_eos", false));
+  draft.set_lengths(prompt, response,
+                    job.settings.flag("orchestrator.train.sampling.extra_body.ignore_eos", false));
   job.longest = prompt + response + (turns - 1) * result;
   if (allowed == whole && job.context > whole && limits.all_tokens == 0 && limits.tokens_of_a_turn != whole)
-    draft.note("episodes are taken to end at seq_len, where training cuts them, though the engines allow more");
+    draft.note(
+        "episodes are taken to end at seq_len, where training cuts them, though the engines allow more");
 }
 
 /// Gives the samples of a step.
@@ -135,8 +145,10 @@ int batch_size(const ImportedParts& job, int samples) {
   const std::string tokens = "orchestrator.token_batch_size";
   if (s.has(tokens) && !s.has("orchestrator.batch_size")) {
     const double groups = s.number(tokens, 0) / (job.longest / 3.0) / samples;
-    const int prompts = static_cast<int>(std::clamp<double>(groups, 1, std::max(1, kMostSequences / samples)));
-    job.draft.assume("workload.prompts", fmt::format("{}, which fill token_batch_size at 1/3 of the caps", prompts));
+    const int prompts =
+        static_cast<int>(std::clamp<double>(groups, 1, std::max(1, kMostSequences / samples)));
+    job.draft.assume("workload.prompts",
+                     fmt::format("{}, which fill token_batch_size at 1/3 of the caps", prompts));
     return prompts * samples;
   }
   job.refuse_if(s.raw(tokens).has_value(), "batch_size and token_batch_size exclude each other");
@@ -145,20 +157,23 @@ int batch_size(const ImportedParts& job, int samples) {
   return batch;
 }
 
-/// Up to 0.8.0 the count is fixed. After that it is the ceiling of a controller: see orchestrator/concurrency.py.
+/// Up to 0.8.0 the count is fixed. After that it is the ceiling of a controller: see
+/// orchestrator/concurrency.py.
 int episodes_in_flight(const ImportedParts& job, int batch, int samples) {
   Settings& s = job.settings;
   const std::string key = "orchestrator.concurrency.max_inflight";
   constexpr int kUsualCeiling = 1024;
   if (job.release < kNewestKeys) {
     const double wanted = batch * s.number("orchestrator.oversampling_factor", 1);
-    return s.count(key, static_cast<int>(std::max<double>(samples, std::min<double>(wanted, kMostSequences))));
+    return s.count(key,
+                   static_cast<int>(std::max<double>(samples, std::min<double>(wanted, kMostSequences))));
   }
   const int least = s.count("orchestrator.concurrency.min_inflight", 1);
   const int first = s.count("orchestrator.concurrency.initial_inflight", samples);
   const bool has_no_ceiling = is_none(s, key);
   const int most = s.count(key, has_no_ceiling ? std::max({kUsualCeiling, least, first}) : kUsualCeiling);
-  job.refuse_if(std::max(least, first) > most, "max_inflight is below group_size, min_inflight or initial_inflight");
+  job.refuse_if(std::max(least, first) > most,
+                "max_inflight is below group_size, min_inflight or initial_inflight");
   if (has_no_ceiling || least != most)
     job.draft.assume("rpcs.generate.stream.concurrency",
                      fmt::format("{}, though prime-rl admits {} as the engines' caches hold", most,
@@ -180,7 +195,8 @@ Stream import_workload(ImportedParts& job) {
   add_lengths(job, limits);
   const int batch = batch_size(job, limits.samples);
   workload.set("prompts", Node::integer(divide_rounding_up(batch, limits.samples)));
-  if (limits.has_a_gate) job.draft.assume("workload.filtered", "0, though a curriculum's gate rejects groups");
+  if (limits.has_a_gate)
+    job.draft.assume("workload.filtered", "0, though a curriculum's gate rejects groups");
   if (s.flag("orchestrator.train.filter_zero_advantages", true))
     job.draft.note("every sample is taken to be trained, though prime-rl drops those with no advantage");
 

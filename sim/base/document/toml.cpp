@@ -19,15 +19,25 @@ namespace {
 /// toml++ looks through all earlier tables for each new one.
 constexpr std::size_t kMostTables = 50'000;
 
+/// toml++ 3.3 has undefined behaviour when it asks whether a letter such as é is white space. It asks that
+/// outside strings and comments, where TOML has only ASCII, and of what follows a backslash and its spaces.
+void check_is_ascii(const std::shared_ptr<const Source>& source, std::size_t offset) {
+  if (offset < source->text.size() && static_cast<unsigned char>(source->text[offset]) >= 0x80)
+    throw InvalidInput(
+        position_in(source, offset), "",
+        "only ASCII is read here; retype this character, which may be a special space or quote");
+}
+
 /// Gives the offset of the last character of the string or comment that opens at `start`.
-std::size_t end_of_text(std::string_view text, std::size_t start) {
+std::size_t end_of_text(const std::shared_ptr<const Source>& source, std::size_t start) {
+  const std::string_view text = source->text;
   const char quote = text[start];
   if (quote == '#') return std::min(text.find('\n', start), text.size()) - 1;
   const std::string triple(3, quote);
   const bool is_long = text.substr(start).starts_with(triple);
   for (std::size_t i = start + (is_long ? 3 : 1); i < text.size(); ++i) {
     if (text[i] == '\\' && quote == '"') {
-      ++i;
+      check_is_ascii(source, text.find_first_not_of(" \t\n", ++i));
     } else if (is_long && text.substr(i).starts_with(triple)) {
       return std::min(text.find_first_not_of(quote, i), text.size()) - 1;
     } else if (!is_long && text[i] == quote) {
@@ -47,8 +57,9 @@ void check_punctuation(const std::shared_ptr<const Source>& source) {
   std::size_t depth = 0;
   for (std::size_t i = 0; i < text.size(); ++i) {
     const char c = text[i];
+    check_is_ascii(source, i);
     const bool opens = c == '[' || c == '{';
-    if (c == '"' || c == '\'' || c == '#') i = end_of_text(text, i);
+    if (c == '"' || c == '\'' || c == '#') i = end_of_text(source, i);
     if (c == '=' || c == ',') ++values;
     if (c == '=' || c == ',' || c == '\n') dots = 0;
     if (c == '.') ++dots;
@@ -102,7 +113,8 @@ Node converted(const toml::node& value, const std::shared_ptr<const Source>& sou
 
 Node parse_toml(const std::shared_ptr<const Source>& source) {
   if (source->text.size() > kLargestSource)
-    throw InvalidInput({source}, "", fmt::format("this is larger than the limit of {} MiB", kLargestSource >> 20));
+    throw InvalidInput({source}, "",
+                       fmt::format("this is larger than the limit of {} MiB", kLargestSource >> 20));
   check_punctuation(source);
   try {
     return converted(toml::parse(source->text), source, 0);
