@@ -1,6 +1,7 @@
 #include "sim/api/calibrate.h"
 
 #include "scenarios/writer.h"
+#include "sim/api/import.h"
 #include "sim/base/document/overrides.h"
 #include "sim/base/output_file.h"
 #include "sim/plan/result_json.h"
@@ -30,9 +31,34 @@ Calibration calibrate_on(const LogInput& written, const ScenarioFile& file, cons
   return calibrate_on_log(file, document, log, fitted);
 }
 
+/// Gives an import's assumptions, less those whose value the fit has replaced. Its caveats are in the
+/// scenario.
+std::vector<std::string> still_assumed(const ImportedJob& job, const Node& calibrated) {
+  const Node imported = Input::text(job.yaml).read_document();
+  const auto value_at = [](const Node* node, std::string_view path) {
+    for (const std::string_view key : split(path, '.')) node = node != nullptr ? node->find(key) : nullptr;
+    return node != nullptr ? flow_text(*node) : "";
+  };
+  std::vector<std::string> lines;
+  bool is_assumption = false;
+  for (const std::string& line : job.comments) {
+    if (!line.starts_with(' ')) is_assumption = line.starts_with("Assumed");
+    const std::string_view path = trim(std::string_view(line).substr(0, line.find(':')));
+    if (is_assumption && line.starts_with(' ') && value_at(&imported, path) == value_at(&calibrated, path))
+      lines.push_back(line);
+  }
+  if (!lines.empty())
+    lines.insert(lines.begin(), "Assumed; give the real values with --set, and calibrate again:");
+  return lines;
+}
+
 }  // namespace
 
-std::string CalibrateResult::yaml() const { return to_yaml(as_written(calibration.document)); }
+std::string CalibrateResult::yaml() const {
+  std::string text;
+  for (const std::string& line : comments) text += fmt::format("# {}\n", line);
+  return text + to_yaml(as_written(calibration.document));
+}
 
 Node CalibrateResult::json() const {
   Node json = Node::map({{"version", Node::integer(kResultVersion)},
@@ -80,6 +106,27 @@ CalibrateResult calibrate(const CalibrateOptions& options, const Monitor& monito
                  options.measured)};
   monitor.stop_if_interrupted();
   for (const std::string& warning : result.calibration.warnings) monitor.warn(warning);
+  if (options.output) write_whole_file(*options.output, result.yaml());
+  return result;
+}
+
+CalibrateResult calibrate_log(const CalibrateLogOptions& options, const Monitor& monitor) {
+  LogInput log = options.log;
+  log.input.protect_from(options.output);
+  if (options.output) check_writable(*options.output);
+  // The log is read twice, which a pipe does not allow.
+  if (std::error_code missing; !std::filesystem::is_regular_file(log.input.name(), missing))
+    log.input = Input::text(log.input.read_console_text()->text);
+  // The fit reads the scenario again, and reports its warnings then.
+  const ImportedJob job = import_job({.framework = options.framework,
+                                      .input = log.input,
+                                      .environment = options.environment,
+                                      .overrides = options.overrides});
+  const Input scenario = Input::text(job.yaml);
+  protect_files_named_in(scenario.read_document(), options.output);
+  CalibrateResult result = calibrate({.scenario = {scenario}, .measured = log}, monitor);
+  result.comments = still_assumed(job, result.calibration.document);
+  if (!result.comments.empty()) monitor.note(fmt::format("{}", fmt::join(result.comments, "\n")));
   if (options.output) write_whole_file(*options.output, result.yaml());
   return result;
 }

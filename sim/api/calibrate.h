@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <variant>
 
 #include "sim/api/input.h"
@@ -24,8 +25,20 @@ struct CalibrateOptions {
   OutputPath output;  ///< It receives the calibrated scenario.
 };
 
+/// The log stands for the scenario too, which is imported from it.
+struct CalibrateLogOptions {
+  LogInput log;
+  std::string framework;  ///< If it is empty, the log tells.
+  /// These are as an import takes them.
+  std::map<std::string, std::string> environment;
+  std::vector<std::string> overrides;  ///< They apply to the imported scenario.
+  OutputPath output;
+};
+
 struct CalibrateResult {
   Calibration calibration;
+  /// If the scenario was imported, these say what is still assumed. They stand above it.
+  std::vector<std::string> comments;
 
   /// Returns the calibrated scenario.
   std::string yaml() const;
@@ -34,5 +47,7 @@ struct CalibrateResult {
 
 /// Fits a scenario's lengths and efficiencies to what was measured.
 CalibrateResult calibrate(const CalibrateOptions& options, const Monitor& monitor = {});
+/// Imports the job that a log shows, and fits it to that log.
+CalibrateResult calibrate_log(const CalibrateLogOptions& options, const Monitor& monitor = {});
 
 }  // namespace sim::api

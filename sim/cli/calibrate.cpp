@@ -67,11 +67,26 @@ std::variant<api::LogInput, api::CasesInput> measurements_of(const Arguments& ar
   return api::CasesInput{*cases};
 }
 
+api::CalibrateResult calibrated(const Arguments& arguments, const api::Monitor& monitor) {
+  if (arguments.operands.empty() && !arguments.has("log"))
+    throw BadValue(
+        "expected FILE or --log LOG, as in: sim calibrate --log train.log --output calibrated.yaml");
+  const std::variant<api::LogInput, api::CasesInput> measured = measurements_of(arguments);
+  if (arguments.operands.empty()) {
+    return api::calibrate_log({.log = std::get<api::LogInput>(measured),
+                               .environment = environment_of(arguments),
+                               .overrides = arguments.all("set"),
+                               .output = arguments.text("output")},
+                              monitor);
+  }
+  if (arguments.has("env")) throw BadValue("--env goes only with a log that is imported, so without FILE");
+  return api::calibrate(
+      {.scenario = scenario_of(arguments), .measured = measured, .output = arguments.text("output")},
+      monitor);
+}
+
 ExitCode calibrate(const Arguments& arguments, const Console& console) {
-  const api::CalibrateResult result = api::calibrate({.scenario = scenario_of(arguments),
-                                                      .measured = measurements_of(arguments),
-                                                      .output = arguments.text("output")},
-                                                     monitor_on(console));
+  const api::CalibrateResult result = calibrated(arguments, monitor_on(console));
   if (arguments.has("json")) {
     console.write(to_json(result.json()));
   } else {
@@ -84,15 +99,17 @@ ExitCode calibrate(const Arguments& arguments, const Console& console) {
 }  // namespace
 
 Command calibrate_command() {
-  static const std::string log_help = one_of(frameworks_with(&Framework::log_reader)) + "'s console output";
+  static const std::string log_help = one_of(frameworks_with(&Framework::log_reader)) +
+                                      "'s console output; without FILE, the job is imported from it";
   return {"calibrate",
-          "FILE",
+          "[FILE]",
           "fit lengths and efficiencies to your own run",
-          "sim calibrate job.yaml --log train.log --output calibrated.yaml",
+          "sim calibrate --log train.log --output calibrated.yaml",
           {kSetFlag,
            kJsonFlag,
            {"log", "LOG", log_help},
            {"cases", "FILE", "instead, measured runs as `sim validate` reads them"},
+           {"env", "NAME=VALUE", "without FILE, as for `sim import`", true},
            {"until", "STEP", "fit the log up to this step, and check the fit on the rest"},
            {"output", "FILE", "write the calibrated scenario"}},
           calibrate};

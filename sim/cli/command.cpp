@@ -72,9 +72,10 @@ Arguments parse_arguments(const Command& command, const std::vector<std::string>
   });
   if (arguments.operands.size() < wanted)
     throw BadValue("expected {}, as in: {}", command.operands, command.example);
-  if (arguments.operands.size() > wanted && !command.operands.ends_with("...")) {
-    throw BadValue("expected only {}, but {} follows", wanted > 0 ? command.operands : "flags",
-                   in_quotes(arguments.operands[wanted]));
+  const std::size_t most = command.operands.empty() ? 0 : names.size();
+  if (arguments.operands.size() > most && !command.operands.ends_with("...")) {
+    throw BadValue("expected only {}, but {} follows", most > 0 ? command.operands : "flags",
+                   in_quotes(arguments.operands[most]));
   }
   return arguments;
 }

@@ -236,8 +236,7 @@ def test_the_release_is_written_only_where_it_is_told(sim):
     plain = sim("import", "verl", "-", scenario=script())
     assert ("software" in yaml.safe_load(plain.stdout), plain.stderr) == (False, "")
     beyond = sim("import", "verl", "-", "--verl-version", "0.10", scenario=script())
-    assert yaml.safe_load(beyond.stdout)["software"] == {"verl": "0.10"}
-    assert "taken as 0.9" in beyond.stderr
+    assert ("software" in yaml.safe_load(beyond.stdout), beyond.stderr) == (False, "")
     printed = tree() | {"ray_kwargs": {"timeline_json_file": None}}
     assert imported(sim, pprint.pformat(printed)) == imported(sim, script(), "--verl-version", "0.6")
     assert imported(sim, script(), sets=["software.verl=0.4"]) == imported(sim, script(), "--verl-version", "0.4")
@@ -342,7 +341,7 @@ def test_a_teacher_gets_a_pool_of_its_own(sim):
     ("text", "cause"),
     [
         (script(f"{ROLLOUT}disaggregation.enabled=True"), "disaggregated prefill"),
-        (script("model_engine=veomni"), "veomni"),
+        (script("model_engine=torchtitan"), "torchtitan"),
         (script(f"{MODEL}path=acme/Mystery-9B"), "Mystery-9B"),
         (script("data.train_batch_size=many"), "data.train_batch_size"),
         (script(f"{ACTOR}ppo_mini_batch_size=100"), "does not divide"),

@@ -26,7 +26,7 @@ MAY_INCLUDE = {
     "scenarios/format": "models* topology sim/base/document scenarios scenarios/software",
     "scenarios/frameworks": "models scenarios/software scenarios/stream.h",
     "scenarios/frameworks/common": "models* sim/base/document scenarios scenarios/format scenarios/frameworks "
-    "scenarios/frameworks/common/shell scenarios/software",
+    "scenarios/frameworks/common/shell scenarios/software topology",
     "scenarios/frameworks/common/shell": "sim/base/document scenarios/frameworks/common/named_files.h",
     # This row is for each framework, so that none can reach into another.
     "scenarios/frameworks/*": "models topology sim/base/document scenarios/frameworks scenarios/frameworks/common*",

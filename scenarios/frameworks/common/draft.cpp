@@ -8,8 +8,11 @@
 #include "scenarios/format/sections.h"
 #include "scenarios/format/stream.h"
 #include "scenarios/frameworks/common/model_names.h"
+#include "scenarios/frameworks/common/roles.h"
 #include "scenarios/hugging_face.h"
 #include "sim/base/document/overrides.h"
+#include "sim/base/document/source.h"
+#include "topology/device.h"
 
 namespace sim {
 namespace {
@@ -78,6 +81,22 @@ void Draft::assume(std::string_view path, const std::string& what) {
   if (given_at(path) == nullptr) assumed_.push_back(fmt::format("{}: {}", path, what));
 }
 
+void Draft::set_device(const std::string& preset, const std::string& reason) {
+  section("cluster").set("device", Node::text(preset));
+  std::erase_if(assumed_, [](const std::string& line) { return line.starts_with("cluster.device:"); });
+  if (!reason.empty()) assume("cluster.device", fmt::format("{}, {}", preset, reason));
+}
+
+std::optional<Bytes> Draft::device_memory() const {
+  const Node* given = given_at("cluster.device");
+  const std::string name =
+      lower_case((given != nullptr ? given : document_.find("cluster")->find("device"))->scalar);
+  for (const DevicePreset& preset : device_presets()) {
+    if (preset.device.preset == name) return preset.device.memory;
+  }
+  return std::nullopt;
+}
+
 std::optional<Release> Draft::chosen_release() const {
   if (options_.release || given_.find("software") == nullptr) return options_.release;
   const Framework& framework = find_framework(document_.find("framework")->scalar);
@@ -139,6 +158,12 @@ Node Draft::model_at(const std::string& role, const std::string& path_key) {
   if (const ModelShape* preset = preset_by_name(name)) return shaped_as(*preset);
   if (find_in_hub_cache(known_path)) return Node::text(known_path);
   const ModelShape* alike = preset_shaped_like(name);
+  if (const auto printed = printed_shape_of_path_.find(path);
+      printed != printed_shape_of_path_.end() &&
+      (alike == nullptr || !have_one_architecture(*alike, printed->second))) {
+    printed->second.name = known_path;
+    return model_of_path_[path] = write_model(printed->second);
+  }
   if (alike == nullptr) {
     throw settings_.error_at(path_key,
                              fmt::format("{0} is no preset, and there is no config.json at that path; add "
@@ -162,6 +187,17 @@ ModelShape Draft::add_model(const std::string& role, const std::string& path_key
   diagnostics.throw_errors();
   if (shape.vision && role == "actor") assume("workload.images", "none, though the model has a vision tower");
   return shape;
+}
+
+void Draft::offer_config(const std::string& path_key, const std::string& json) {
+  try {
+    printed_shape_of_path_.emplace(settings_.raw(path_key).value_or(""),
+                                   shape_of_config(parse_yaml(decode_source("", json))));
+  } catch (const InvalidInput&) {
+    return;
+  } catch (const BadValue&) {
+    return;
+  }
 }
 
 void Draft::set_model_key(const std::string& role, std::initializer_list<std::string_view> path, Node value) {

@@ -7,6 +7,7 @@
 #include "scenarios/frameworks/common/import.h"
 #include "scenarios/frameworks/common/settings.h"
 #include "scenarios/stream.h"
+#include "sim/base/quantity.h"
 
 namespace sim {
 
@@ -23,6 +24,10 @@ class Draft {
   Node& section(std::string_view key) { return *document_.find(key); }
   /// Unless --set gives `path`, lists it as assumed.
   void assume(std::string_view path, const std::string& what);
+  /// Takes this preset in place of the usual device. With a `reason` it is still listed as assumed.
+  void set_device(const std::string& preset, const std::string& reason = "");
+  /// Gives the memory of the device, with --set, if that is a preset.
+  std::optional<Bytes> device_memory() const;
   /// The release that the importer's flag chooses, or else `--set software`. Throws InvalidInput.
   std::optional<Release> chosen_release() const;
   /// A note that is there already is not repeated.
@@ -37,6 +42,9 @@ class Draft {
   /// From --set, from the config.json at the key's path, or from the model that the path names. Throws
   /// InvalidInput.
   ModelShape add_model(const std::string& role, const std::string& path_key, Head head, int lora_rank);
+  /// A log shows this config.json for the model at that key's path. It is used if nothing else tells the
+  /// shape, and passed over if it cannot be read.
+  void offer_config(const std::string& path_key, const std::string& json);
   /// The model must have been added.
   void set_model_key(const std::string& role, std::initializer_list<std::string_view> path, Node value);
   /// With means that are assumed, unless every response runs to its cap.
@@ -69,6 +77,7 @@ class Draft {
   Node given_;  ///< What --set gives.
   Node document_;
   std::map<std::string, Node> model_of_path_;
+  std::map<std::string, ModelShape> printed_shape_of_path_;
   std::vector<std::string> assumed_;
   std::vector<std::string> notes_;
   std::vector<std::string> not_modelled_;

@@ -33,7 +33,9 @@ void add_given_flags(Settings& settings, std::span<const std::string> given, con
 
 bool is_override(std::string_view word) {
   const std::size_t end =
-      word.find_first_not_of("+~abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.@/");
+      word.find_first_not_of("+~abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.@/-");
+  // A key may have hyphens, as an engine's arguments do, but a flag is no override.
+  if (word.starts_with('-')) return false;
   return word.starts_with('~') ? end == std::string_view::npos || word[end] == '='
                                : end > 0 && end != std::string_view::npos && word[end] == '=';
 }

@@ -1,5 +1,6 @@
 #include "scenarios/frameworks/common/import.h"
 
+#include "scenarios/frameworks/common/other_schemas.h"
 #include "scenarios/frameworks/framework.h"
 #include "sim/base/text.h"
 
@@ -28,6 +29,7 @@ const Framework& recognise_framework(const std::shared_ptr<const Source>& source
     if (framework->importer) names[framework->importer->recognise(source)].emplace_back(framework->name);
   }
   const auto& [likeness, likeliest] = *names.rbegin();
+  if (likeness != Likeness::strong) refuse_other_schema(source);
   if (likeness == Likeness::none)
     throw InvalidInput({source}, "",
                        fmt::format("this does not look like a launch file or a log of {}; if it is one, use "

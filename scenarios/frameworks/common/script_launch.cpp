@@ -19,6 +19,11 @@ std::pair<std::string, int> echoed_launch(std::string_view text, const LaunchSig
   return {"", 1};
 }
 
+/// No program has a name such as --flag or section.key=value.
+bool is_a_lost_argument(std::string_view program) {
+  return program.starts_with("--") || (is_override(program) && program.find('=') != std::string_view::npos);
+}
+
 const shell::Invocation& the_launch(const shell::ScriptRun& run, const std::shared_ptr<const Source>& source,
                                     const LaunchSigns& signs, Settings& settings) {
   const auto launches = [&](const shell::Invocation& one) {
@@ -52,6 +57,11 @@ const shell::Invocation& the_launch(const shell::ScriptRun& run, const std::shar
     return settings.unknowns().as_written(shell::joined(one.arguments));
   };
   for (auto other = launch + 1; other != run.invocations.end(); ++other) {
+    if (const shell::Argument& program = other->arguments.front(); is_a_lost_argument(program.text))
+      throw InvalidInput(
+          position_of(program, source), "",
+          "this line is a command of its own, so the launch never gets it. A backslash is missing "
+          "above, or a space, a blank line or a comment follows one");
     if (!launches(*other) || written(*other) == written(*launch)) continue;
     if (!launch->doubt.empty()) throw settings.unresolved("which job is launched", launch->doubt);
     throw InvalidInput(position_of(other->arguments.front(), source), "",

@@ -16,6 +16,7 @@ struct Generation {
   int longest = 0;  ///< The longest sequence has so many tokens.
   int context = 0;  ///< This is max_model_len, or 0 if that is not given.
   Trainer trainer = Trainer::synchronous;
+  bool has_first_vllm_engine = false;
 };
 
 class Engines {
@@ -31,6 +32,8 @@ class Engines {
 
  private:
   void add_speculation(Node& entry);
+  int most_sequences(const Generation& job, const std::string& engine);
+  void add_limits(Node& entry, const Generation& job, const std::string& engine, int schedulers);
   void add_cuda_graph(Node& entry, const std::string& engine, int schedulers);
 
   Settings& s_;

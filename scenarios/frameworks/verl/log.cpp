@@ -68,6 +68,12 @@ class StepLines {
         .train = timer("update_actor")};
   }
 
+  LoggedUpdate update() const {
+    return {lengths("prompt_length").mean + lengths("response_length").mean,
+            timer("update_actor").seconds.value_or(0),
+            figures_.find("perf/mfu/actor").value_or(figures_.find("mfu/actor").value_or(0))};
+  }
+
  private:
   /// Older releases print `timing/` in place of `timing_s/`.
   Timer timer(std::string_view name) const {
@@ -124,11 +130,9 @@ class StepLines {
   Figures figures_;
 };
 
-}  // namespace
-
-RunLog read_steps(const Source& source) {
+std::vector<StepLines> lines_of_steps(std::string_view log) {
   std::vector<StepLines> steps;
-  for (const std::string_view text : split(source.text, '\n')) {
+  for (const std::string_view text : split(log, '\n')) {
     if (text.find("timing") == std::string_view::npos && text.find("rollouter/") == std::string_view::npos)
       continue;
     const Figures line = figures_in(text);
@@ -138,8 +142,30 @@ RunLog read_steps(const Source& source) {
       steps.emplace_back(static_cast<int>(number));
     steps.back().add(line);
   }
+  return steps;
+}
+
+}  // namespace
+
+bool has_a_step(std::string_view log) {
+  return std::ranges::any_of(split(log, '\n'), [](std::string_view line) {
+    return !trim(line).starts_with('#') && std::ranges::any_of(lines_of_steps(line), &StepLines::is_of_rl);
+  });
+}
+
+std::vector<LoggedUpdate> read_updates(const Source& source) {
+  std::vector<LoggedUpdate> updates;
+  for (const StepLines& lines : lines_of_steps(source.text)) {
+    if (const LoggedUpdate update = lines.update();
+        update.mean_length > 0 && update.seconds > 0 && update.mfu > 0)
+      updates.push_back(update);
+  }
+  return updates;
+}
+
+RunLog read_steps(const Source& source) {
   std::vector<PrintedStep> printed;
-  for (const StepLines& lines : steps) {
+  for (const StepLines& lines : lines_of_steps(source.text)) {
     if (lines.is_of_rl()) printed.push_back({lines.step(), lines.is_ordinary()});
   }
   return steady_steps(printed);

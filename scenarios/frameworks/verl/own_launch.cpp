@@ -26,6 +26,9 @@ constexpr auto kOtherSpellings = std::to_array<KeyPair>({
     {"data.gen_batch_size", "data.train_batch_size"},
     {"engine_kwargs.vllm.max_model_len", "max_model_len"},
     {"engine_kwargs.sglang.max_model_len", "max_model_len"},
+    {"engine_kwargs.vllm.max_num_", "max_num_"},
+    {"engine_kwargs.vllm.enable_prefix_caching", "enable_prefix_caching"},
+    {"engine_kwargs.sglang.max_running_requests", "max_num_seqs"},
     {"standalone_gpu_memory", "gpu_memory"},
     {"multi_turn.max_turns", "multi_turn.max_assistant_turns"},
     {"reward_model.model.path", "reward.reward_model.model_path"},
@@ -80,6 +83,9 @@ constexpr auto kDefaults = std::to_array<KeyPair>({
     {".cuda_graph_bs", "null"},
     {".async_scheduling", "null"},
     {".disable_overlap_schedule", "False"},
+    {".disable_radix_cache", "False"},
+    {".disable_cuda_graph", "False"},
+    {".chunked_prefill_size", "null"},
     {".update_weights_bucket_megabytes", "2048"},
     {".mtp.enable_rollout", "False"},
     {".mtp.enable_train", "False"},
@@ -114,8 +120,10 @@ std::optional<std::string> value_in_place_of(const std::string& key,
 
 /// A whole script leaves these to their defaults, or to its environment.
 void add_what_a_script_implies(const Scenario& scenario, const Roles& roles, Overrides& out) {
-  if (roles.ref_log_prob == nullptr) out.add("algorithm.", "use_kl_in_reward", false);
-  out.add("critic.", "enable", roles.train_critic != nullptr);
+  const Release& release = scenario.software.framework;
+  if (roles.ref_log_prob == nullptr && release >= Release{0, 4})
+    out.add("algorithm.", "use_kl_in_reward", false);
+  if (release >= Release{0, 6}) out.add("critic.", "enable", roles.train_critic != nullptr);
   const std::string allocator =
       fmt::format("++ray_kwargs.ray_init.runtime_env.env_vars.{}", kAllocatorVariable);
   out.add(allocator, "",
@@ -132,6 +140,8 @@ std::vector<std::string> overrides_after(const std::shared_ptr<const Source>& la
   Settings& own = input.settings;
   if (input.is_supervised())
     throw BadValue("the launch file is of supervised training, and the plan of an RL job");
+  if (trains_on_veomni(input))
+    throw BadValue("the launch file trains on VeOmni, which is imported but not exported");
   Draft unheard("verl", own, options);
   const Trainer own_trainer = trainer_of(input, scenario.software.framework, unheard);
   const Roles roles(scenario);

@@ -78,7 +78,7 @@ void Passes::add_model_dtype(Node& entry, const Worker& worker) {
   }
 }
 
-void Passes::add_fsdp(Node& entry, const Worker& worker) {
+void Passes::add_fsdp(Node& entry, const Worker& worker, const ModelShape& shape) {
   const std::string ulysses = "ulysses_sequence_parallel_size";
   entry.set("backend", Node::text("fsdp"));
   // The older spelling wins when it is above 1, and the reference inherits only that one.
@@ -92,6 +92,12 @@ void Passes::add_fsdp(Node& entry, const Worker& worker) {
   if (!s_.flag(engine_key(worker, "reshard_after_forward"), true)) entry.set("zero", Node::integer(2));
   if (const int shards = s_.count(engine_key(worker, "fsdp_size"), -1, -1); shards > 0 && shards < devices_)
     entry.set("shard_size", Node::integer(shards));
+  if (shape.experts > 0) {
+    const std::string veomni = "veomni.expert_parallel_size";
+    const int actors = worker.trains ? 1 : s_.count("actor_rollout_ref.actor." + veomni, 1);
+    if (s_.text("model_engine") == "veomni")
+      set_unless(entry, "ep", s_.count(worker.own + veomni, actors), 1);
+  }
   const bool fsdp2 = is_fsdp2(worker);
   if (fsdp2) entry.set("fsdp_version", Node::integer(2));
   add_model_dtype(entry, worker);
@@ -201,13 +207,18 @@ void Passes::read_attention_kernel(const Worker& worker) {
 
 Node Passes::layout(const Worker& worker, const ModelShape& shape) {
   Node entry = Node::map();
-  is_megatron_ ? add_megatron(entry, worker, shape) : add_fsdp(entry, worker);
+  is_megatron_ ? add_megatron(entry, worker, shape) : add_fsdp(entry, worker, shape);
   read_attention_kernel(worker);
   if (s_.text(worker.engine.front() + "dtype") == "float16") entry.set("precision", Node::text("fp16"));
-  // Megatron has always packed.
+  // From 0.8 the model's key overwrites that of Megatron's engine: see workers/engine_workers.py.
   const bool model_packs = s_.flag(worker.model + "use_remove_padding", release_ >= Release{0, 7, 0});
-  if (is_megatron_ ? !s_.flag(engine_key(worker, "use_remove_padding"), true) : !model_packs)
+  const std::string own_key = engine_key(worker, "use_remove_padding");
+  const bool engine_packs = !is_megatron_ || s_.flag(own_key, true);
+  if (is_megatron_ && release_ < kUnifiedWorkers ? !engine_packs : !model_packs)
     entry.set("padded", Node::boolean(true));
+  if (!engine_packs && model_packs && release_ >= kUnifiedWorkers)
+    draft_.note(
+        fmt::format("{} is left out: from 0.8 {}use_remove_padding overwrites it", own_key, worker.model));
   const bool is_fused =
       s_.flag(worker.own + "use_fused_kernels", s_.flag(worker.model + "use_fused_kernels", false));
   if (is_fused && shape.head == Head::lm)
@@ -244,7 +255,10 @@ void Passes::size_micro_batch(Node& entry, const Node& layout, const Sizing& siz
   const double replicas =
       std::max(1.0, 1.0 * devices_ / static_cast<double>(cp) /
                         static_cast<double>(count_in(layout, "tp") * count_in(layout, "pp")));
-  entry.set("micro_batch", Node::integer(each > 0 ? each : std::max(1, static_cast<int>(all / replicas))));
+  entry.set("micro_batch",
+            Node::integer(each > 0 ? each
+                                   : std::max<std::int64_t>(
+                                         1, static_cast<std::int64_t>(all / replicas) * sizing.samples)));
   if (each == 0 && all == 0)
     draft_.note(
         fmt::format("{}_per_gpu is not given, which verl refuses; it is taken as 1", sizing.sequences_key));

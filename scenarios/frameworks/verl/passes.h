@@ -26,6 +26,7 @@ class Passes {
     bool is_dynamic = false;
     int tokens_a_device = 0;
     std::string sequences_key;  ///< Of the whole cluster; with _per_gpu, of one replica.
+    int samples = 1;            ///< The count of the whole cluster stands for so many times the sequences.
   };
   /// Sets micro_batch or micro_tokens in `entry`, whose grid is that of `layout`.
   void size_micro_batch(Node& entry, const Node& layout, const Sizing& sizing);
@@ -34,7 +35,7 @@ class Passes {
 
  private:
   std::string engine_key(const Worker& worker, const std::string& name);
-  void add_fsdp(Node& entry, const Worker& worker);
+  void add_fsdp(Node& entry, const Worker& worker, const ModelShape& shape);
   bool is_fsdp2(const Worker& worker);
   void add_model_dtype(Node& entry, const Worker& worker);
   bool has_16_bit_gradients(const Worker& worker);

@@ -1,21 +1,17 @@
-// The checks that verl makes at start-up, of settings that a scenario has no key for.
+// The checks that verl makes of its config at start-up. Those that a scenario can break are in its layout
+// rules, and are not repeated here.
 #pragma once
 
-#include "scenarios/frameworks/common/draft.h"
-#include "scenarios/frameworks/verl/trainers.h"
+#include "scenarios/frameworks/verl/job.h"
+#include "scenarios/frameworks/verl/verl.h"
 
 namespace sim::verl {
 
-/// What the import has settled.
-struct CheckedJob {
-  Release release;
-  Trainer trainer = Trainer::synchronous;
-  bool has_reference = false;
-  bool has_critic = false;
-  bool has_baseline = false;
-  bool is_megatron = false;
-};
+/// Those releases assert something that the job's settings contradict. Throws InvalidInput at `key`. Where
+/// the release is in doubt, or the settings are an export's, it only expects a refusal.
+void refuse_in(const Releases& releases, Job& job, const std::string& key, const std::string& why);
 
-void expect_refusals(Settings& settings, const CheckedJob& job, Draft& draft);
+/// Makes every check. A key that is only missing is listed, since the import has a stand-in for it.
+void check_as_verl_does(Job& job);
 
 }  // namespace sim::verl

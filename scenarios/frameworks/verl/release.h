@@ -5,8 +5,12 @@
 
 namespace sim::verl {
 
-/// Gives the release whose defaults apply. It writes `software` if the flag or a printed config tells the
-/// release, and otherwise notes that the newest is assumed.
-Release settle_release(const Input& input, const ImportOptions& options, Draft& draft);
+struct SettledRelease {
+  Release release;  ///< Its defaults apply.
+  Release oldest;   ///< The keys allow releases back to this one. It is `release` unless only they tell.
+};
+
+/// Writes `software` if the user or the keys tell the release, and otherwise assumes the newest.
+SettledRelease settle_release(Input& input, const ImportOptions& options, Draft& draft);
 
 }  // namespace sim::verl

@@ -1,6 +1,7 @@
 // Keys and defaults are those of sft_trainer_engine.yaml in verl at 1dda039.
 #include "scenarios/frameworks/verl/supervised.h"
 
+#include "scenarios/frameworks/verl/keys.h"
 #include "scenarios/frameworks/verl/passes.h"
 #include "scenarios/frameworks/verl/unmodelled.h"
 #include "topology/cluster.h"
@@ -37,6 +38,7 @@ void add_fine_tuning(Input& input, Draft& draft, Release release) {
   draft.section("placement").set("train", entry);
   std::vector<std::string_view> idle{"^optim$", "^model$", "^optim."};
   if (lora_rank == 0) idle.emplace_back("_modules$");
+  list_unknown_keys(input, {config_of(input), release}, draft);
   list_unmodelled(s, idle, draft);
 }
 

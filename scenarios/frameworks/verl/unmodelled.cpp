@@ -5,8 +5,8 @@ namespace {
 
 /// The loss, the data, logging, checkpoints, validation and profiling.
 bool is_harmless(std::string_view key) {
-  if (mentions(key, {"override_optimizer_config", "balance_batch", "critic_warmup", "gen_batch_size",
-                     "filter_groups.enable"}))
+  if (mentions(key, {"override_optimizer_config", "balance_batch", "critic_warmup", "use_legacy_worker_impl",
+                     "gen_batch_size", "filter_groups.enable"}))
     return false;
   return mentions(key, {"^data.",
                         "^trainer.",
@@ -18,6 +18,8 @@ bool is_harmless(std::string_view key) {
                         ".key$",
                         "skip_tokenizer",
                         "^skip.",
+                        "rollout.skip.",
+                        "actor.use_remove_padding",
                         "^rollout.total_",
                         "^rollout.test_freq",
                         "^rollout.n$",
@@ -46,6 +48,9 @@ bool is_harmless(std::string_view key) {
                         "tokenizer",
                         "_shm",
                         "load_format",
+                        "load_weight",
+                        "layer_name_map",
+                        "external_lib",
                         "log_stats",
                         "prometheus",
                         "trace.",
@@ -103,7 +108,11 @@ bool is_at_default(std::string_view key, const std::string& value) {
                                                               {"enable_gradient_checkpointing", "true"},
                                                               {"moe_token_dispatcher_type", "alltoall"},
                                                               {"param_dtype", "bf16"},
-                                                              {"buffer_dtype", "fp32"}};
+                                                              {"buffer_dtype", "fp32"},
+                                                              {"use_legacy_worker_impl", "auto"},
+                                                              {"enable_full_shard", "true"},
+                                                              {"update_weights_bucket_megabytes", "512"},
+                                                              {"attn_implementation", "flash_attention_2"}};
   const std::string word = lower_case(value);
   const auto usual = defaults.find(key.substr(key.rfind('.') + 1));
   return usual != defaults.end() ? word == usual->second
@@ -125,6 +134,7 @@ void refuse_unsupported(Input& input) {
   for (const std::string key : {"model_engine", "engine", "engine.strategy",
                                 "actor_rollout_ref.actor.strategy", "actor@actor_rollout_ref.actor"}) {
     const std::string engine = s.text(key, "dp");
+    if (engine == "veomni" && !input.is_supervised()) continue;
     refuse_if(
         !mentions(engine, {"^dp$", "^fsdp$", "^fsdp2$", "^megatron$", "^dp_actor$", "^megatron_actor$"}), key,
         fmt::format("the training engine {}", in_quotes(engine)));

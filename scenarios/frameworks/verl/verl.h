@@ -6,6 +6,29 @@
 
 namespace sim::verl {
 
+/// The newest release whose defaults are known. Its behaviour is taken to be that of the last in kReleases.
+inline constexpr Release kNewestDefaults{0, 10, 0};
+/// Gives the known release that a patch release belongs to.
+Release tag_of(const Release& release);
+
+/// These are the releases from `first` on, and before `end`.
+struct Releases {
+  Release first;
+  Release end;
+
+  constexpr bool contains(const Release& release) const { return release >= first && release < end; }
+};
+constexpr Releases from(const Release& first) { return {first, {99}}; }
+constexpr Releases before(const Release& end) { return {{0, 1}, end}; }
+
+/// From this release the engine gets max_num_seqs (beb624610) and vLLM enable_prefix_caching.
+inline constexpr Release kPassesEngineLimits{0, 6};
+/// Until this release an engine that can sleep always does, and free_cache_engine excludes CUDA graphs.
+inline constexpr Release kSleepsOnRequest{0, 5};
+/// With chunked prefill, these refuse a max_num_batched_tokens below the context: see
+/// workers/rollout/vllm_rollout/.
+inline constexpr Releases kBatchesWholeContexts{{0, 3}, {0, 7}};
+
 /// Only workers/fsdp_workers.py passes `tiled_mlp` on to the model, from 0.7 until 0.8 removed that file.
 constexpr bool tiles_mlps(const Release& release) {
   return release >= Release{0, 7} && release < Release{0, 8};
@@ -19,6 +42,11 @@ constexpr bool expands_segments_itself(const Release& release, bool is_colocated
 /// The key came in 0.7, but workers/actor/megatron_actor.py ignored it until 0.8 removed that file.
 constexpr bool obeys_calculate_entropy(const Release& release, bool is_megatron) {
   return release >= (is_megatron ? Release{0, 8} : Release{0, 7});
+}
+
+/// At first a minibatch's size counted sequences, and not prompts: see "normalize config" in workers/.
+constexpr bool minibatch_counts_sequences(const Release& release, bool is_critic, bool is_megatron) {
+  return is_critic ? release < Release{0, 4} : is_megatron && release < Release{0, 3};
 }
 
 /// This release removed the workers of each backend, and runs every model on the engines of workers/engine/.
@@ -48,5 +76,15 @@ std::vector<std::string> overrides_after(const std::shared_ptr<const Source>& la
                                          Overrides& out);
 
 RunLog read_steps(const Source& source);
+bool has_a_step(std::string_view log);
+
+/// What a step's line says of the actor's update.
+struct LoggedUpdate {
+  double mean_length = 0;  ///< This is of prompt and response together.
+  double seconds = 0;
+  double mfu = 0;
+};
+/// Gives the steps that have all three figures.
+std::vector<LoggedUpdate> read_updates(const Source& source);
 
 }  // namespace sim::verl

@@ -1,0 +1,11 @@
+// The programs whose files look like those of a framework here, and mean something else.
+#pragma once
+
+#include "sim/base/document/diagnostics.h"
+
+namespace sim {
+
+/// Throws InvalidInput, which names the program, if the source is a launch file or a log of one of them.
+void refuse_other_schema(const std::shared_ptr<const Source>& source);
+
+}  // namespace sim
