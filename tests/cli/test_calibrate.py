@@ -172,7 +172,7 @@ def test_a_log_with_nothing_to_fit_is_refused(sim, log, cause):
     assert cause in sim("calibrate", "-", "--log", "run.log", scenario=JOB, code=2).stderr
 
 
-@pytest.mark.parametrize("framework", ["none", "slime"])
+@pytest.mark.parametrize("framework", ["none", "realhf"])
 def test_a_framework_with_no_log_reader_takes_only_a_log_that_another_reads(sim, framework):
     job = JOB | {"framework": framework}
     (sim.folder / "run.log").write_text("\n".join(line(sim, number, 300) for number in (1, 2)))

@@ -19,6 +19,9 @@ void behave(const RunningRpc& rpc, Behaviour& behaviour) {
                   ? Loss().upcast().entropy_keeping(1).clone().cross_entropy()
                   : Loss().upcast().held_by_the_caller().entropy_keeping(2).clone().cross_entropy();
 
+  // Megatron's --overlap-grad-reduce is off unless it is given.
+  pass.overlaps_dp = rpc.is_on(Backend::fsdp);
+
   // utils/tensor_backper.py keeps every model's weights pinned. Before 1c8107312, a trainer that is paused is
   // also copied out whole.
   const HostCopies paused{.exact = rpc.is_trained && !rpc.from({0, 3}) ? 1 : 0};

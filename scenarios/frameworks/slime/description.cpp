@@ -1,6 +1,8 @@
 // What slime's settings can express, from its source at 624b824 and its release tags.
 #include "scenarios/frameworks/common/rules.h"
+#include "scenarios/frameworks/common/roles.h"
 #include "scenarios/frameworks/slime/behaviour.h"
+#include "scenarios/frameworks/slime/slime.h"
 
 namespace sim::slime {
 namespace {
@@ -24,6 +26,9 @@ std::string_view fsdp_rules(const RpcToLaunch& rpc) {
       {recomputes_in_part(rpc), "its FSDP backend recomputes every layer or none"},
       {e.mlp_chunk > 0, "it has no mlp_chunk"},
       {e.fsdp_version == 1, "it needs fsdp_version: 2"},
+      // It loads its model without naming a dtype, and reduces in fp32.
+      {trains_16_bit_weights(rpc), "its FSDP backend needs master_precision: fp32"},
+      {rpc.trains() && e.gradient_precision != StatePrecision::fp32, "its FSDP backend needs gradient_precision: fp32"},
       {offloads_activations(rpc), "its FSDP backend has no activation_offload"},
   });
 }
@@ -74,12 +79,33 @@ OffloadLevels offload_levels(const Release& /*release*/, RpcType type, Backend /
   return {Offload(), kOffloadAll};
 }
 
-/// The reference's weights are loaded into the actor's model.
+/// One set of flags serves every model, and a step's micro-batches are made once for all its passes.
 SharedSettings shared_settings(const Scenario& scenario, const Rpc& a, const Rpc& b) {
   if (!both_run_on_trainers(scenario, a, b)) return {};
-  const bool has_logits = scenario.shape_of(a).head == Head::lm && scenario.shape_of(b).head == Head::lm;
-  return has_logits ? SharedSettings{Shared::backend, Shared::megatron_grid}
-                    : SharedSettings{Shared::backend};
+  return {Shared::backend, Shared::megatron_grid, Shared::micro_batch_unit, Shared::micro_batch_size, Shared::cpu_optimizer};
+}
+
+/// A critic that shares the actor's devices makes both offload: see slime_validate_args in utils/arguments.py.
+std::optional<Offload> forced_offload(const RpcToLaunch& rpc, bool /*is_colocated*/) {
+  const bool takes_turns = !rpc.generates() && !rpc.before({0, 3}) && has_critic(rpc.scenario);
+  return takes_turns ? std::optional(kOffloadAll) : std::nullopt;
+}
+
+std::string_view why_not_job(const Scenario& scenario) {
+  const Roles roles(scenario);
+  const auto has_other_shape = [&](const Rpc* rpc) {
+    if (rpc == nullptr || roles.train == nullptr) return false;
+    ModelShape shape = scenario.shape_of(*rpc);
+    shape.head = Head::lm;
+    return !have_one_architecture(shape, scenario.shape_of(*roles.train));
+  };
+  return first_broken({
+      {roles.reward != nullptr, "it runs no reward model, and only calls one that is served elsewhere"},
+      {roles.generate_baseline != nullptr, "it has no ReMax"},
+      {roles.train != nullptr && roles.train->workload.epochs > 1, "it trains one epoch on each batch"},
+      {roles.generate != nullptr && roles.generate->staleness > 1, "it generates at most one batch ahead"},
+      {has_other_shape(roles.ref_log_prob), "its reference has the actor's architecture"},
+  });
 }
 
 }  // namespace
@@ -93,7 +119,10 @@ constexpr Framework kDescription{
     .rules = {.why_not = why_not,
               .tie = tie,
               .why_not_stream = why_not_stream,
-              .shared_settings = shared_settings},
+              .shared_settings = shared_settings, .forced_offload = forced_offload, .why_not_job = why_not_job},
+    .importer = Importer{.import_job = import_job, .recognise = recognise},
+    .exporter = Exporter{.add_overrides = add_overrides, .check_job = check_job, .read_back = read_back},
+    .log_reader = LogReader{read_steps, "no step of slime is here; expected lines such as \"perf 3: {'perf/actor_train_time': ...}\""},
 };
 
 }  // namespace sim::slime

@@ -77,7 +77,7 @@ fs::path ScriptFiles::locate(const std::string& path) {
   }
   if (!found.empty())
     note(fmt::format("{} names {}, for which {} is read", place(), context_.unknowns.as_written(path),
-                     found.string()));
+                     found.lexically_relative(fs::path(path_of(*launch_file_)).parent_path().lexically_normal()).string()));
   return found;
 }
 

@@ -249,7 +249,7 @@ void Evaluator::run_program(Words words) {
   run_.invocations.push_back(std::move(invocation));
   const std::string& name = words.front().text;
   const std::string doubt =
-      context_.mark(fmt::format("whether {} succeeds", context_.unknowns.as_written(name)));
+      context_.mark(fmt::format("whether {} succeeds", context_.unknowns.as_written(name == "command" ? joined(words) : name)));
   if (Variable* input = context_.find(kInput); input != nullptr && !joined(input->values).empty())
     input->values = {{doubt}};
   if (name != "mkdir" && name != "sleep")
