@@ -174,6 +174,11 @@ def test_a_config_loses_to_the_bases_that_follow_its_self(sim):
     assert "in a circle" in sim("import", "job.yaml", code=2).stderr
 
 
+def test_a_config_may_refer_to_a_default_of_verls(sim):
+    config = tree() | {"defaults": ["ppo_trainer"], "data": {"gen_batch_size": "${data.train_batch_size}"}}
+    assert imported(sim, yaml.safe_dump(config))["workload"]["prompts"] == 1024
+
+
 def test_a_program_whose_config_is_not_found_is_a_caveat(sim):
     text = script().replace("verl.trainer.main_ppo", "recipe.prime.main_prime")
     assert "recipe/prime/main_prime.py" in str(sim.resolved(sim("import", "-", scenario=text).stdout)["caveats"])

@@ -176,4 +176,10 @@ std::optional<Quantization> format_named_in(std::string_view path) {
   return format;
 }
 
+bool is_as_published(std::string_view path, const ModelShape& shape) {
+  return std::ranges::any_of(model_presets(), [&](const ModelPreset& preset) {
+    return preset.hub_name == path && preset.shape.max_positions == shape.max_positions;
+  });
+}
+
 }  // namespace sim

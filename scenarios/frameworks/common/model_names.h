@@ -12,4 +12,7 @@ const ModelShape* preset_shaped_like(std::string_view name);
 /// Gives the format of the weights, if a word of the model's name tells it. That is `none` for 16 bits.
 std::optional<Quantization> format_named_in(std::string_view path);
 
+/// Says whether `path` is a preset's own name on the Hub, and `shape` has that preset's context.
+bool is_as_published(std::string_view path, const ModelShape& shape);
+
 }  // namespace sim

@@ -38,6 +38,21 @@ constexpr auto kOlderDefaults = std::to_array<Row>({
     {before({0, 8}), With::fsdp, "critic.model.use_remove_padding", "False"},
 });
 
+/// A recipe's config may refer to these defaults of verl's own, as in ${data.train_batch_size}.
+constexpr auto kLastingDefaults = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"data.train_batch_size", "1024"},
+    {"data.max_prompt_length", "512"},
+    {"data.max_response_length", "512"},
+    {"trainer.nnodes", "1"},
+    {"trainer.n_gpus_per_node", "8"},
+    {"A.rollout.n", "1"},
+    {"A.actor.ppo_mini_batch_size", "256"},
+    {"A.actor.ppo_epochs", "1"},
+    {"A.actor.use_dynamic_bsz", "False"},
+    {"A.actor.ppo_max_token_len_per_gpu", "16384"},
+    {"A.model.use_fused_kernels", "False"},
+});
+
 /// The value is the default, at which a key gets no note.
 constexpr auto kIgnored = std::to_array<Row>({
     // See workers/engine/fsdp/transformer_impl.py and workers/config/megatron_peft.py.
@@ -132,6 +147,11 @@ void respell_veomni(Job& job) {
 }  // namespace
 
 void settle_settings(Job& job) {
+  for (const auto& [key, value] : kLastingDefaults) {
+    if (!job.settings.has(whole_key(key))) give(job, whole_key(key), value);
+  }
+  // This was SGLang with turns, until 0.5.
+  if (job.settings.raw(rollout_key("name")) == "sglang_async") give(job, rollout_key("name"), "sglang");
   for (const Row& row : kIgnored) {
     const std::string key = whole_key(row.key);
     if (!holds_for(row, job) || !job.settings.has(key)) continue;

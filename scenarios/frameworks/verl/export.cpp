@@ -128,14 +128,19 @@ std::string add_overrides_for(Trainer trainer, const Scenario& scenario, const R
 std::string add_overrides(const Scenario& scenario, const Roles& roles, Overrides& out) {
   std::string command = add_overrides_for(trainer_of(scenario, roles), scenario, roles, out);
   const KnownConfig config{name_of(roles.train->placement->backend), scenario.software.framework};
+  const auto is_lacking = [&](const std::string& word) {
+    return !word.starts_with('+') && !word.starts_with("model_engine=") && !config.has(key_of_override(word));
+  };
+  std::erase_if(out.words, [&](const std::string& word) {
+    return is_lacking(word) && mentions(word, {"_parallel_size=1$", "_offload=False$"});
+  });
   std::vector<std::string> lacking;
   for (const std::string& word : out.words) {
-    const std::string_view key = key_of_override(word);
-    if (!word.starts_with('+') && key != "model_engine" && !config.has(key)) lacking.emplace_back(key);
+    if (is_lacking(word)) lacking.emplace_back(key_of_override(word));
   }
   if (!lacking.empty())
-    out.remarks.push_back(fmt::format("verl {} lacks these keys, so Hydra would refuse them: {}",
-                                      release_text(config.release), fmt::join(lacking, " ")));
+    out.warnings.push_back(fmt::format("verl {} lacks these keys, so Hydra would refuse them: {}",
+                                       release_text(config.release), fmt::join(lacking, " ")));
   return command;
 }
 

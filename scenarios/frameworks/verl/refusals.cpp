@@ -2,6 +2,7 @@
 // with the classes of workers/config/.
 #include "scenarios/frameworks/verl/refusals.h"
 
+#include "scenarios/frameworks/common/model_names.h"
 #include "scenarios/frameworks/verl/engines.h"
 
 namespace sim::verl {
@@ -105,6 +106,24 @@ void check_older_engine(Job& job, const std::string& engine) {
                     s.count(key, 8192), context));
 }
 
+/// Only a model that is named as on the Hub is sure to have its preset's config. For any other, `sim check`
+/// warns.
+void check_positions(Job& job) {
+  const int positions = job.actor.max_positions;
+  if (positions == 0 || !is_as_published(job.settings.raw(model_key("path")).value_or(""), job.actor) ||
+      job.settings.has(model_key("override_config.max_position_embeddings")) ||
+      job.settings.has(model_key("override_config.rope_scaling")) ||
+      job.settings.has(model_key("override_config.model_config")))
+    return;
+  const auto too_long = [&](int tokens) {
+    return fmt::format("a context of {} tokens is above the model's {} positions", tokens, positions);
+  };
+  if (job.longest > positions && job.settings.raw(rollout_key("mode")).value_or("sync") == "sync")
+    refuse_in({{0, 2}, {0, 7}}, job, "data.max_response_length", too_long(job.longest));
+  if (job.context > positions)
+    refuse_in(from({0, 7, 1}), job, rollout_key("max_model_len"), too_long(job.context));
+}
+
 /// See RolloutConfig, and the servers in workers/rollout/.
 void check_engine(Job& job) {
   Settings& s = job.settings;
@@ -118,6 +137,13 @@ void check_engine(Job& job) {
     refuse_in(
         from({0, 6}), job, rollout_key("data_parallel_size"),
         fmt::format("an engine's {} x {} devices must divide the {} of its pool", tp, dp, job.generators));
+  const int node =
+      s.count(generates_apart(job.trainer) ? "rollout.n_gpus_per_node" : "trainer.n_gpus_per_node", 8);
+  if (engine == "vllm" && dp > 1 && job.trainer != Trainer::separate_async && tp * dp > node &&
+      node % tp != 0)
+    refuse_in(from(s.count(rollout_key("expert_parallel_size"), 1) > 1 ? Release{0, 6} : Release{0, 8}), job,
+              rollout_key("tensor_model_parallel_size"),
+              fmt::format("with data_parallel_size, it must divide the {} devices of a node", node));
   if (const std::string key = rollout_key("moe_tensor_parallel_size"); s.has(key)) {
     const std::int64_t moe_tp = s.count(key, 1);
     if (engine != "trtllm" && moe_tp > 1)
@@ -166,6 +192,10 @@ void check_megatron(Job& job, const std::string& own) {
   if (granularity == "selective" && s.has(recompute + "num_layers"))
     job.draft.expect_refusal(fmt::format("selective recomputation needs {}num_layers=null", recompute));
   needs_one_of(job, own + "megatron.dtype", {"bfloat16", "float16"});
+  needs_one_of(job, own + "megatron.router_replay.mode", {"disabled", "R2", "R3"});
+  if (job.release >= Release{0, 9} &&
+      lower_case(s.raw(own + "megatron.dynamic_context_parallel").value_or("")) == "true")
+    needs_keys(job, "dynamic context parallelism", own, {"megatron.max_seqlen_per_dp_cp_rank"});
   const std::string optimizer = own + "optim.override_optimizer_config.";
   if (s.flag(optimizer + "optimizer_cpu_offload", false))
     needs_keys(job, "an optimizer on the host", optimizer, {"optimizer_offload_fraction"});
@@ -177,6 +207,8 @@ void check_other_models(Job& job) {
   const std::string critics = s.raw("critic.strategy").value_or("");
   if (mentions(critics, {"^fsdp", "^megatron$"}) && (critics == "megatron") != job.is_megatron)
     refuse_in(before({0, 6}), job, "critic.strategy", "the critic needs the actor's strategy");
+  if (!job.is_megatron && job.release == Release{0, 7, 1} && s.flag(model_key("mtp.enable"), false))
+    refuse_in({{0, 7, 1}, {0, 8}}, job, model_key("mtp.enable"), "FSDP has no multi-token prediction");
   const std::string engine = job.is_megatron ? "critic.megatron." : "critic.fsdp.";
   if (job.has_critic) needs_keys(job, "a critic", "critic.", {"model.path"});
   if (job.has_critic && job.release >= kUnifiedWorkers && !s.flag(engine + "use_dynamic_bsz", true))
@@ -244,6 +276,7 @@ void check_as_verl_does(Job& job) {
   if (job.input.has_run) return;
   check_micro_batches(job);
   check_engine(job);
+  check_positions(job);
   check_sampling(job);
   check_other_models(job);
   if (job.is_megatron) check_megatron(job, actor_key(""));
