@@ -55,9 +55,8 @@ std::string command_in_log(std::string_view log) {
   for (const std::string_view line : lines) {
     const std::string_view text = trim(line);
     // An override after the launch's end stays, so that its lost backslash is reported.
-    if (!goes_on && !text.empty() && !text.starts_with('#') &&
-        !(is_override(text) && text.find('.') < text.find('=')))
-      break;
+    const bool is_setting = is_override(text) && text.find('.') < text.find('=');
+    if (!goes_on && !text.empty() && !text.starts_with('#') && !is_setting) break;
     if (line.find("pid=") != std::string_view::npos || line.find(kCrash) != std::string_view::npos ||
         line.find(kPrintedConfig) != std::string_view::npos || script.size() > NamedFiles::kLargestFile)
       break;

@@ -50,14 +50,16 @@ SettledRelease releases_that_fit(Input& input) {
     return KnownConfig{config, release}.weigh_misfits(input) +
            (is_in_step && release >= Release{0, 7} ? 2 : 0);
   };
-  SettledRelease best{kNewestDefaults, kNewestDefaults};
-  int fewest = misfits(kNewestDefaults);
-  for (auto known = kReleases.rbegin(); known != kReleases.rend(); ++known) {
-    const int count = misfits(known->release);
-    if (count < fewest) best.release = known->release;
-    if (count <= fewest) best.oldest = known->release;
+  SettledRelease best;
+  int fewest = std::numeric_limits<int>::max();
+  const auto consider = [&](const Release& release) {
+    const int count = misfits(release);
+    if (count < fewest) best.oldest = release;
+    if (count <= fewest) best.release = release;
     fewest = std::min(fewest, count);
-  }
+  };
+  for (const KnownRelease& known : kReleases) consider(known.release);
+  consider(kNewestDefaults);
   return best;
 }
 
@@ -66,11 +68,13 @@ std::optional<Release> release_of_export(std::string_view script) {
   constexpr std::string_view kComment = "\n# The plan is for verl ";
   const std::size_t at = script.find(kComment);
   if (at == std::string_view::npos) return std::nullopt;
-  for (auto known = kReleases.rbegin(); known != kReleases.rend(); ++known) {
-    if (script.substr(at + kComment.size()).starts_with(release_text(known->release) + '.'))
-      return known->release;
+  // "0.7." begins "0.7.1." too, so the last that fits is meant.
+  std::optional<Release> named;
+  for (const KnownRelease& known : kReleases) {
+    if (script.substr(at + kComment.size()).starts_with(release_text(known.release) + '.'))
+      named = known.release;
   }
-  return std::nullopt;
+  return named;
 }
 
 }  // namespace
