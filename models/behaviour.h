@@ -32,6 +32,13 @@ struct PassBehaviour {
   /// Every RPC collects garbage so many times, whether or not it offloads.
   int cleanups = 0;
 
+  /// `logits_chunk` slices only the loss, so the 16-bit logits and their gradient stay whole.
+  bool keeps_whole_logits = false;
+  /// The buffer of gradients is freed outside training, whatever `offload` says.
+  bool frees_gradients = false;
+  /// The model has no weights of its own on the devices, and is swapped into the buffers of the actor's.
+  bool borrows_buffers = false;
+
   /// With `overlap`, the end of a step reduces gradients and gathers weights behind the compute.
   bool overlaps_dp = true;
 

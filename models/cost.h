@@ -93,9 +93,11 @@ struct RpcCost {
   Bytes process;                      ///< and this in the host's RAM.
   bool keeps_weights_on_host = true;  ///< If not, an engine that is synced drops them when it sleeps.
   bool starts_first = false;          ///< The engine is asleep already while the trainer loads.
-  Bandwidth host_link;                ///< For loading and offloading; zero if those are free.
-  Seconds cleanup{};                  ///< Each kind of state that makes the round trip adds this.
-  double model_flops = 0;             ///< Useful ones, on all devices: no recompute and no padding.
+  bool frees_gradients = false;
+  bool borrows_buffers = false;  ///< It runs in the actor's weights, where those stay on its devices.
+  Bandwidth host_link;           ///< For loading and offloading; zero if those are free.
+  Seconds cleanup{};             ///< Each kind of state that makes the round trip adds this.
+  double model_flops = 0;        ///< Useful ones, on all devices: no recompute and no padding.
   std::optional<GenerationFacts> generation;
   Pace pace;                  ///< Only episodes that are costed in closed form have it.
   std::string cache_problem;  ///< Why the engine cannot start, if so.

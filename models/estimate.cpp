@@ -123,6 +123,8 @@ RpcCost estimate_rpc(const RpcSetup& setup, const ModuleTree& tree, const Sequen
                .process = Bytes::nearest(behaviour.engine.shares_a_process ? 0 : constants.process_memory),
                .keeps_weights_on_host = behaviour.host.offloaded_weights.any(),
                .starts_first = behaviour.engine.starts_first,
+               .frees_gradients = behaviour.pass.frees_gradients,
+               .borrows_buffers = behaviour.pass.borrows_buffers,
                .host_link = setup.device().host_bandwidth * (is_engine(setup.execution.backend)
                                                                  ? constants.sleep_efficiency
                                                                  : constants.offload_efficiency),

@@ -43,6 +43,12 @@ PassMemory::PassMemory(const RpcSetup& setup, const ModuleTree& tree, const Batc
     if (checkpointed > 0) checkpointed_[index] = block_memory(block, forward, worst, trains_, true);
     if (checkpointed < tree.repeats(index))
       plain_[index] = block_memory(block, forward, worst, trains_, false);
+    if (chunked && block.makes_logits && behaviour_.keeps_whole_logits) {
+      // The slice has been counted already.
+      const double logits =
+          (worst.tokens - setup.execution.logits_chunk) * setup.shape.vocab / setup.execution.tp;
+      plain_[index].at_peak.add(MemoryKind::logits, (trains_ ? 2 : 1) * kHalfBytes * logits);
+    }
   }
 }
 

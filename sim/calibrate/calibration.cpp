@@ -63,7 +63,7 @@ void check_same_job(const Scenario& scenario, const RunLog& log, std::vector<std
   for (const auto& [rpc, timer] : {std::pair(roles.old_log_prob, step.old_log_prob),
                                    {roles.ref_log_prob, step.ref_log_prob},
                                    {roles.values, step.values}}) {
-    if (rpc != nullptr && !timer.seconds)
+    if (rpc != nullptr && !timer.seconds && !step.all_scoring.seconds)
       warnings.push_back(fmt::format("the log has no timer for {}; is it of this job?", rpc->name));
     if (rpc == nullptr && timer.seconds.value_or(0) > 0.01 * step.whole_step.seconds.value_or(0))
       warnings.push_back(

@@ -34,6 +34,19 @@ void add_phase(const Scenario& scenario, const Rpc* rpc, Phase::Kind kind, std::
   observation.phases.push_back({name, kind, static_cast<int>(rpc - scenario.rpcs.data()), *seconds, repeats});
 }
 
+/// Adds one phase for those of `rpcs` that are not null.
+void add_joint_phase(const Scenario& scenario, std::vector<const Rpc*> rpcs, const Timer& timer,
+                     Observation& observation, int repeats) {
+  std::erase(rpcs, nullptr);
+  if (rpcs.empty() || timer.seconds.value_or(0) <= 0) return;
+  add_phase(scenario, rpcs.front(), Phase::Kind::rpc, timer.seconds, observation, repeats);
+  Phase& phase = observation.phases.back();
+  for (const Rpc* rpc : std::span(rpcs).subspan(1)) {
+    phase.name += " + " + rpc->name;
+    phase.more_rpcs.push_back(static_cast<int>(rpc - scenario.rpcs.data()));
+  }
+}
+
 /// Only on-policy is the trainer's wait the time of generation.
 void add_generation(const Scenario& scenario, const LoggedStep& step, Observation& observation) {
   const Rpc* generate = Roles(scenario).generate;
@@ -82,6 +95,10 @@ Observation observe_step(const Scenario& scenario, const LoggedStep& step, bool 
     add_phase(scenario, rpc, Phase::Kind::rpc, timer.seconds, observation,
               rpc->placement->cost ? 1 : stream.fetches);
   }
+  add_joint_phase(scenario, {roles.old_log_prob, roles.ref_log_prob, roles.reward, roles.values},
+                  step.all_scoring, observation, stream.fetches);
+  add_joint_phase(scenario, {roles.train, roles.train_critic}, step.all_training, observation,
+                  stream.fetches);
   if (is_whole) add_phase(scenario, roles.generate, Phase::Kind::step, step.whole_step.seconds, observation);
   return observation;
 }
@@ -129,7 +146,7 @@ double time_outside_rpcs(const Scenario& scenario, const LoggedStep& step) {
   double seconds = seconds_of(step.whole_step) - seconds_of(step.wait_for_batch) - seconds_of(step.sync);
   for (const auto& [rpc, timer] : timed_rpcs(Roles(scenario), step))
     seconds -= rpc != nullptr ? seconds_of(timer) : 0;
-  return std::max(0.0, seconds);
+  return std::max(0.0, seconds - seconds_of(step.all_scoring) - seconds_of(step.all_training));
 }
 
 bool is_ahead_only_in_the_log(const Scenario& scenario, std::span<const LoggedStep> steps) {

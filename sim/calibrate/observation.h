@@ -14,7 +14,8 @@ struct Phase {
   Kind kind = Kind::step;
   int rpc = 0;
   double seconds = 0;
-  int repeats = 1;  ///< The RPC ran so many times in those seconds.
+  int repeats = 1;             ///< The RPC ran so many times in those seconds.
+  std::vector<int> more_rpcs;  ///< The timer covers these too.
 };
 
 struct Observation {

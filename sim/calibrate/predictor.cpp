@@ -33,11 +33,30 @@ Seconds time_of(const Phase& phase, const Result& result) {
   return result.stream->trainer_wait;
 }
 
+/// The RPCs of one timer follow each other where they share devices, and otherwise run side by side.
 template <class Run>
-std::vector<double> times_of(std::span<const Phase> phases, Run&& run) {
+Seconds joint_time_of(const Phase& phase, const Scenario& scenario, Run& run) {
+  if (phase.more_rpcs.empty()) return time_of(phase, run);
+  std::vector<int> rpcs = phase.more_rpcs;
+  rpcs.push_back(phase.rpc);
+  Seconds longest{};
+  for (const int rpc : rpcs) {
+    Seconds in_turn{};
+    for (const int other : rpcs) {
+      if (scenario.rpcs[rpc].placement->mesh.overlaps(scenario.rpcs[other].placement->mesh))
+        in_turn += time_of({.kind = phase.kind, .rpc = other, .repeats = phase.repeats}, run);
+    }
+    longest = std::max(longest, in_turn);
+  }
+  return longest;
+}
+
+template <class Run>
+std::vector<double> times_of(const Observation& observation, Run&& run) {
   std::vector<double> seconds;
-  seconds.reserve(phases.size());
-  for (const Phase& phase : phases) seconds.push_back(time_of(phase, run).count());
+  seconds.reserve(observation.phases.size());
+  for (const Phase& phase : observation.phases)
+    seconds.push_back(joint_time_of(phase, observation.scenario, run).count());
   return seconds;
 }
 
@@ -64,7 +83,7 @@ std::vector<double> Predictor::predict(const ConstantValues& constants, Generati
   if (std::ranges::any_of(scenario.rpcs, [](const Rpc& rpc) { return rpc.stream.has_value(); })) {
     ScenarioFile file{.scenario = scenario};
     file.scenario.calibration = all;
-    return times_of(observation_.phases, simulate(file));
+    return times_of(observation_, simulate(file));
   }
   if (!times_generation(observation_)) generation = Generation::as_last_time;
   costing_.recalibrate(all);
@@ -79,7 +98,7 @@ std::vector<double> Predictor::predict(const ConstantValues& constants, Generati
   Evaluator evaluator(scenario, costing_);
   if (evaluator.load(plan_) != Flaw::none)
     throw BadValue("a measured run cannot be replayed; try it with `sim run`");
-  return times_of(observation_.phases, evaluator);
+  return times_of(observation_, evaluator);
 }
 
 Predictions predict_each(std::span<const Observation> observations, const ConstantValues& constants) {

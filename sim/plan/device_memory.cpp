@@ -155,6 +155,7 @@ void DeviceMemory::prepare() {
     rpc.copy = &copies_[copy];
     rpc.names_copy = copies[copy].first_rpc == index;
     rpc.loaded = parts_needed(tasks[index].kind, *costed).without(rpc.copy->resident);
+    if (evaluator_.residence(copy).is_swapped_in) rpc.loaded = rpc.loaded.without(kWeights);
     has_estimates_ |= costed->estimated;
   }
   for (int task = static_cast<int>(plan.size()); SyncHere & sync : syncs_) {

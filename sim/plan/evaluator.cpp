@@ -37,11 +37,28 @@ void Evaluator::find_step() {
   step_ = &found->second;
 }
 
+/// Says whether a policy is trained in this RPC's place and grid, and keeps its weights there.
+bool Evaluator::has_a_lender(const PlanEntry& borrower) const {
+  const auto place_of = [](const PlanEntry& planned) {
+    const Execution& e = planned.costed->execution;
+    return std::tuple(planned.first_device, planned.costed->mesh_shape, e.backend, e.tp, e.pp, e.ep);
+  };
+  for (int index = 0; index < copies_.size(); ++index) {
+    const Copy& copy = copies_[index];
+    if (copy.master == index && !copy.offload.contains(ModelState::weights) &&
+        scenario_.models[copy.model].shape.head == Head::lm &&
+        place_of(plan_[copy.owner]) == place_of(borrower))
+      return true;
+  }
+  return false;
+}
+
 void Evaluator::find_residences() {
   residences_.resize(copies_.size());
   for (int index = 0; index < copies_.size(); ++index) {
     const Copy& copy = copies_[index];
     Residence& residence = residences_[index] = {};
+    if (plan_[copy.owner].costed->cost.frees_gradients) residence.away.insert(StaticPart::gradients);
     if (copy.offload.empty()) continue;
     if (copy.offload.contains(ModelState::weights)) residence.away.insert(StaticPart::weights);
     if (copy.offload.contains(ModelState::gradients)) residence.away.insert(StaticPart::gradients);
@@ -51,6 +68,8 @@ void Evaluator::find_residences() {
     residence.sleeps = copy.offload.contains(ModelState::weights) && first.estimated &&
                        is_engine(first.execution.backend) && copies_.is_follower(index);
     residence.drops_weights = residence.sleeps && !first.cost.keeps_weights_on_host;
+    residence.is_swapped_in = first.cost.borrows_buffers && copy.offload.contains(ModelState::weights) &&
+                              has_a_lender(plan_[copy.first_rpc]);
   }
 }
 
@@ -82,6 +101,8 @@ inline Duration Evaluator::loading(int rpc, bool with_optimizer) const {
   const CostedExecution& costed = *plan_[rpc].costed;
   Duration time{};
   if (residence.away.contains(StaticPart::weights) && !residence.drops_weights) time += costed.moving_weights;
+  // A swap is three transfers, not two: the trainer's weights leave, these arrive, and the trainer's return.
+  if (residence.is_swapped_in) time += costed.moving_weights / 2;
   if (with_optimizer && residence.away.contains(StaticPart::optimizer)) time += costed.moving_optimizer;
   return time;
 }

@@ -19,6 +19,8 @@ struct Residence {
   bool sleeps = false;
   /// Whether the next sync brings all the weights back, so that they need no place on the host.
   bool drops_weights = false;
+  /// The copy is swapped into the weights of a trainer that stays on its devices, so it adds none.
+  bool is_swapped_in = false;
 };
 
 /// A plan as tasks for the engine: the one evaluator of run, fit and search. Once it has met a plan's copies
@@ -66,6 +68,7 @@ class Evaluator {
   Job job() const { return {step_->graph, tasks_, overlaps_}; }
   void find_step();
   void find_residences();
+  bool has_a_lender(const PlanEntry& borrower) const;
   int mesh_of(const PlanEntry& planned);
   Duration loading(int rpc, bool with_optimizer) const;
   bool load_sync(int task, EstimatedSyncs syncs);

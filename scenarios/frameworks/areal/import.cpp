@@ -1,5 +1,4 @@
 // Keys and defaults are those of AReaL at cbff54d.
-#include "models/workload/workload.h"
 #include "scenarios/frameworks/areal/areal.h"
 #include "scenarios/frameworks/areal/caveats.h"
 #include "scenarios/frameworks/common/draft.h"

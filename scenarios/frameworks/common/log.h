@@ -52,6 +52,9 @@ struct LoggedStep {
   Timer values;
   Timer train_critic;
   Timer train;
+  // Where those have no timers of their own, each of these covers several.
+  Timer all_scoring;   ///< It covers reward, old_log_prob, ref_log_prob and values.
+  Timer all_training;  ///< It covers train_critic and train.
 };
 
 struct RunLog {

@@ -33,9 +33,12 @@ void behave(const RunningRpc& rpc, Behaviour& behaviour) {
   pass.loss = loss_of(rpc);
   pass.expandable_segments = !rpc.from({0, 4});  // See 989f177.
   pass.fsdp_version = rpc.from({0, 2}) ? 2 : 1;
-  pass.optimizer_copies_shards = false;  // Its configs set foreach: False.
+  pass.optimizer_copies_shards = rpc.from({0, 7});  // Its configs set foreach: False until 1a97e0fe9.
+  pass.keeps_whole_logits = true;       // See ChunkedDistributedLogprob in distributed/model_utils.py.
+  pass.frees_gradients = rpc.trains();  // See prepare_for_lp_inference in the policy's workers.
 
   // The actor is parked in pinned memory while the reference runs in its buffers: see use_reference_model.
+  pass.borrows_buffers = !rpc.is_trained && rpc.shape.head == Head::lm;
   if (!rpc.is_trained) host.offloaded_weights = {.pinned = 2};
   if (rpc.is_trained && rpc.is_on(Backend::megatron)) host.offloaded_weights = {.pinned = 1};
   // See models/policy/dtensor_policy_worker.py, and from 0.7 models/automodel/setup.py.

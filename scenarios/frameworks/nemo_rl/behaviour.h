@@ -18,6 +18,9 @@ inline constexpr auto kReleases = std::to_array<KnownRelease>({
     {{0, 7, 0}, {2026, 7}, {.vllm = {0, 20, 0}, .sglang = {0, 5, 12}, .megatron = {0, 18, 0}}},
 });
 
+/// This stands for the source after 0.7.0, which has no tag yet.
+inline constexpr Release kAfterTheLastTag{0, 7, 1};
+
 void behave(const RunningRpc& rpc, Behaviour& behaviour);
 
 }  // namespace sim::nemo_rl
