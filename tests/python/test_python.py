@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import threading
+import tomllib
 from pathlib import Path
 
 import numpy
@@ -145,6 +146,7 @@ def test_what_is_built_in(sim):
     assert module.schema() == json.loads(sim("schema").stdout)
     assert module.check(GIVEN).resolved == sim.json("check", GIVEN, "--resolved")
     assert f"sim {module.__version__}\n" == sim("--version").stdout
+    assert tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"] == module.__version__
 
 
 def test_a_scenario_is_a_path_or_text_or_a_dict():
