@@ -55,7 +55,8 @@ auto parsed_option(std::string_view option, Parse parse) {
   }
 }
 
-api::SearchMethod make_method(std::optional<std::string> strategy, const std::optional<py::function>& function,
+api::SearchMethod make_method(std::optional<std::string> strategy,
+                              const std::optional<py::function>& function,
                               std::vector<std::filesystem::path> plugins, std::optional<double> budget,
                               Count evaluations, std::int64_t seed, Texts keep, const std::string& objective,
                               std::optional<double> headroom) {
@@ -72,7 +73,8 @@ api::SearchMethod make_method(std::optional<std::string> strategy, const std::op
   return method;
 }
 
-void translate_error(std::exception_ptr error) {  // NOLINT(performance-unnecessary-value-param): pybind11's type.
+void translate_error(
+    std::exception_ptr error) {  // NOLINT(performance-unnecessary-value-param): pybind11's type.
   const auto raise = [](const char* name, const std::exception& cause) {
     PyErr_SetString(py::module_::import("sim.errors").attr(name).ptr(), cause.what());
   };
@@ -113,16 +115,18 @@ void bind_scenario_commands(py::module_& module) {
     const api::CheckResult result = api::check({scenario}, call.monitor());
     return std::pair(to_json(result.json()), to_json(result.resolved()));
   });
-  define(module, "memory", [](Call& call, const ScenarioInput& scenario, const std::optional<std::string>& rpc) {
-    return to_json(api::memory({scenario, rpc}, call.monitor()).json());
-  });
+  define(module, "memory",
+         [](Call& call, const ScenarioInput& scenario, const std::optional<std::string>& rpc) {
+           return to_json(api::memory({scenario, rpc}, call.monitor()).json());
+         });
   define(module, "fit", [](Call& call, const ScenarioInput& scenario, const OutputPath& output) {
     return to_json(api::fit({scenario, output}, call.monitor()).json());
   });
   define(module, "search",
          [](Call& call, const ScenarioInput& scenario, const api::SearchMethod& method, std::int64_t top,
             Count threads, const OutputPath& output) {
-           const api::SearchResult result = api::search({scenario, method, top, threads, output}, call.monitor());
+           const api::SearchResult result =
+               api::search({scenario, method, top, threads, output}, call.monitor());
            if (result.write_error) std::rethrow_exception(result.write_error);
            return std::pair(to_json(result.json()), result.yaml());
          });
@@ -164,6 +168,14 @@ void bind_framework_commands(py::module_& module) {
            const api::CalibrateResult result = api::calibrate(options, call.monitor());
            return std::pair(to_json(result.json()), result.yaml());
          });
+  define(module, "calibrate_log",
+         [](Call& call, const Input& log, Count until, const Variables& environment, const Texts& overrides,
+            const OutputPath& output) {
+           const api::CalibrateResult result = api::calibrate_log(
+               {.log = {log, until}, .environment = environment, .overrides = overrides, .output = output},
+               call.monitor());
+           return std::pair(to_json(result.json()), result.yaml());
+         });
   define(module, "validate",
          [](Call& call, const std::vector<Input>& cases, const Texts& overrides,
             const std::optional<Input>& constants) {
@@ -173,18 +185,23 @@ void bind_framework_commands(py::module_& module) {
 
 void bind_file_commands(py::module_& module) {
   define(module, "analyze", [](const Input& trace) { return to_json(api::analyze({trace}).json()); });
-  define(module, "report", [](const Input& input, const OutputPath& output) { return api::report({input, output}); });
-  define(module, "export_perfetto",
-         [](const Input& trace, const OutputPath& output) { return api::export_perfetto({trace, output}); });
+  define(module, "report", [](const Input& input, const OutputPath& output) {
+    return api::report({input, output});
+  });
+  define(module, "export_perfetto", [](const Input& trace, const OutputPath& output) {
+    return api::export_perfetto({trace, output});
+  });
   define(module, "export_csv", [](const Input& trace, const OutputPath& output) {
     std::vector<std::tuple<std::string, std::string, Texts>> files;
     for (CsvFile& file : api::export_csv({trace, output}))
       files.emplace_back(std::move(file.name), std::move(file.text), std::move(file.text_columns));
     return files;
   });
-  define(module, "read_sweep", [](const Input& input) { return to_json(api::sweep_json(api::open_sweep(input))); });
-  define(module, "init",
-         [](const std::string& algorithm, const OutputPath& output) { return api::init({algorithm, output}); });
+  define(module, "read_sweep",
+         [](const Input& input) { return to_json(api::sweep_json(api::open_sweep(input))); });
+  define(module, "init", [](const std::string& algorithm, const OutputPath& output) {
+    return api::init({algorithm, output});
+  });
   define(module, "schema", [] { return to_json(api::schema()); });
   define(module, "built_in", [](const std::string& topic, const std::vector<std::filesystem::path>& plugins) {
     const auto chosen = parsed_option("topic", [&] { return parse_enum<api::Topic>(topic); });

@@ -140,6 +140,13 @@ def test_calibrate_and_validate(sim):
     assert "median_error" in repr(module.validate(cases))
 
 
+def test_a_log_alone_calibrates(sim):
+    log = EXAMPLES / "frameworks/verl-grpo.log"
+    result = module.calibrate(log=log, overrides={"cluster.price": 2})
+    assert result == sim.json("calibrate", "--log", log, "--output", "fitted.yaml", sets=["cluster.price=2"])
+    assert result.scenario == Path("fitted.yaml").read_text()
+
+
 def test_what_is_built_in(sim):
     assert module.init("ppo") == sim("init", "ppo").stdout
     assert module.built_in("devices") == sim.json("list", "devices")

@@ -65,9 +65,8 @@ std::string script_of(const Scenario& scenario, const Overrides& out,
   std::string script = "# Add your data, reward and logging settings, and check the models' paths.\n";
   const Framework& framework = *scenario.framework;
   if (!framework.releases.empty() && scenario.software.framework < framework.releases.back().release)
-    script += fmt::format(
-        "# The plan is for {} {}. Keys are spelt as in the newest release, so check that yours has them.\n",
-        framework.title, release_text(scenario.software.framework));
+    script += fmt::format("# The plan is for {} {}. Check that your release has these keys.\n",
+                          framework.title, release_text(scenario.software.framework));
   for (const std::string& warning : warnings) script += fmt::format("# Note: {}\n", printable(warning));
   for (const std::string& remark : out.remarks) script += fmt::format("# {}\n", remark);
   return script + launch_lines(out);

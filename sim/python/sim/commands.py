@@ -192,22 +192,33 @@ def export_csv(trace: Path, *, output: Path | None = None) -> dict[str, str]:
 
 
 def calibrate(
-    scenario: Source,
+    scenario: Source | None = None,
     overrides: Overrides = (),
     *,
     log: Path | None = None,
     cases: Path | None = None,
     until: int | None = None,
+    env: Mapping[str, object] | None = None,
     output: Path | None = None,
 ) -> CalibrateResult:
-    """Fits a scenario to a job's `log`, or to measured `cases`."""
+    """Fits a scenario to a job's `log`, or to measured `cases`. Without a scenario, it is imported from the log."""
     measured = log if log is not None else cases
     if measured is None or (log is not None and cases is not None):
         raise InvalidInput("expected one of log and cases")
     if until is not None and log is None:
         raise InvalidInput("until goes only with log")
-    given = (scenario_of(scenario, overrides), source_of(measured), log is not None, until, output)
-    (text, calibrated), messages = call(lambda monitor: _core.calibrate(monitor, *given))
+    if scenario is None and log is None:
+        raise InvalidInput("cases need a scenario")
+    if scenario is not None and env:
+        raise InvalidInput("env goes only with a log that is imported, so without a scenario")
+    source = source_of(measured)
+
+    def fit_it(monitor: _core.Call) -> tuple[str, str]:
+        if scenario is None:
+            return _core.calibrate_log(monitor, source, until, variables_of(env), assignments_of(overrides), output)
+        return _core.calibrate(monitor, scenario_of(scenario, overrides), source, log is not None, until, output)
+
+    (text, calibrated), messages = call(fit_it)
     result = CalibrateResult(text, messages)
     result.scenario = calibrated
     return result
