@@ -89,6 +89,8 @@ def test_random_arithmetic(sim):
         "n=1; for i in 2 3; do nvidia-smi && break; n=$i; done",
         "f() { nvidia-smi || return; n=2; }; n=1; f",
         "n=1; trap 'n=2' DEBUG",
+        "n=1; $(cat how) n=2",
+        "n=1; until ((i = n > 1)); do n=$(($? + 2)); done",
         "n=1; eval $(cat settings); o=()",
         "n=1; export $(cat .env); o=()",
     ],

@@ -1,9 +1,9 @@
 // Flags and defaults are those of slime at 624b824, in utils/arguments.py.
+#include "scenarios/frameworks/common/rules.h"
 #include "scenarios/frameworks/slime/flag_names.h"
 #include "scenarios/frameworks/slime/model_flags.h"
 #include "scenarios/frameworks/slime/placements.h"
 #include "scenarios/frameworks/slime/slime.h"
-#include "scenarios/scenario.h"
 #include "sim/base/quantity_text.h"
 
 namespace sim::slime {
@@ -12,7 +12,10 @@ namespace {
 class JobImporter {
  public:
   JobImporter(const std::shared_ptr<const Source>& source, const ImportOptions& options)
-      : options_(options), input_(read_launch(source, options)), s_(input_.settings), draft_("slime", s_, options) {}
+      : options_(options),
+        input_(read_launch(source, options)),
+        s_(input_.settings),
+        draft_("slime", s_, options) {}
 
   Imported import() {
     for (const std::string& note : input_.notes) draft_.note(note);
@@ -42,15 +45,19 @@ class JobImporter {
     for (const std::string key : {"debug-train-only", "debug-rollout-only", "load-debug-rollout-data"}) {
       if (s_.raw(key)) throw s_.error_at(key, "a job that only trains or only generates is not imported");
     }
-    if (s_.text("loss-type") == "sft_loss") throw s_.error_at("loss-type", "supervised training is not imported");
+    if (s_.text("loss-type") == "sft_loss")
+      throw s_.error_at("loss-type", "supervised training is not imported");
     if (s_.raw("rollout-external-engine-addrs"))
-      throw s_.error_at("rollout-external-engine-addrs", "engines that slime does not start are not imported; give --rollout-num-gpus in its place");
+      throw s_.error_at(
+          "rollout-external-engine-addrs",
+          "engines that slime does not start are not imported; give --rollout-num-gpus in its place");
   }
 
   /// Only a few flags tell a release, by having been removed.
   void find_release() {
     release_ = draft_.chosen_release();
-    if (!release_ && !input_.is_of_miles && (s_.has("critic-num-nodes") || s_.has("critic-num-gpus-per-node")))
+    if (!release_ && !input_.is_of_miles &&
+        (s_.has("critic-num-nodes") || s_.has("critic-num-gpus-per-node")))
       release_ = Release{0, 2, 4};
     if (!draft_.chosen_release() && s_.text("train-backend") == "fsdp")
       release_ = s_.count("context-parallel-size", 1) > 1 ? Release{0, 2, 0} : Release{0, 2, 2};
@@ -59,8 +66,10 @@ class JobImporter {
   }
 
   int devices_of(const std::string& role, int nodes, int per_node) {
-    const std::int64_t devices = std::int64_t{s_.count(role + "-num-nodes", nodes)} * s_.count(role + "-num-gpus-per-node", per_node);
-    if (devices > kMostDevices) throw s_.error_at(role + "-num-nodes", fmt::format("expected at most {} GPUs", kMostDevices));
+    const std::int64_t devices =
+        std::int64_t{s_.count(role + "-num-nodes", nodes)} * s_.count(role + "-num-gpus-per-node", per_node);
+    if (devices > kMostDevices)
+      throw s_.error_at(role + "-num-nodes", fmt::format("expected at most {} GPUs", kMostDevices));
     return static_cast<int>(devices);
   }
 
@@ -79,7 +88,8 @@ class JobImporter {
     if (is_colocated_ && before({0, 3})) engine_devices_ = trainers;
     first_engine_device_ = is_colocated_ ? 0 : trainers;
     const int devices = std::max(trainers, first_engine_device_ + engine_devices_);
-    const int node = s_.count(s_.first_of({"num-gpus-per-node", "rollout-num-gpus-per-node"}), nodes > 1 ? per_node : std::min(devices, 8));
+    const int node = s_.count(s_.first_of({"num-gpus-per-node", "rollout-num-gpus-per-node"}),
+                              nodes > 1 ? per_node : std::min(devices, 8));
     draft_.section("cluster").set("nodes", Node::integer(divide_rounding_up(devices, node)));
     set_unless(draft_.section("cluster"), "devices_per_node", node, 8);
     const int per_engine = s_.count("rollout-num-gpus-per-engine", 1);
@@ -94,18 +104,23 @@ class JobImporter {
     for (const std::string_view key : {"tp", "pp", "cp"})
       replicas /= trainer.find(key) != nullptr ? parse_count(trainer.find(key)->scalar) : 1;
     const std::int64_t given = s_.count("global-batch-size", 0);
-    std::int64_t batch = given > 0 ? given : s_.count("micro-batch-size", 1) * std::max<std::int64_t>(replicas, 1);
+    std::int64_t batch =
+        given > 0 ? given : s_.count("micro-batch-size", 1) * std::max<std::int64_t>(replicas, 1);
     if (const int steps = s_.count("num-steps-per-rollout", 0); steps > 0) {
       batch = sequences / steps;
       if (given > 0 && given != batch)
-        draft_.expect_refusal(fmt::format("--num-steps-per-rollout makes --global-batch-size {}, not {}", batch, given));
+        draft_.expect_refusal(
+            fmt::format("--num-steps-per-rollout makes --global-batch-size {}, not {}", batch, given));
     }
     if (s_.flag("use-dynamic-global-batch-size", false)) batch = sequences;
     if (batch == 0 || batch > sequences)
-      throw s_.error_at(s_.first_of({"num-steps-per-rollout", "global-batch-size"}),
-                        fmt::format("an optimizer step needs from 1 to the {} sequences of a rollout", sequences));
+      throw s_.error_at(
+          s_.first_of({"num-steps-per-rollout", "global-batch-size"}),
+          fmt::format("an optimizer step needs from 1 to the {} sequences of a rollout", sequences));
     if (sequences % batch != 0)
-      draft_.note(fmt::format("slime drops the {} sequences that fill no global batch, and they are taken as trained", sequences % batch));
+      draft_.note(
+          fmt::format("slime drops the {} sequences that fill no global batch, and they are taken as trained",
+                      sequences % batch));
     minibatches_ = sequences / batch;
     set_unless(draft_.section("workload"), "minibatches", minibatches_, 1);
   }
@@ -118,11 +133,13 @@ class JobImporter {
     set_unless(workload, "samples_per_prompt", samples_ = s_.count("n-samples-per-prompt", 1), 1);
     add_minibatches(trainer);
     const int prompt = s_.count("rollout-max-prompt-len", kAssumedPromptCap);
-    if (!s_.has("rollout-max-prompt-len")) draft_.assume("workload.prompt_length.max", std::to_string(prompt));
+    if (!s_.has("rollout-max-prompt-len"))
+      draft_.assume("workload.prompt_length.max", std::to_string(prompt));
     int response = s_.count("rollout-max-response-len", draft_.chosen_longest("response_length").value_or(0));
     if (response == 0) response = s_.count("rollout-max-context-len", 0) - prompt;
     if (response <= 0)
-      throw s_.error_at("rollout-max-response-len", "nothing caps the responses; add --set workload.response_length.max=TOKENS");
+      throw s_.error_at("rollout-max-response-len",
+                        "nothing caps the responses; add --set workload.response_length.max=TOKENS");
     draft_.set_lengths(prompt, response, false);
   }
 
@@ -130,12 +147,14 @@ class JobImporter {
   /// runs beside training.
   void find_stream() {
     const std::string function = s_.unknowns().as_written(s_.raw("rollout-function-path").value_or(""));
-    const bool runs_beside = s_.flag("fully-async", false) || mentions(s_.text("rollout-function-path"), {"fully_async"});
+    const bool runs_beside =
+        s_.flag("fully-async", false) || mentions(s_.text("rollout-function-path"), {"fully_async"});
     if (!runs_beside && !function.empty() && !function.ends_with("sglang_rollout.generate_rollout"))
       draft_.list_as_not_modelled("--rollout-function-path", function);
     runs_ahead_ = mentions(input_.entry, {"train_async"});
     concurrency_ = s_.count("sglang-server-concurrency", kUsualConcurrency);
-    const int in_flight = static_cast<int>(std::min<std::int64_t>(std::int64_t{concurrency_} * engines_, kMostSequences));
+    const int in_flight =
+        static_cast<int>(std::min<std::int64_t>(std::int64_t{concurrency_} * engines_, kMostSequences));
     const int started = s_.count("over-sampling-batch-size", prompts_);
     if (started < prompts_) draft_.expect_refusal("--over-sampling-batch-size is below --rollout-batch-size");
     if (runs_beside) {
@@ -174,7 +193,8 @@ class JobImporter {
     const bool replays_the_engine = s_.flag("use-rollout-routing-replay", false);
     const bool records_routing = s_.flag("use-routing-replay", false) && !replays_the_engine;
     bool needs_pass = minibatches_ > 1 || has_critic_ || compares || records_routing || before({0, 3}) ||
-                      input_.is_of_miles || s_.number("kl-coef", 0) != 0 || s_.text("advantage-estimator") == "gspo" ||
+                      input_.is_of_miles || s_.number("kl-coef", 0) != 0 ||
+                      s_.text("advantage-estimator") == "gspo" ||
                       s_.text("loss-type", "policy_loss") != "policy_loss";
     for (const std::string key : {"keep-old-actor", "use-opd"}) {
       if (!s_.flag(key, false)) continue;
@@ -189,10 +209,13 @@ class JobImporter {
     Node& placement = draft_.section("placement");
     trainer.set("mesh", range_node(0, actor_devices_));
     if (input_.has_expandable_segments) trainer.set("expandable_segments", Node::boolean(true));
-    if (offloads("train") || (has_critic_ && critic_devices_ == 0)) trainer.set("offload", Node::boolean(true));
+    if (offloads("train") || (has_critic_ && critic_devices_ == 0))
+      trainer.set("offload", Node::boolean(true));
     placement.set("train", trainer);
-    std::vector<std::vector<std::pair<std::string, std::string>>> stages{{{"generate", "actor"}}, {}, {{"train", "actor"}}};
-    const auto add_pass = [&](int stage, const std::string& rpc, const std::string& role, const std::string& like) -> Node& {
+    std::vector<std::vector<std::pair<std::string, std::string>>> stages{
+        {{"generate", "actor"}}, {}, {{"train", "actor"}}};
+    const auto add_pass = [&](int stage, const std::string& rpc, const std::string& role,
+                              const std::string& like) -> Node& {
       stages[stage].emplace_back(rpc, role);
       return placement.set(rpc, Node::map({{"like", Node::text(like)}}));
     };
@@ -214,7 +237,9 @@ class JobImporter {
     if (bucket != kUsualBucket)
       set_at(draft_.section("calibration"), {"slime", "sync_bucket"},
              Node::text(fmt::format("{}MiB", std::clamp(bucket / (1 << 20), 16.0, 16384.0))));
-    for (const auto& [key, usual] : {std::pair("update-weights-interval", "1"), {"update-weight-mode", "full"}, {"update-weight-transport", "nccl"}}) {
+    for (const auto& [key, usual] : {std::pair("update-weights-interval", "1"),
+                                     {"update-weight-mode", "full"},
+                                     {"update-weight-transport", "nccl"}}) {
       if (const std::string value = s_.text(key, usual); value != usual)
         draft_.list_as_not_modelled(fmt::format("--{}", key), value);
     }
@@ -238,12 +263,15 @@ class JobImporter {
     refuse_if(runs_ahead_ && is_colocated_, "train_async.py excludes --colocate");
     refuse_if(is("update-weight-mode", "delta") && (is_colocated_ || !is("update-weight-transport", "disk")),
               "--update-weight-mode delta needs --update-weight-transport disk, and excludes --colocate");
-    refuse_if(penalises && !shell::Unknowns::any_in(s_.raw("kl-loss-coef").value_or("")) && s_.number("kl-loss-coef", 0) != 0,
+    refuse_if(penalises && !shell::Unknowns::any_in(s_.raw("kl-loss-coef").value_or("")) &&
+                  s_.number("kl-loss-coef", 0) != 0,
               "only one of --kl-coef and --kl-loss-coef may be above 0");
-    refuse_if(is("use-tis", "true") && is("use-rollout-logprobs", "true") && !input_.custom_keys.contains("use-tis"),
+    refuse_if(is("use-tis", "true") && is("use-rollout-logprobs", "true") &&
+                  !input_.custom_keys.contains("use-tis"),
               "--use-tis excludes --use-rollout-logprobs");
-    refuse_if(s_.text("advantage-estimator").starts_with("reinforce_plus_plus") && !s_.has("normalize-advantages"),
-              "REINFORCE++ needs --normalize-advantages");
+    refuse_if(
+        s_.text("advantage-estimator").starts_with("reinforce_plus_plus") && !s_.has("normalize-advantages"),
+        "REINFORCE++ needs --normalize-advantages");
   }
 
   const ImportOptions& options_;

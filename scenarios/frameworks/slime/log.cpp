@@ -24,7 +24,8 @@ std::optional<PrintedDict> dict_in(std::string_view line) {
   const std::string_view digits = line.substr(space + 1, colon - space - 1);
   if (digits.empty() || digits.size() > 8 || !all_digits(digits)) return std::nullopt;
   const std::string_view before = line.substr(0, space);
-  PrintedDict dict{before.substr(before.find_last_not_of("abcdefghijklmnopqrstuvwxyz") + 1), std::stoi(std::string(digits))};
+  PrintedDict dict{before.substr(before.find_last_not_of("abcdefghijklmnopqrstuvwxyz") + 1),
+                   std::stoi(std::string(digits))};
   const std::vector<std::string_view> pieces = split(line.substr(colon), '\'');
   for (std::size_t key = 1; key + 1 < pieces.size(); ++key) {
     std::string_view value = pieces[key + 1];
@@ -37,23 +38,25 @@ std::optional<PrintedDict> dict_in(std::string_view line) {
 
 class StepFigures {
  public:
-  StepFigures(const Figures& figures, bool only_collects) : figures_(figures), only_collects_(only_collects) {}
+  StepFigures(const Figures& figures, bool only_collects)
+      : figures_(figures), only_collects_(only_collects) {}
 
   bool saves() const { return timer("save_model").seconds.has_value(); }
 
   LoggedStep step(int number) const {
-    LoggedStep step{.number = number,
-                    .responses = {.mean = figures_.find("rollout/response_len/mean").value_or(0),
-                                  .longest = figures_.find("rollout/response_len/max"),
-                                  .share_at_longest = either("rollout/truncated_ratio", "rollout/truncated")},
-                    .tokens = figures_.find("perf/actor_train_tok_per_s").value_or(0) * seconds("actor_train"),
-                    .whole_step = {"step", seconds("train_wait") + seconds("train")},
-                    .wait_for_batch = timer("rollout"),
-                    .sync = timer("update_weights"),
-                    .old_log_prob = timer("log_probs"),
-                    .ref_log_prob = timer("ref_log_probs"),
-                    // An RPC's time includes the moves of its model, which have timers of their own.
-                    .train = {"actor_train", seconds("actor_train") + seconds("wake_up") + seconds("sleep")}};
+    LoggedStep step{
+        .number = number,
+        .responses = {.mean = figures_.find("rollout/response_len/mean").value_or(0),
+                      .longest = figures_.find("rollout/response_len/max"),
+                      .share_at_longest = either("rollout/truncated_ratio", "rollout/truncated")},
+        .tokens = figures_.find("perf/actor_train_tok_per_s").value_or(0) * seconds("actor_train"),
+        .whole_step = {"step", seconds("train_wait") + seconds("train")},
+        .wait_for_batch = timer("rollout"),
+        .sync = timer("update_weights"),
+        .old_log_prob = timer("log_probs"),
+        .ref_log_prob = timer("ref_log_probs"),
+        // An RPC's time includes the moves of its model, which have timers of their own.
+        .train = {"actor_train", seconds("actor_train") + seconds("wake_up") + seconds("sleep")}};
     // The trainer's mean includes the results of tools, and the generator's does not.
     if (const std::optional<double> response = figures_.find("rollout/response_lengths")) {
       step.responses.mean = *response;
@@ -70,14 +73,17 @@ class StepFigures {
   }
 
  private:
-  Timer timer(std::string_view name) const { return {name, figures_.find(fmt::format("perf/{}_time", name))}; }
+  Timer timer(std::string_view name) const {
+    return {name, figures_.find(fmt::format("perf/{}_time", name))};
+  }
   double seconds(std::string_view name) const { return timer(name).seconds.value_or(0); }
   double either(std::string_view key, std::string_view older) const {
     return figures_.find(key).value_or(figures_.find(older).value_or(0));
   }
 
   const Figures& figures_;
-  bool only_collects_;  ///< The generator's timer then covers only the wait for a worker that runs all the time.
+  bool only_collects_;  ///< The generator's timer then covers only the wait for a worker that runs all the
+                        ///< time.
 };
 
 }  // namespace
@@ -90,7 +96,8 @@ RunLog read_steps(const Source& source) {
   std::vector<Figures> trained;
   for (const std::string_view line : split(source.text, '\n')) {
     const std::optional<PrintedDict> dict = dict_in(line);
-    if (dict && dict->kind == "eval") evaluated.insert(dict->number);
+    // The evaluation that is numbered 0 comes before all training.
+    if (dict && dict->kind == "eval" && dict->number > 0) evaluated.insert(dict->number);
     if (!dict || (dict->kind != "perf" && dict->kind != "rollout")) continue;
     pending[dict->number].add(dict->figures);
     // The trainer's line ends a step, but Ray may deliver another of its lines later.
@@ -108,7 +115,7 @@ RunLog read_steps(const Source& source) {
   for (std::size_t i = 0; i < trained.size(); ++i) {
     // A save or an evaluation follows a step's line, so its time falls in the next one.
     const StepFigures figures(trained[i], only_collects);
-    printed.push_back({figures.step(numbers[i]), !figures.saves() && !(numbers[i] > 1 && evaluated.contains(numbers[i] - 1))});
+    printed.push_back({figures.step(numbers[i]), !figures.saves() && !evaluated.contains(numbers[i] - 1)});
   }
   return steady_steps(printed);
 }

@@ -1,9 +1,7 @@
 #include "scenarios/frameworks/slime/model_flags.h"
 
-#include "models/architecture/presets.h"
-#include "scenarios/format/sections.h"
 #include "scenarios/frameworks/common/export.h"
-#include "scenarios/frameworks/common/model_names.h"
+#include "scenarios/frameworks/common/model_lookup.h"
 
 namespace sim::slime {
 namespace {
@@ -26,9 +24,11 @@ std::vector<bool> layers_with_experts(std::string text, int layers) {
   }
   for (const std::string_view term : split(text, '+')) {
     const std::size_t end = term.find(']');
-    if (!term.starts_with('[') || end == std::string_view::npos) throw BadValue("expected a list such as [0]*3+[1]*58");
+    if (!term.starts_with('[') || end == std::string_view::npos)
+      throw BadValue("expected a list such as [0]*3+[1]*58");
     const std::vector<std::string_view> items = split(term.substr(1, end - 1), ',');
-    for (int times = end + 1 < term.size() ? count_in(term.substr(end + 2)) : 1; times > 0 && std::ssize(pattern) <= layers; --times) {
+    for (int times = end + 1 < term.size() ? count_in(term.substr(end + 2)) : 1;
+         times > 0 && std::ssize(pattern) <= layers; --times) {
       for (const std::string_view item : items) pattern.push_back(count_in(item) > 0);
     }
   }
@@ -58,7 +58,8 @@ void add_experts(Settings& s, int layers, int ffn, Node& model) {
     if (std::is_sorted(pattern.begin(), pattern.end()))
       return set_unless(model, "dense_layers", std::count(pattern.begin(), pattern.end(), false), 0);
     Node& mlps = model.set("mlps", Node::list());
-    for (const bool has_experts : pattern) mlps.items.push_back(Node::text(has_experts ? "experts" : "dense"));
+    for (const bool has_experts : pattern)
+      mlps.items.push_back(Node::text(has_experts ? "experts" : "dense"));
   } catch (const BadValue& error) {
     throw s.error_at("moe-layer-freq", error.what());
   }
@@ -77,8 +78,10 @@ Node model_of_flags(Settings& s) {
   const int head_width = s.count("kv-channels", hidden / heads);
   const bool has_biases = !s.flag("disable-bias-linear", false);
   const bool has_norms = s.flag("qk-layernorm", false);
-  Node model = Node::map({{"layers", Node::integer(layers)}, {"hidden", Node::integer(hidden)},
-                          {"heads", Node::integer(heads)}, {"ffn", Node::integer(ffn)}});
+  Node model = Node::map({{"layers", Node::integer(layers)},
+                          {"hidden", Node::integer(hidden)},
+                          {"heads", Node::integer(heads)},
+                          {"ffn", Node::integer(ffn)}});
   set_unless(model, "vocab", s.count(s.first_of({"vocab-size", "padded-vocab-size"}), 0), 0);
   const bool has_groups = s.flag("group-query-attention", false);
   if (s.flag("multi-latent-attention", false)) {
@@ -120,34 +123,25 @@ bool has_layers(const Node& flags, const ModelShape& shape) {
 
 /// Only a preset can tell what a --spec adds, such as recurrent layers. Without one, the flags tell all.
 Node model_named(const std::string& name, Node flags, Settings& s, Draft& draft) {
-  const std::vector<ModelPreset>& presets = model_presets();
-  const auto alike = std::ranges::find_if(presets, [&](const ModelPreset& preset) {
-    return agree_in_width(flags, preset.shape) && has_layers(flags, preset.shape);
-  });
-  if (s.has("spec") && alike != presets.end()) {
-    draft.assume("models.actor", fmt::format("{}, which has the sizes of the flags", alike->shape.name));
-    flags = Node::map({{"preset", Node::text(alike->shape.name)}});
+  const ModelShape* alike = first_preset_with(
+      [&](const ModelShape& preset) { return agree_in_width(flags, preset) && has_layers(flags, preset); });
+  if (s.has("spec") && alike != nullptr) {
+    draft.assume("models.actor", fmt::format("{}, which has the sizes of the flags", alike->name));
+    flags = Node::map({{"preset", Node::text(alike->name)}});
     s.raw("spec");
   } else if (flags.find("vocab") == nullptr) {
-    throw s.error_at("hf-checkpoint", "this is no preset, and no flag gives its vocabulary; add --set models.actor.config=PATH");
+    throw s.error_at(
+        "hf-checkpoint",
+        "this is no preset, and no flag gives its vocabulary; add --set models.actor.config=PATH");
   }
   if (!name.empty()) flags.set("name", Node::text(name));
   return flags;
 }
 
-ModelShape shape_in(const Node& model) {
-  Diagnostics diagnostics;
-  ModelShape shape;
-  const Node document = Node::map({{"models", Node::map({{"actor", model}})}});
-  const Field field = Field(document, diagnostics).at({"models", "actor"});
-  field.attempt([&] { shape = read_model(field); });
-  diagnostics.throw_errors();
-  return shape;
-}
-
 }  // namespace
 
-ModelShape add_models(Settings& s, const ImportOptions& options, bool has_reference, bool has_critic, Draft& draft) {
+ModelShape add_models(Settings& s, const ImportOptions& options, bool has_reference, bool has_critic,
+                      Draft& draft) {
   const std::string key = "hf-checkpoint";
   const Node flags = model_of_flags(s);
   const int lora_rank = s.count("lora-rank", 0, 0);
@@ -168,8 +162,10 @@ ModelShape add_models(Settings& s, const ImportOptions& options, bool has_refere
     if (has_critic) draft.add_model("critic", key, Head::value, 0);
   } else {
     const std::string path = s.raw(key).value_or("");
-    const std::string name = s.unknowns().as_written(shell::Unknowns::any_in(path) ? model_name_in(path) : path);
-    if (named) draft.note(fmt::format("the flags give {} other sizes than {} has, and they are used", name, named->name));
+    const std::string name = s.unknowns().as_written(path);
+    if (named)
+      draft.note(
+          fmt::format("the flags give {} other sizes than {} has, and they are used", name, named->name));
     const Node model = model_named(name, flags, s, draft);
     set_unless(models.set("actor", model), "lora_rank", lora_rank, 0);
     if (has_reference) models.set("ref", model);
@@ -187,11 +183,11 @@ ModelShape add_models(Settings& s, const ImportOptions& options, bool has_refere
     draft.set_model_key("actor", {"mtp_layers"}, Node::integer(modules));
     draft.set_model_key("actor", {"train_mtp"}, Node::boolean(true));
   }
-  return shape_in(*models.find("actor"));
+  return shape_of_entry(*models.find("actor"));
 }
 
 Precision precision_of_checkpoint(std::string_view path, const ModelShape& shape) {
-  const Quantization format = format_named_in(model_name_in(path)).value_or(shape.quantization[WeightPart::experts]);
+  const Quantization format = format_of_checkpoint(path, shape);
   return format == Quantization::none ? Precision::bf16 : parse_enum<Precision>(name_of(format));
 }
 

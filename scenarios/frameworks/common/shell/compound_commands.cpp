@@ -124,7 +124,10 @@ void Evaluator::run_while(const Command& loop) {
           context_.state.status = of_last_round;
           flow_.jump(Flow::Target::after_loop);
         },
-        [&] { flow_.catching(Flow::Target::next_round, [&] { run_all(clause.body); }); });
+        [&] {
+          context_.state.status = {clause.condition.front().kind != Command::Kind::negation};
+          flow_.catching(Flow::Target::next_round, [&] { run_all(clause.body); });
+        });
     const Truth of_body = context_.state.status;
     run_all(loop.children);
     context_.state.status = of_body;

@@ -74,7 +74,7 @@ class Tester {
     if (words.size() == 2 &&
         (compares_text(words[0].text) || (compares_text(words[1].text) && is_name(words[0].text))))
       return {false};
-    if (words.size() <= 4 && words[0].text == "!" && !(words.size() == 3 && is_joint(words[1])))
+    if (words.size() <= 4 && words[0].text == "!" && (words.size() != 3 || !is_joint(words[1])))
       return is_well_formed(words.subspan(1)) ? test(words.subspan(1)).negated() : undecided(words);
     if (words.size() == 2) return unary(words);
     for (const std::string_view sign : {"-o", "-a"}) {

@@ -74,9 +74,9 @@ std::string Context::mark_like(std::string_view text, std::string_view variable,
 }
 
 Variable* Context::find(std::string_view name) {
-  for (auto scope = state.scopes.rbegin(); scope != state.scopes.rend(); ++scope) {
-    if (const auto found = scope->variables.find(name); found != scope->variables.end())
-      return &found->second;
+  for (std::size_t depth = state.scopes.size(); depth > 0; --depth) {
+    auto& variables = state.scopes[depth - 1].variables;
+    if (const auto found = variables.find(name); found != variables.end()) return &found->second;
   }
   return nullptr;
 }

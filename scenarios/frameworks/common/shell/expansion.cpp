@@ -226,7 +226,8 @@ class Parameter {
         result = operation.front() == '/' ? with_replacement(value.text, pattern, replacement, operation)
                                           : without_affix(value.text, pattern, operation);
       }
-      value.text = result && value.is_one_word ? *result : unknown(value.text + pattern + doubt);
+      value.text =
+          result && value.is_one_word ? *result : unknown(fmt::format("{}{}{}", value.text, pattern, doubt));
     }
   }
 

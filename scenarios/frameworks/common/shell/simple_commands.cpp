@@ -248,12 +248,16 @@ void Evaluator::run_program(Words words) {
   }
   run_.invocations.push_back(std::move(invocation));
   const std::string& name = words.front().text;
-  const std::string doubt =
-      context_.mark(fmt::format("whether {} succeeds", context_.unknowns.as_written(name == "command" ? joined(words) : name)));
+  const std::string doubt = context_.mark(fmt::format(
+      "whether {} succeeds", context_.unknowns.as_written(name == "command" ? joined(words) : name)));
   if (Variable* input = context_.find(kInput); input != nullptr && !joined(input->values).empty())
     input->values = {{doubt}};
   if (name != "mkdir" && name != "sleep")
     context_.print(context_.mark("what " + context_.unknowns.as_written(name) + " prints"));
+  // A command that is unknown as a whole could be `export`.
+  if (Unknowns::is_mark(context_.unknowns.without_unset(name)) && words.size() == 2)
+    if (const std::string& word = words[1].text; word[length_of_name(word)] == '=')
+      assign_to(context_, word.substr(0, length_of_name(word)), context_.word(context_.mark_like(name)));
   // A command that `eval` does not know could be an assignment.
   if (evals_ > 0 && Unknowns::length_of_mark(context_.unknowns.without_unset(name)) > 0 &&
       name.find('/') == std::string::npos) {
