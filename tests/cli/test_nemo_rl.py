@@ -192,6 +192,12 @@ def test_a_searched_plan_exports_and_still_fits(sim):
     assert again["step_s"] == pytest.approx(sim.result("best.yaml")["step_s"], rel=0.01)
 
 
+def test_an_engine_with_stages_gets_its_requests_in_turn(sim):
+    staged = sim("export", "-", "--to", "nemo-rl", scenario=imported(sim), sets=["placement.generate.pp=2"])
+    assert f"{VLLM}async_engine=True" in staged.stdout
+    assert "routing" not in staged.stderr
+
+
 def test_against_a_config_only_what_differs_is_printed(sim):
     words = ["export", "-", "--to", "nemo-rl", "--against", example(sim)]
     changed = sim(*words, scenario=imported(sim), sets=["placement.generate.tp=2"]).stdout

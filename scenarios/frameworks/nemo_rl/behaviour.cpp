@@ -22,6 +22,9 @@ void behave(const RunningRpc& rpc, Behaviour& behaviour) {
   HostBehaviour& host = behaviour.host;
   if (is_engine(rpc.execution.backend)) {
     host.offloaded_weights = rpc.parked_engine();  // See models/generation/vllm/vllm_worker.py.
+    // These have only the asynchronous engine, whose rollouts go to the replicas in turn.
+    if (rpc.is_on(Backend::trtllm) || (rpc.is_on(Backend::vllm) && rpc.execution.pp > 1))
+      behaviour.engine.routing = Routing::round_robin;
     if (rpc.waits_for_ray()) behaviour.engine.steps.schedules_ahead = false;
     // See NCCL_NVLS_ENABLE in models/generation/vllm/vllm_generation.py.
     if (rpc.is_on(Backend::vllm) && rpc.from({0, 4}))

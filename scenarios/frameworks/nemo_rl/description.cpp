@@ -80,6 +80,7 @@ std::string_view why_engine_is_changed(const RpcToLaunch& rpc) {
   return first_broken({
       {e.attention_dp && e.tp > 1 && (!is_vllm || e.ep == 1 || is_asynchronous),
        "it has attention_dp only with ep, on vLLM's synchronous engine"},
+      {is_vllm && e.pp > 1 && e.routing == Routing::split, "with pp it needs routing: round_robin"},
       {e.backend == Backend::trtllm && e.pp > 1, "its TensorRT-LLM backend has no pp"},
       {e.backend == Backend::sglang && !e.prefix_cache, "its SGLang backend always has a prefix_cache"},
   });

@@ -48,7 +48,7 @@ std::string as_dicts(std::string_view text) {
 
 std::optional<Node> find_printed_config(const std::shared_ptr<const Source>& log) {
   const std::string_view text = log->text;
-  const std::size_t heading = text.find("Final config:\n");
+  const std::size_t heading = text.find("Final config:");
   if (heading == std::string_view::npos) return std::nullopt;
   const std::size_t dict = text.find("{'", heading);
   const std::size_t model = text.find("MasterConfig(", heading);
