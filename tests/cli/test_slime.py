@@ -139,6 +139,17 @@ def test_a_searched_plan_exports_and_still_fits(sim, name):
     assert again["step_s"] == pytest.approx(sim.result("best.yaml", code=0)["step_s"], rel=0.02)
 
 
+def test_the_reference_runs_in_the_actors_weights(sim):
+    job = text_of(sim, script(f"{APART} --use-kl-loss"))
+
+    def memory_of(*sets):
+        answer = sim.json("memory", "-", "--rpc", "ref_log_prob", scenario=job, sets=sets)
+        return answer["rpcs"]["ref_log_prob"]["stages"][0]["total_bytes"]
+
+    weights = 2 * sim.result("-", scenario=job)["models"]["ref"]["parameters"]
+    assert memory_of("placement.ref_log_prob.offload=false") - memory_of() == pytest.approx(weights, rel=0.01)
+
+
 def test_the_flags_give_the_shape_where_the_name_does_not(sim):
     actor = imported(sim, script(f"{SHARED} {OWN}"))["models"]["actor"]
     sizes = {"layers": 8, "kv_heads": 4, "experts": 16, "top_k": 4, "shared_experts": 2, "dense_layers": 2}

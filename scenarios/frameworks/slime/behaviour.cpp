@@ -19,6 +19,9 @@ void behave(const RunningRpc& rpc, Behaviour& behaviour) {
                   ? Loss().upcast().entropy_keeping(1).clone().cross_entropy()
                   : Loss().upcast().held_by_the_caller().entropy_keeping(2).clone().cross_entropy();
 
+  // See _switch_model in backends/megatron_utils/actor.py. The reference is copied in, the actor is copied
+  // back over it, and the actor is copied out after training.
+  pass.borrows_buffers = rpc.is_on(Backend::megatron) && !rpc.is_trained && rpc.shape.head == Head::lm;
   // Megatron's --overlap-grad-reduce is off unless it is given.
   pass.overlaps_dp = rpc.is_on(Backend::fsdp);
 
