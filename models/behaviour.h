@@ -42,6 +42,9 @@ struct PassBehaviour {
   /// With `overlap`, the end of a step reduces gradients and gathers weights behind the compute.
   bool overlaps_dp = true;
 
+  /// On either backend the state is kept as DeepSpeed's ZeRO keeps it, of which zero.h has the rules.
+  bool has_deepspeeds_state = false;
+
   // The rest applies to FSDP alone.
   int fsdp_version = 2;
   /// torch.compile fuses the layers, whatever `unfused_layers` says.

@@ -68,7 +68,7 @@ bool syncs_mtp(const RpcSetup& destination) {
 /// One side of the sync.
 struct Side {
   Side(const RpcSetup& setup, RpcType type)
-      : execution(setup.execution), tree(build_tree(setup.shape, execution, type)), zero(execution) {
+      : execution(setup.execution), tree(build_tree(setup.shape, execution, type)), zero(setup) {
     for (int stage = 0; stage < std::ssize(tree.layers_per_virtual_stage); ++stage) {
       stage_of_layer.insert(stage_of_layer.end(), tree.layers_per_virtual_stage[stage], stage % execution.pp);
     }

@@ -2,11 +2,22 @@
 #pragma once
 
 #include "models/architecture/module_tree.h"
+#include "models/setup.h"
 
 namespace sim {
 
+/// FSDP updates the shards that it stores. Megatron and DeepSpeed compute on 16-bit weights, and their
+/// optimizers have a master copy.
+inline bool updates_its_shards(const RpcSetup& setup) {
+  return setup.execution.backend == Backend::fsdp && !setup.behaviour.pass.has_deepspeeds_state;
+}
+
 class ZeroSharding {
  public:
+  explicit ZeroSharding(const RpcSetup& setup) : ZeroSharding(setup.execution) {
+    fsdp_ = updates_its_shards(setup);
+  }
+  /// This is for the bare backend.
   explicit ZeroSharding(const Execution& execution)
       : stage_(is_engine(execution.backend) ? 0 : execution.zero),
         fsdp_(execution.backend == Backend::fsdp),

@@ -34,7 +34,12 @@ Execution with_plain_layout(Execution execution, RpcType type, Backend backend) 
 enum class Demand : std::uint8_t { starts, runs_as_planned };
 
 std::string why_not_together(const Scenario& scenario, const Rpc& a, const Rpc& b, Demand demand) {
-  std::string why(why_broken(tie_between(scenario, a, b), *a.placement, *b.placement, scenario.shape_of(b)));
+  const Tie tie = tie_between(scenario, a, b);
+  const bool is_settled = scenario.is_placed();
+  std::string why(why_broken(is_settled ? tie_when(tie, is_colocated(scenario)) : tie, *a.placement,
+                             *b.placement, scenario.shape_of(b)));
+  if (!why.empty() && is_settled && tie != tie_when(tie, true))
+    why += is_colocated(scenario) ? ", since generation is colocated" : ", unless generation is colocated";
   SharedSettings shared = settings_shared_by(scenario, a, b);
   // For any other setting, an export writes one of the two values.
   if (demand == Demand::starts) shared &= {Shared::backend};

@@ -10,7 +10,7 @@ namespace {
 /// Gives the factor by which the stage's parameters grow if each tensor is rounded up to a power of two, as
 /// PyTorch's allocator of pinned memory does. An element's size is a power of two, so it does not matter.
 double rounding_of_pinned(const RpcSetup& setup, const ModuleTree& tree, const BlockCounts& counts) {
-  const ZeroSharding zero(setup.execution);
+  const ZeroSharding zero(setup);
   // FSDP1 flattens each layer into one tensor. Elsewhere a module's matrices are one, or a few of like size.
   const bool flattens = setup.execution.backend == Backend::fsdp && setup.behaviour.pass.fsdp_version == 1;
   double exact = 0;
@@ -72,6 +72,7 @@ HostMemory host_memory(const RpcSetup& setup, const ModuleTree& tree, const Bloc
     const double updated = zero.share(parameters.trainable, zero.shards_optimizer());
     host.always += Bytes::nearest(optimizer_bytes(parameters, setup)) +
                    size_of(kPinned, ElementBytes(setup).moment * updated);
+    if (accumulates_on_the_host(setup)) host.always += size_of(kPinned, gradient_bytes(parameters, setup));
   }
   return host;
 }

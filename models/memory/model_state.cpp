@@ -4,7 +4,7 @@ namespace sim {
 
 ElementBytes::ElementBytes(const RpcSetup& setup) {
   const Execution& execution = setup.execution;
-  const bool fsdp = execution.backend == Backend::fsdp;
+  const bool fsdp = updates_its_shards(setup);
   const bool all_16_bits =
       execution.master_precision == StatePrecision::bf16 || setup.behaviour.pass.stores_16_bits;
   moment = all_16_bits ? kHalfBytes : kFloatBytes;
@@ -16,9 +16,8 @@ ElementBytes::ElementBytes(const RpcSetup& setup) {
 }
 
 double weight_bytes(const BlockParameters& parameters, const RpcSetup& setup) {
-  const Execution& execution = setup.execution;
-  if (!is_engine(execution.backend)) {
-    const ZeroSharding zero(execution);
+  if (!is_engine(setup.execution.backend)) {
+    const ZeroSharding zero(setup);
     return ElementBytes(setup).weight * zero.share(parameters.all, zero.shards_weights());
   }
   return kHalfBytes * parameters.all.total() - parameters.bytes_saved;
@@ -36,12 +35,24 @@ double optimizer_bytes(const BlockParameters& parameters, const RpcSetup& setup)
          zero.share(parameters.trainable, zero.shards_optimizer());
 }
 
+/// Megatron allocates its gradient buffer once, and so does DeepSpeed at stage 3. The others free their
+/// gradients after each step.
+bool keeps_gradients(const RpcSetup& setup) {
+  return setup.behaviour.pass.has_deepspeeds_state ? setup.execution.zero == 3
+                                                   : setup.execution.backend != Backend::fsdp;
+}
+
+/// See partition_grads in DeepSpeed's zero/stage3.py, and copy_grads_in_partition in stage_1_and_2.py.
+bool accumulates_on_the_host(const RpcSetup& setup) {
+  return setup.behaviour.pass.has_deepspeeds_state && setup.execution.cpu_optimizer &&
+         setup.execution.zero >= 2;
+}
+
 Footprint static_state(const BlockParameters& parameters, const RpcSetup& setup) {
   Footprint state;
   if (!setup.behaviour.pass.streams_weights) state.add(MemoryKind::weights, weight_bytes(parameters, setup));
   if (setup.type != RpcType::train) return state;
-  // Megatron allocates its gradient buffer once. FSDP frees its gradients after each step.
-  if (setup.execution.backend != Backend::fsdp)
+  if (keeps_gradients(setup) && !accumulates_on_the_host(setup))
     state.add(MemoryKind::gradients, gradient_bytes(parameters, setup));
   if (!setup.execution.cpu_optimizer) state.add(MemoryKind::optimizer, optimizer_bytes(parameters, setup));
   return state;

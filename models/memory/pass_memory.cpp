@@ -7,6 +7,10 @@
 namespace sim {
 namespace {
 
+// These are the defaults of reduce_bucket_size and sub_group_size in DeepSpeed's zero/config.py, in elements.
+constexpr double kReduceBucket = 5e8;
+constexpr double kSubGroup = 1e9;
+
 /// The largest `measure(block)` among the kinds of layer in `counts`.
 template <class Measure>
 double largest_layer(const ModuleTree& tree, const BlockCounts& counts, Measure measure) {
@@ -26,9 +30,9 @@ PassMemory::PassMemory(const RpcSetup& setup, const ModuleTree& tree, const Batc
       loads_(batching.fullest),
       images_(batching.images),
       micro_batches_(batching.most_micro_batches),
-      zero_(setup.execution),
+      zero_(setup),
       trains_(setup.type == RpcType::train),
-      is_fsdp_(setup.execution.backend == Backend::fsdp),
+      is_fsdp_(updates_its_shards(setup)),
       accumulates_(micro_batches_ > 1 || loads_.share.tokens > loads_.worst.tokens),
       gathers_ends_apart_(behaviour_.wraps_embedding_and_head && !setup.shape.tied_embeddings),
       plain_(tree.blocks.size()),
@@ -52,10 +56,10 @@ PassMemory::PassMemory(const RpcSetup& setup, const ModuleTree& tree, const Batc
   }
 }
 
-/// Megatron's gradients are static. FSDP's are its shards, unless it puts off their reduction. Then FSDP1
-/// adds them up unsharded in 16 bits, and FSDP2 in the precision that it reduces in.
+/// These are the gradients that are not static. FSDP's are its shards, unless it puts off their reduction.
+/// Then FSDP1 adds them up unsharded in 16 bits, and FSDP2 in the precision that it reduces in.
 double PassMemory::gradients_between_micro_batches(const BlockParameters& parameters) const {
-  if (!trains_ || !is_fsdp_) return 0;
+  if (!trains_ || keeps_gradients(setup_) || accumulates_on_the_host(setup_)) return 0;
   const double shards = behaviour_.streams_weights ? 0 : gradient_bytes(parameters, setup_);
   if (!behaviour_.reduces_once_a_step || !accumulates_) return shards;
   const double element =
@@ -119,6 +123,13 @@ double PassMemory::gradient_buffers(const BlockCounts& counts, int running_block
   const auto elements = [&](int block) {
     return counts.all[block] > 0 ? tree_.parameters[block].trainable.total() : 0;
   };
+  // DeepSpeed copies each gradient into a bucket. Below stage 3 it has a second if the reduction overlaps.
+  if (behaviour_.has_deepspeeds_state) {
+    const int buckets = execution.zero < 3 && execution.overlap ? 2 : 1;
+    const bool has_begun = running_block != kHeadBlock;
+    return kHalfBytes * ((has_begun ? elements(running_block) : 0) +
+                         (has_begun || execution.zero == 3 ? buckets * kReduceBucket : 0));
+  }
   if (!zero_.shards_gradients()) {
     if (is_fsdp_) return kHalfBytes * elements(running_block);
     // Transformer Engine accumulates in place, but keeps a stand-in gradient for each shape of weight.
@@ -190,13 +201,19 @@ StagePeak PassMemory::peak_of_passes(int index, const BlockParameters& parameter
   return peak;
 }
 
-/// Megatron's step works in place on its static state.
+/// Megatron's step works in place on its static state. DeepSpeed's flattens its shard of the gradients and
+/// casts it to fp32, at stage 3 one sub-group at a time.
 Footprint PassMemory::during_optimizer_step(const BlockParameters& parameters) const {
   Footprint added;
-  if (!trains_ || !is_fsdp_ || setup_.execution.cpu_optimizer) return added;
-  added.add(MemoryKind::gradients, gradient_bytes(parameters, setup_));
+  if (!trains_ || setup_.execution.cpu_optimizer) return added;
+  if (!keeps_gradients(setup_)) added.add(MemoryKind::gradients, gradient_bytes(parameters, setup_));
   const double updated = zero_.share(parameters.trainable, zero_.shards_optimizer());
-  if (behaviour_.optimizer_copies_shards)
+  if (behaviour_.has_deepspeeds_state) {
+    const double cast = zero_.gathers_each_layer() ? std::min(updated, kSubGroup) : updated;
+    const double flattened = zero_.gathers_each_layer() ? kHalfBytes * (cast + kReduceBucket) : 0;
+    added.add(MemoryKind::buffers, kFloatBytes * cast + flattened);
+  }
+  if (is_fsdp_ && behaviour_.optimizer_copies_shards)
     added.add(MemoryKind::buffers, ElementBytes(setup_).moment * updated);
   return added;
 }

@@ -19,7 +19,7 @@ double units_of(const Block& block, const PassBehaviour& behaviour) {
 
 DataParallelTimer::DataParallelTimer(const RpcSetup& setup, const ModuleTree& tree,
                                      const OperatorTimer& operators)
-    : setup_(setup), tree_(tree), operators_(operators), zero_(setup.execution) {
+    : setup_(setup), tree_(tree), operators_(operators), zero_(setup) {
   const Execution& execution = setup.execution;
   const auto replicas = [&](int stride, int shard_ranks) {
     const int copies = std::max(1, execution.devices_per_stage() / (stride * shard_ranks));
@@ -36,7 +36,7 @@ DataParallelTimer::DataParallelTimer(const RpcSetup& setup, const ModuleTree& tr
     // The embedding and the head stay gathered between the passes.
     if (gathers > 0)
       per_block_[block] = (block < kFirstLayerBlock ? 1 : gathers) * gather(parameters.all, kHalfBytes);
-    if (execution.backend == Backend::fsdp) {
+    if (execution.backend == Backend::fsdp && (updates_its_shards(setup) || zero_.gathers_each_layer())) {
       // Training gathers a unit twice and reduces it once.
       const Constants& constants = setup.constants;
       launching_[block] = Seconds(units_of(tree.blocks[block], setup.behaviour.pass) * (trains ? 3 : 1) *
@@ -48,10 +48,21 @@ DataParallelTimer::DataParallelTimer(const RpcSetup& setup, const ModuleTree& tr
       per_block_[block] += (setup.device().host_bandwidth * setup.constants.offload_efficiency)
                                .time_for(std::max(gathers, 1) * weight_bytes(parameters, setup) + gradients);
     }
-    if (trains && reduces_each_micro_batch()) {
-      per_block_[block] += gather(parameters.trainable, bytes_of(execution.gradient_precision));
-    }
+    if (trains && reduces_each_micro_batch()) per_block_[block] += scatter_gradients(parameters.trainable);
+    // The sum so far comes from the host, and the new one goes back.
+    if (trains && accumulates_on_the_host(setup))
+      per_block_[block] += setup.device().host_bandwidth.time_for(2 * gradient_bytes(parameters, setup));
   }
+}
+
+/// DeepSpeed sends 16 bits whatever it accumulates in. At stages 1 and 2 it all-reduces each bucket and keeps
+/// its own part, which is twice the traffic of a reduce-scatter: see allreduce_and_scatter in
+/// zero/stage_1_and_2.py.
+Seconds DataParallelTimer::scatter_gradients(const ParameterElements& elements) const {
+  const Execution& execution = setup_.execution;
+  if (!setup_.behaviour.pass.has_deepspeeds_state)
+    return gather(elements, bytes_of(execution.gradient_precision));
+  return (execution.zero == 1 || execution.zero == 2 ? 2 : 1) * gather(elements, kHalfBytes);
 }
 
 Seconds DataParallelTimer::gather(const ParameterElements& elements, double bytes_each) const {
@@ -82,7 +93,7 @@ Seconds DataParallelTimer::each_step(const BlockParameters& parameters) const {
   Seconds time = all_reduce_time(gradient * trained.dense / dense_.shards.ranks, dense_.copies, fabric);
   if (trained.expert > 0)
     time += all_reduce_time(gradient * trained.expert / expert_.shards.ranks, expert_.copies, fabric);
-  if (!reduces_each_micro_batch()) time += gather(trained, gradient);
+  if (!reduces_each_micro_batch()) time += scatter_gradients(trained);
   // Without a sharded optimizer, the second half of the all-reduce gathers gradients, not weights.
   if (!zero_.shards_weights()) time += gather(trained, zero_.shards_optimizer() ? kHalfBytes : gradient);
   return time;

@@ -32,6 +32,7 @@ class DataParallelTimer {
     return zero_.shards_gradients() && !setup_.behaviour.pass.reduces_once_a_step;
   }
   Seconds gather(const ParameterElements& elements, double bytes_each) const;
+  Seconds scatter_gradients(const ParameterElements& elements) const;
 
   const RpcSetup& setup_;
   const ModuleTree& tree_;

@@ -105,8 +105,29 @@ struct StreamToLaunch {
 };
 
 /// What a framework demands of two RPCs together. All but `none` forbid meshes that overlap in part.
-enum class Tie : std::uint8_t { none, same_or_separate_meshes, separate_meshes, same_mesh, same_copy };
+enum class Tie : std::uint8_t {
+  none,
+  same_or_separate_meshes,
+  separate_meshes,
+  same_mesh,
+  same_copy,
+  // These are for a framework that colocates generation only with every model at once.
+  same_mesh_if_colocated,
+  same_mesh_just_if_colocated,
+};
+/// Gives what a tie comes to, once it is known whether generation shares devices with its model's trainer.
+constexpr Tie tie_when(Tie tie, bool is_colocated) {
+  if (tie < Tie::same_mesh_if_colocated) return tie;
+  if (is_colocated) return Tie::same_mesh;
+  return tie == Tie::same_mesh_if_colocated ? Tie::same_or_separate_meshes : Tie::separate_meshes;
+}
 constexpr bool demands_one_mesh(Tie tie) { return tie == Tie::same_mesh || tie == Tie::same_copy; }
+
+/// The `max_sequences` and `max_batched_tokens` of an engine.
+struct EngineLimits {
+  int sequences = 0;
+  int batched_tokens = 0;
+};
 
 /// What a framework's settings can express. A search asks in its inner loops, so no rule allocates.
 struct LaunchRules {
@@ -119,6 +140,10 @@ struct LaunchRules {
   };
   /// Gives the size of a `logits_chunk` on that backend, if no setting can change it.
   std::optional<int> (*only_logits_chunk)(Backend backend) = [](Backend) { return std::optional<int>(); };
+  /// Gives the limits of its engines in that release, if no setting can change them.
+  std::optional<EngineLimits> (*only_engine_limits)(const Release& release) = [](const Release&) {
+    return std::optional<EngineLimits>();
+  };
   /// From this release a reward model runs on an inference engine, and not on a trainer's backend.
   std::optional<Release> serves_reward_models_from;
   /// Neither RPC is a host RPC. `tie_between` narrows this for a stream, by `why_not_stream`.

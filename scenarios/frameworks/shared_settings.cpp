@@ -27,6 +27,7 @@ std::size_t value_of(Shared setting, const Execution& e) {
                                 : 2 * static_cast<std::size_t>(e.micro_batch) + 1;
     case Shared::micro_tokens: return e.micro_tokens > 0 ? e.micro_tokens : kAnyValue;
     case Shared::mlp_chunk: return 1 + static_cast<std::size_t>(e.mlp_chunk);
+    case Shared::recompute: return e.recompute == Recompute() ? 1 : 2;
     case Shared::engine_limits:
       return 2 * boost::hash_value(
                      std::tuple(e.memory_fraction, e.max_sequences, e.cuda_graph, e.largest_graph)) +

@@ -18,6 +18,7 @@ enum class Shared : std::uint8_t {
   micro_tokens,
   logits_chunk,
   mlp_chunk,
+  recompute,
   engine_limits
 };
 /// These follow "one", as in "verl needs train and ref_log_prob on one backend".
@@ -25,7 +26,7 @@ constexpr auto names_of(Shared /*tag*/) {
   return std::to_array<std::string_view>({"backend", "tp, pp, vpp, cp, ep and etp", "tp, cp and zero",
                                           "of micro_batch and micro_tokens", "fsdp_version", "cpu_optimizer",
                                           "size of micro-batch", "micro_tokens", "logits_chunk", "mlp_chunk",
-                                          "memory_fraction, max_sequences and cuda_graph"});
+                                          "recompute", "memory_fraction, max_sequences and cuda_graph"});
 }
 inline constexpr int kSharedSettings = names_of(Shared{}).size();
 using SharedSettings = EnumSet<Shared>;

@@ -247,6 +247,7 @@ SharedSettings shared_through(std::string_view key) {
   if (key.starts_with("micro_")) return {micro_batch_size, micro_tokens};
   if (key == "logits_chunk") return {logits_chunk};
   if (key == "mlp_chunk") return {mlp_chunk};
+  if (key == "recompute") return {recompute};
   return key == "memory_fraction" ? SharedSettings{engine_limits} : SharedSettings();
 }
 

@@ -101,10 +101,15 @@ class Runner::Thread final : public Worker {
     Pick pick{.shape = below(candidates.shapes.size())};
     const std::span<const int> places = candidates.shapes[pick.shape].first_devices;
     pick.first_device = places[below(places.size())];
-    for (int shape = 0; shape < std::ssize(candidates.shapes) && decided(candidates.mesh_leader); ++shape) {
-      const Pick& leader = plan[candidates.mesh_leader];
+    // Where a framework colocates every RPC or few, meshes that are drawn one by one seldom keep its ties.
+    const auto is_all_or_few = [](const TiedPair& pair) { return pair.tie != tie_when(pair.tie, true); };
+    const bool joins_the_first = candidates.mesh_leader < 0 && rpc > 0 &&
+                                 std::ranges::any_of(space_.ties(), is_all_or_few) && below(8) > 0;
+    const int led_by = joins_the_first ? 0 : candidates.mesh_leader;
+    for (int shape = 0; shape < std::ssize(candidates.shapes) && decided(led_by); ++shape) {
+      const Pick& leader = plan[led_by];
       const std::span<const int> firsts = candidates.shapes[shape].first_devices;
-      if (space_.mesh(rpc, shape) == space_.mesh(candidates.mesh_leader, leader.shape) &&
+      if (space_.mesh(rpc, shape) == space_.mesh(led_by, leader.shape) &&
           std::binary_search(firsts.begin(), firsts.end(), leader.first_device))
         pick = {shape, leader.first_device};
     }

@@ -229,6 +229,10 @@ def streaming(sim, framework, stream, is_colocated=False):
     if is_colocated:
         job["placement"]["generate"] |= {"mesh": "node1", "offload": True}
         job["placement"]["train"] |= {"offload": framework == "areal"}
+    if framework == "skyrl":
+        job["workload"]["minibatches"] = 1
+    if framework == "openrlhf":
+        job["placement"]["generate"] |= {"max_sequences": 128, "max_batched_tokens": 2048}
     if framework == "prime-rl":
         del job["algorithm"], job["placement"]["old_log_prob"]
         job["rpcs"]["generate"] |= {"type": "generate", "model": "actor"}

@@ -42,7 +42,7 @@ def random_job(framework, seed):
 
 
 @pytest.mark.parametrize("seed", range(6))
-@pytest.mark.parametrize("framework", ["verl", "areal"])
+@pytest.mark.parametrize("framework", ["verl", "areal", "skyrl", "openrlhf"])
 def test_a_searched_plan_comes_back_from_its_export(sim, framework, seed):
     job = random_job(framework, seed)
     sim("search", "-", "--evaluations", 300, "--threads", 1, "--output", "plan.yaml", scenario=job)
@@ -54,8 +54,8 @@ def test_a_searched_plan_comes_back_from_its_export(sim, framework, seed):
     sets = [f"cluster.device={job['cluster']['device']}"]
     for key in ("prompt_length", "response_length"):
         sets.append(f"workload.{key}={yaml.safe_dump(job['workload'][key], default_flow_style=True).splitlines()[0]}")
-    if framework == "verl":
-        back = sim("import", "verl", "-", scenario=exported.stdout, sets=sets).stdout
+    if framework != "areal":
+        back = sim("import", framework, "-", scenario=exported.stdout, sets=sets).stdout
     else:
         words = [word for word in shlex.split(exported.stdout, comments=True) if word.startswith("++")]
         back = sim("import", "areal", "-", *words, scenario="{}", sets=sets).stdout

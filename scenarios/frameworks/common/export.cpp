@@ -16,6 +16,8 @@
 namespace sim {
 namespace {
 
+constexpr std::string_view kReleaseComment = "# The plan is for ";
+
 /// Throws BadValue for a job that no placement would make exportable.
 void check_job(const Scenario& scenario, const Roles& roles) {
   if (roles.generate == nullptr || roles.train == nullptr)
@@ -65,7 +67,7 @@ std::string script_of(const Scenario& scenario, const Overrides& out,
   std::string script = "# Add your data, reward and logging settings, and check the models' paths.\n";
   const Framework& framework = *scenario.framework;
   if (!framework.releases.empty() && scenario.software.framework < framework.releases.back().release)
-    script += fmt::format("# The plan is for {} {}. Check that your release has these keys.\n",
+    script += fmt::format("{}{} {}. Check that your release has these keys.\n", kReleaseComment,
                           framework.title, release_text(scenario.software.framework));
   for (const std::string& warning : warnings) script += fmt::format("# Note: {}\n", printable(warning));
   for (const std::string& remark : out.remarks) script += fmt::format("# {}\n", remark);
@@ -133,6 +135,23 @@ struct WrittenPlan {
 };
 
 }  // namespace
+
+std::optional<Release> release_of_export(const Source& script, std::string_view title) {
+  const std::string comment = fmt::format("\n{}{} ", kReleaseComment, title);
+  const std::size_t at = script.text.find(comment);
+  if (at == std::string::npos) return std::nullopt;
+  const std::string_view rest = std::string_view(script.text).substr(at + comment.size());
+  return parse_release(rest.substr(0, std::min(rest.find(".\n"), rest.find(". "))));
+}
+
+/// A checkpoint whose name is no preset's may have the tower of any preset of its sizes.
+bool leaves_out_a_tower(const ModelShape& shape) {
+  if (shape.vision) return false;
+  if (const ModelShape* named = preset_by_name(shape.name)) return named->vision.has_value();
+  return std::ranges::any_of(model_presets(), [&](const ModelPreset& preset) {
+    return preset.shape.vision && have_one_architecture(preset.shape, shape);
+  });
+}
 
 Constants constants_under(const Scenario& scenario, const Rpc& rpc) {
   const Execution& execution = *rpc.placement;

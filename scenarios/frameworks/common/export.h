@@ -35,6 +35,12 @@ Constants constants_under(const Scenario& scenario, const Rpc& rpc);
 /// The most groups that a stream's gate and `concurrency` let run at once.
 std::int64_t most_groups_in_flight(const Rpc& generate);
 
+/// Says whether the scenario leaves out a vision tower that the checkpoint has.
+bool leaves_out_a_tower(const ModelShape& shape);
+
+/// Gives the release that an exported script says it is for, where `title` is the framework's.
+std::optional<Release> release_of_export(const Source& script, std::string_view title);
+
 /// This variable turns on `expandable_segments`.
 inline constexpr std::string_view kExpandableSegments = "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True";
 

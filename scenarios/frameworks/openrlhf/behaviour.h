@@ -16,6 +16,12 @@ inline constexpr auto kReleases = std::to_array<KnownRelease>({
     {{0, 11, 0}, {2026, 8}, {.vllm = {0, 27, 1}}},
 });
 
+/// From 0.9.1 its engines are AsyncLLM's, to which it passes no limits. They then get the defaults of vLLM's
+/// config/scheduler.py.
+inline std::optional<EngineLimits> only_engine_limits(const Release& release) {
+  return release >= Release{0, 9, 1} ? std::optional(EngineLimits{128, 2048}) : std::nullopt;
+}
+
 void behave(const RunningRpc& rpc, Behaviour& behaviour);
 
 }  // namespace sim::openrlhf

@@ -20,6 +20,7 @@ void behave(const RunningRpc& rpc, Behaviour& behaviour) {
   pass.loss = fsdp ? Loss().divide_in_place().entropy_saving(2).fused_cross_entropy()
                    : Loss().upcast().entropy_saving(1).sliced_cross_entropy();
   pass.expandable_segments = rpc.from({0, 3});  // See 4e7fa48.
+  pass.overlaps_dp = fsdp;                      // See MegatronDDPConfig in train/config/config.py.
   pass.wraps_embedding_and_head = fsdp;
   pass.stores_16_bits = fsdp && !rpc.is_trained;
 

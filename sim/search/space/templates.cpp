@@ -77,6 +77,13 @@ Execution template_for(const Scenario& scenario, int rpc) {
   }
   // An entry that is illegal must not make every layout so.
   if (base.max_model_len < call.workload.longest_sequence()) base.max_model_len = 0;
+  const auto keep_to_the_engines_limits = [&](Execution& e) {
+    const auto limits = scenario.framework->rules.only_engine_limits(scenario.software.framework);
+    if (!limits || call.type != RpcType::generate) return;
+    e.max_sequences = limits->sequences;
+    e.max_batched_tokens = limits->batched_tokens;
+  };
+  keep_to_the_engines_limits(base);
   base.max_batched_tokens = std::max(base.max_batched_tokens, base.max_sequences);
   const Execution plain;
   base.mesh = plain.mesh;
@@ -93,6 +100,7 @@ Execution template_for(const Scenario& scenario, int rpc) {
                                 other_trainer(habits.trainer), habits.generator}) {
     Execution plainest = default_execution(call.type, backend);
     plainest.sync = base.sync;
+    keep_to_the_engines_limits(plainest);
     if (why_not_launchable(scenario, call, plainest).empty())
       return on_backend(backend, base, scenario, call);
   }

@@ -58,9 +58,14 @@ void Space::find_shared_settings(int earlier, int later) {
 void Space::find_forced_offloads() {
   const std::optional<std::pair<int, int>> actor = generator_and_trainer(scenario_);
   if (!actor) return;
+  const auto depends_on_colocation = [](const TiedPair& pair) {
+    return pair.tie != tie_when(pair.tie, true);
+  };
   const auto place_of = [&](int index) {
     return static_cast<int>(std::ranges::find(rpcs_, index, &RpcSpace::index) - rpcs_.begin());
   };
+  if (std::ranges::any_of(ties_, depends_on_colocation))
+    generator_and_trainer_.emplace(place_of(actor->first), place_of(actor->second));
   for (RpcSpace& space : rpcs_) {
     for (std::size_t backend = 0; backend < ForcedOffloads().size() && !space.is_listed; ++backend) {
       for (const bool is_colocated : {false, true}) {
@@ -99,11 +104,21 @@ bool Space::keeps_tie(const TiedPair& pair, const Picks& picks) const {
   const Pick& a = picks[pair.earlier];
   const Pick& b = picks[pair.later];
   if (a.first_device == Pick::kOpen || b.first_device == Pick::kOpen) return true;
+  Tie tie = pair.tie;
+  if (tie != tie_when(tie, true) && generator_and_trainer_) {
+    const auto [generator, trainer] = *generator_and_trainer_;
+    const Pick& engines = picks[generator];
+    const Pick& trainers = picks[trainer];
+    if (engines.first_device != Pick::kOpen && trainers.first_device != Pick::kOpen)
+      tie = tie_when(
+          tie, mesh(generator, engines.shape)
+                   .overlaps(mesh(trainer, trainers.shape), trainers.first_device - engines.first_device));
+  }
   const Mesh& own = mesh(pair.earlier, a.shape);
   const Mesh& other = mesh(pair.later, b.shape);
   if (a.first_device != b.first_device || own != other)
-    return !demands_one_mesh(pair.tie) && !own.overlaps(other, b.first_device - a.first_device);
-  if (pair.tie == Tie::separate_meshes) return false;
+    return !demands_one_mesh(tie) && !own.overlaps(other, b.first_device - a.first_device);
+  if (tie == Tie::separate_meshes) return false;
   const auto copy_of = [&](int rpc) {
     return rpcs_[rpc].shapes[picks[rpc].shape].layouts[picks[rpc].layout].copy;
   };
