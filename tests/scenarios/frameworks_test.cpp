@@ -33,6 +33,10 @@ void expect_to_launch_its_habits(Scenario scenario, Backend trainer) {
   for (const Rpc& rpc : scenario.rpcs) {
     Execution e = default_execution(rpc.type, rpc.type == RpcType::generate ? habits.generator : trainer);
     e.sync.mode = habits.on_policy_sync;
+    if (const auto limits = scenario.framework->rules.only_engine_limits(scenario.software.framework)) {
+      e.max_sequences = limits->sequences;
+      e.max_batched_tokens = limits->batched_tokens;
+    }
     const OffloadLevels levels = offload_levels(scenario, rpc, e.backend);
     ASSERT_FALSE(levels.empty());
     for (const Offload offload : levels) {
@@ -78,6 +82,10 @@ TEST(Frameworks, ASettingIsLaunchableOnlyInTheReleasesThatHaveIt) {
     e.fsdp_version = 2;
     e.mlp_chunk = 2048;
   };
+  const auto split_by_tensor = [](Execution& e) {
+    e.tp = 2;
+    e.sequence_parallel = false;
+  };
   for (const Row& row : std::initializer_list<Row>{
            {"verl", {0, 7}, {0, 6, 1}, "mlp_chunk", tiled},
            {"verl", {0, 7, 1}, {0, 8}, "mlp_chunk", tiled},
@@ -86,7 +94,7 @@ TEST(Frameworks, ASettingIsLaunchableOnlyInTheReleasesThatHaveIt) {
            {"nemo-rl", {0, 2}, {0, 3}, "fsdp_version", [](Execution& e) { e.fsdp_version = 1; }},
            {"skyrl", {0, 2}, {0, 3}, "fsdp_version", [](Execution& e) { e.fsdp_version = 1; }},
            {"slime", {0, 2, 2}, {0, 2, 3}, "FSDP", [](Execution& /*e*/) {}},
-           {"openrlhf", {0, 8}, {0, 7}, "tp", [](Execution& e) { e.tp = 2; }},
+           {"openrlhf", {0, 8}, {0, 7}, "tp", split_by_tensor},
            {"prime-rl", {0, 3}, {0, 2}, "logits_chunk", [](Execution& e) { e.logits_chunk = 1024; }},
        }) {
     SCOPED_TRACE(row.framework);
