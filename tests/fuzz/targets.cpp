@@ -1,12 +1,14 @@
 #include "tests/fuzz/targets.h"
 
+#include <fstream>
+
+#include <unistd.h>
+
 #include "models/architecture/module_tree.h"
 #include "scenarios/format/sections.h"
 #include "scenarios/frameworks/areal/allocation.h"
-#include "scenarios/frameworks/areal/areal.h"
 #include "scenarios/frameworks/common/console_text.h"
 #include "scenarios/frameworks/common/draft.h"
-#include "scenarios/frameworks/verl/verl.h"
 #include "scenarios/hugging_face.h"
 #include "scenarios/lengths_file.h"
 #include "scenarios/writer.h"
@@ -35,6 +37,18 @@ void require(std::string_view property, const std::function<bool()>& holds) {
   bool held = false;
   if (!is_accepted([&] { held = holds(); }) || !held) throw std::logic_error(std::string(property));
 }
+
+struct ScratchFolder {
+  ScratchFolder() { std::filesystem::create_directory(path); }
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path, ignored);
+  }
+
+  std::filesystem::path path = std::filesystem::temp_directory_path() / fmt::format("sim-fuzz-{}", ::getpid());
+};
 
 Node yaml_of(const std::string& bytes) { return parse_yaml(decode_source("input", bytes)); }
 
@@ -98,10 +112,22 @@ void config(const std::string& bytes) {
   require("a model has parameters", [&] { return count_parameters(shape) > 0; });
 }
 
-void shell(const std::string& bytes) {
-  const auto source = decode_console_text("input", bytes);
-  const Imported imported =
-      bytes.starts_with("# The parts") ? areal::import_job(source, {}) : verl::import_job(source, {});
+/// What follows the marker becomes the file `other` beside the launch file, for it to source or inherit from.
+std::shared_ptr<const Source> launch_file_of(const std::string& bytes) {
+  constexpr std::string_view kMarker = "\n=== other\n";
+  const std::size_t end = bytes.find(kMarker);
+  if (end == std::string::npos) return decode_console_text("input", bytes);
+  static const ScratchFolder folder;
+  std::ofstream(folder.path / "other", std::ios::binary) << bytes.substr(end + kMarker.size());
+  return decode_console_text(folder.path / "input", bytes.substr(0, end + 1), folder.path);
+}
+
+/// Each importer's `recognise` sees the file too, as under `sim import FILE`.
+template <const Framework& kFramework>
+void launch(const std::string& bytes) {
+  const auto source = launch_file_of(bytes);
+  is_accepted([&] { recognise_framework(source); });
+  const Imported imported = importer_of(kFramework).import_job(source, {});
   read_scenario(yaml_of(to_yaml(as_written(imported.document))));
 }
 
@@ -119,7 +145,13 @@ std::span<const Target> targets() {
                                                           {"quantities", quantities},
                                                           {"meshes", meshes},
                                                           {"config", config},
-                                                          {"shell", shell},
+                                                          {"shell", launch<verl::kDescription>},
+ {"areal", launch<areal::kDescription>},
+ {"nemo-rl", launch<nemo_rl::kDescription>},
+ {"slime", launch<slime::kDescription>},
+ {"skyrl", launch<skyrl::kDescription>},
+ {"openrlhf", launch<openrlhf::kDescription>},
+ {"prime-rl", launch<prime_rl::kDescription>},
                                                           {"logs", logs}});
   return kTargets;
 }

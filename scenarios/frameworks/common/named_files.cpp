@@ -21,7 +21,9 @@ std::shared_ptr<const Source> NamedFiles::find(const std::filesystem::path& path
   if (std::filesystem::file_size(found, missing) > kLargestFile)
     throw refusal(fmt::format("it is larger than the limit of {} MiB", kLargestFile >> 20));
   try {
-    return read_.emplace(found, read_source(path)).first->second;
+    Source source = *read_source(path);
+    source.name = path.lexically_normal().string();
+    return read_.emplace(found, std::make_shared<const Source>(std::move(source))).first->second;
   } catch (const BadValue& error) {
     throw InvalidInput(named_at, "", error.what());
   }
