@@ -59,15 +59,15 @@ std::vector<SweepCell> point_cells(const PointRow& row) {
       row.figures ? figure_cells(*row.figures) : std::vector<SweepCell>(kFigureColumns);
   cells.insert(cells.begin(), SweepCell::of(row.fits));
   cells.insert(cells.end(), {{row.reason}, {row.placement}});
+  if (!row.figures || row.figures->spending == Spending()) return cells;
   for (const auto& [name, member] : kSpendingFields) {
-    const std::optional<double> figure = row.figures ? row.figures->spending.*member : std::nullopt;
+    const std::optional<double>& figure = row.figures->spending.*member;
     cells.push_back(figure ? SweepCell::of(*figure) : SweepCell());
   }
   return cells;
 }
 
 std::optional<PointRow> point_in(std::span<const SweepCell> cells) {
-  // A journal of the first release has no cells of spending.
   const std::span<const SweepCell> spending = cells.subspan(std::min(cells.size(), kPointColumns.size()));
   if (cells.size() != kPointColumns.size() && spending.size() != kSpendingFields.size()) return std::nullopt;
   PointRow row{.fits = cells.front().real() == 1,

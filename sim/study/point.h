@@ -35,7 +35,7 @@ struct PointRow {
   std::string placement;  ///< It describes the plan that a search found.
 };
 
-/// Returns a cell for each of kPointColumns, and then for each of kSpendingFields.
+/// Returns a cell for each of kPointColumns, and then for each of kSpendingFields if the row has any.
 std::vector<SweepCell> point_cells(const PointRow& row);
 /// Undoes point_cells. It returns nothing if the cells are not those of a row.
 std::optional<PointRow> point_in(std::span<const SweepCell> cells);

@@ -155,6 +155,7 @@ SweepTable sweep_table(const SweepGrid& grid, std::span<const PointRow> rows) {
     std::vector<SweepCell>& cells = table.rows.emplace_back();
     for (const std::string& value : grid.values_at(point)) cells.push_back(SweepCell::spelt(value));
     std::vector<SweepCell> own = point_cells(rows[point]);
+    own.resize(kPointColumns.size() + kSpendingFields.size());
     std::move(own.begin(), own.begin() + kPointColumns.size(), std::back_inserter(cells));
     cells.push_back(SweepCell::of(front[point]));
     for (const std::size_t cell : spending_cells) cells.push_back(std::move(own[cell]));
