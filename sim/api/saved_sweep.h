@@ -11,7 +11,9 @@ inline constexpr std::size_t kLargestSweepCsv = std::size_t{1} << 30;
 
 /// Reads a .csv or .h5 file of a sweep. `bytes` were read from `input`. Throws BadValue.
 SweepTable open_sweep(const Input& input, std::string bytes);
-inline SweepTable open_sweep(const Input& input) { return open_sweep(input, input.read_bytes(kLargestSweepCsv)); }
+inline SweepTable open_sweep(const Input& input) {
+  return open_sweep(input, input.read_bytes(kLargestSweepCsv));
+}
 
 /// Gives what `sim sweep --json` prints. The first `paths` columns are the varied ones; without that count,
 /// their names tell.

@@ -18,7 +18,8 @@ class Lent {
 
   Interface& operator*() const {
     Interface* lent = lent_;
-    if (lent == nullptr) throw std::runtime_error("this may be used only during the call that it was given to");
+    if (lent == nullptr)
+      throw std::runtime_error("this may be used only during the call that it was given to");
     return *lent;
   }
   Interface* operator->() const { return &**this; }
@@ -57,7 +58,9 @@ py::object tuple_class(const char* name) { return py::module_::import("sim.strat
 using PickFields = std::array<int, 5>;
 using PlanFields = std::vector<PickFields>;
 
-search::Pick pick_of(const PickFields& fields) { return {fields[0], fields[1], fields[2], fields[3], fields[4]}; }
+search::Pick pick_of(const PickFields& fields) {
+  return {fields[0], fields[1], fields[2], fields[3], fields[4]};
+}
 
 search::Picks picks_of(const PlanFields& plan) {
   search::Picks picks(plan.size());
@@ -81,9 +84,10 @@ py::list python_of(const search::Picks& picks) {
 py::object python_of(const search::Score& score) { return tuple_class("Score")(score.cost, score.overflow); }
 
 py::object python_of(const search::Shape& shape) {
-  const py::list layouts = list_of(shape.layouts, [make = tuple_class("Layout")](const search::Layout& layout) {
-    return make(layout.copy, layout.offloads, layout.least_ns);
-  });
+  const py::list layouts =
+      list_of(shape.layouts, [make = tuple_class("Layout")](const search::Layout& layout) {
+        return make(layout.copy, layout.offloads, layout.least_ns);
+      });
   return tuple_class("Shape")(shape.devices, list_of(shape.first_devices, std::identity()), layouts);
 }
 
@@ -114,32 +118,41 @@ void bind_worker(py::module_& module) {
       .def("keep_going", [](const LentWorker& worker) { return worker->keep_going(); })
       .def("cost_to_beat", [](const LentWorker& worker) { return worker->cost_to_beat(); })
       .def("uniform", [](const LentWorker& worker) { return worker->uniform(); })
-      .def("below", [](const LentWorker& worker, std::size_t count) { return worker->below(count); }, "count"_a)
-      .def("evaluate",
-           [](const LentWorker& worker, const PlanFields& plan) { return python_of(worker->evaluate(picks_of(plan))); },
-           "plan"_a)
-      .def("evaluate_without_syncs",
-           [](const LentWorker& worker, const PlanFields& plan, double enough) {
-             return python_of(worker->evaluate_without_syncs(picks_of(plan), enough));
-           },
-           "plan"_a, "enough"_a = search::kNever)
-      .def("bound",
-           [](const LentWorker& worker, const PlanFields& partial, double enough) {
-             return worker->bound(picks_of(partial), enough);
-           },
-           "partial"_a, "enough"_a = search::kNever)
-      .def("is_redundant",
-           [](const LentWorker& worker, const PlanFields& partial, int rpc) {
-             return worker->is_redundant(picks_of(partial), rpc);
-           },
-           "partial"_a, "rpc"_a)
-      .def("redrawn",
-           [](const LentWorker& worker, const PlanFields& plan, int rpc) {
-             search::Picks picks = picks_of(plan);
-             worker->redraw(picks, rpc);
-             return python_of(picks);
-           },
-           "plan"_a, "rpc"_a);
+      .def(
+          "below", [](const LentWorker& worker, std::size_t count) { return worker->below(count); },
+          "count"_a)
+      .def(
+          "evaluate",
+          [](const LentWorker& worker, const PlanFields& plan) {
+            return python_of(worker->evaluate(picks_of(plan)));
+          },
+          "plan"_a)
+      .def(
+          "evaluate_without_syncs",
+          [](const LentWorker& worker, const PlanFields& plan, double enough) {
+            return python_of(worker->evaluate_without_syncs(picks_of(plan), enough));
+          },
+          "plan"_a, "enough"_a = search::kNever)
+      .def(
+          "bound",
+          [](const LentWorker& worker, const PlanFields& partial, double enough) {
+            return worker->bound(picks_of(partial), enough);
+          },
+          "partial"_a, "enough"_a = search::kNever)
+      .def(
+          "is_redundant",
+          [](const LentWorker& worker, const PlanFields& partial, int rpc) {
+            return worker->is_redundant(picks_of(partial), rpc);
+          },
+          "partial"_a, "rpc"_a)
+      .def(
+          "redrawn",
+          [](const LentWorker& worker, const PlanFields& plan, int rpc) {
+            search::Picks picks = picks_of(plan);
+            worker->redraw(picks, rpc);
+            return python_of(picks);
+          },
+          "plan"_a, "rpc"_a);
 }
 
 void bind_search(py::module_& module) {
@@ -149,35 +162,39 @@ void bind_search(py::module_& module) {
            [](const LentSearch& lent) {
              return list_of(lent->rpcs(), [](const search::Candidates& rpc) { return python_of(rpc); });
            })
-      .def("variants",
-           [](const LentSearch& lent, int rpc, const PickFields& pick) {
-             return list_of(lent->variants(rpc, pick_of(pick)), [](const search::Variant& variant) {
-               return tuple_class("Variant")(variant.time_ns, variant.bytes);
-             });
-           },
-           "rpc"_a, "pick"_a)
+      .def(
+          "variants",
+          [](const LentSearch& lent, int rpc, const PickFields& pick) {
+            return list_of(lent->variants(rpc, pick_of(pick)), [](const search::Variant& variant) {
+              return tuple_class("Variant")(variant.time_ns, variant.bytes);
+            });
+          },
+          "rpc"_a, "pick"_a)
       .def("run_round", run_round, "jobs"_a, "evaluations"_a, "job"_a.none(false))
       .def("width", [](const LentSearch& lent) { return lent->width(); })
       .def("progress", [](const LentSearch& lent) { return lent->progress(); })
       .def("best", [](const LentSearch& lent) { return python_of(lent->best()); })
       .def("best_score", [](const LentSearch& lent) { return python_of(lent->best_score()); })
       .def("lower_bound", [](const LentSearch& lent) { return lent->lower_bound(); })
-      .def("raise_lower_bound",
-           [](const LentSearch& lent, double cost) {
-             lent.refuse_during_a_round("raise_lower_bound");
-             lent->raise_lower_bound(cost);
-           },
-           "cost"_a)
-      .def("setting",
-           [](const LentSearch& lent, int rpc, const PickFields& pick, std::string_view key) {
-             return lent->setting(rpc, pick_of(pick), key);
-           },
-           "rpc"_a, "pick"_a, "key"_a)
-      .def("layout_that_goes",
-           [](const LentSearch& lent, const PlanFields& plan, int rpc) {
-             return lent->layout_that_goes(picks_of(plan), rpc);
-           },
-           "plan"_a, "rpc"_a);
+      .def(
+          "raise_lower_bound",
+          [](const LentSearch& lent, double cost) {
+            lent.refuse_during_a_round("raise_lower_bound");
+            lent->raise_lower_bound(cost);
+          },
+          "cost"_a)
+      .def(
+          "setting",
+          [](const LentSearch& lent, int rpc, const PickFields& pick, std::string_view key) {
+            return lent->setting(rpc, pick_of(pick), key);
+          },
+          "rpc"_a, "pick"_a, "key"_a)
+      .def(
+          "layout_that_goes",
+          [](const LentSearch& lent, const PlanFields& plan, int rpc) {
+            return lent->layout_that_goes(picks_of(plan), rpc);
+          },
+          "plan"_a, "rpc"_a);
 }
 
 }  // namespace

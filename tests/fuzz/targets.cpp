@@ -47,7 +47,8 @@ struct ScratchFolder {
     std::filesystem::remove_all(path, ignored);
   }
 
-  std::filesystem::path path = std::filesystem::temp_directory_path() / fmt::format("sim-fuzz-{}", ::getpid());
+  std::filesystem::path path =
+      std::filesystem::temp_directory_path() / fmt::format("sim-fuzz-{}", ::getpid());
 };
 
 Node yaml_of(const std::string& bytes) { return parse_yaml(decode_source("input", bytes)); }
@@ -146,12 +147,12 @@ std::span<const Target> targets() {
                                                           {"meshes", meshes},
                                                           {"config", config},
                                                           {"shell", launch<verl::kDescription>},
- {"areal", launch<areal::kDescription>},
- {"nemo-rl", launch<nemo_rl::kDescription>},
- {"slime", launch<slime::kDescription>},
- {"skyrl", launch<skyrl::kDescription>},
- {"openrlhf", launch<openrlhf::kDescription>},
- {"prime-rl", launch<prime_rl::kDescription>},
+                                                          {"areal", launch<areal::kDescription>},
+                                                          {"nemo-rl", launch<nemo_rl::kDescription>},
+                                                          {"slime", launch<slime::kDescription>},
+                                                          {"skyrl", launch<skyrl::kDescription>},
+                                                          {"openrlhf", launch<openrlhf::kDescription>},
+                                                          {"prime-rl", launch<prime_rl::kDescription>},
                                                           {"logs", logs}});
   return kTargets;
 }

@@ -23,6 +23,12 @@ constexpr std::string_view kAssumedDevice = "h100-80gb";
 // Of the caps. Logs differ widely, which is why these are listed as assumed.
 constexpr int kPromptsToCap = 4;
 constexpr int kResponsesToCap = 3;
+constexpr std::string_view kAssumedLatency = "1s";
+constexpr std::string_view kAssumedTimeout = "30s";  // It is that of verl-recipe's ReTool.
+
+Node lengths_node(MeanAndCap lengths) {
+  return Node::map({{"mean", Node::integer(lengths.mean)}, {"max", Node::integer(lengths.cap)}});
+}
 
 }  // namespace
 
@@ -208,7 +214,7 @@ void Draft::set_model_key(const std::string& role, std::initializer_list<std::st
 
 void Draft::assume_lengths(const std::string& key, int longest, int cap_over_mean) {
   const int mean = std::max(1, longest / cap_over_mean);
-  section("workload").set(key, Node::map({{"mean", Node::integer(mean)}, {"max", Node::integer(longest)}}));
+  section("workload").set(key, lengths_node({mean, longest}));
   assume(fmt::format("workload.{}.mean", key), fmt::format("{}, 1/{} of the cap", mean, cap_over_mean));
 }
 
@@ -219,6 +225,16 @@ void Draft::set_lengths(int longest_prompt, int longest_response, bool responses
   } else {
     assume_lengths("response_length", longest_response, kResponsesToCap);
   }
+}
+
+void Draft::set_turns(MeanAndCap turns, MeanAndCap tool_result) {
+  Node& workload = section("workload");
+  workload.set("turns", lengths_node(turns));
+  workload.set("tool_length", Node::integer(0));
+  if (tool_result.cap > 0) workload.set("tool_length", lengths_node(tool_result));
+  workload.set("tool_time",
+               Node::map({{"mean", Node::text(kAssumedLatency)}, {"max", Node::text(kAssumedTimeout)}}));
+  assume("workload.tool_time", fmt::format("{}, and at most {}", kAssumedLatency, kAssumedTimeout));
 }
 
 std::optional<int> Draft::chosen_longest(std::string_view key) const {

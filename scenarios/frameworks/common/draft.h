@@ -11,6 +11,11 @@
 
 namespace sim {
 
+struct MeanAndCap {
+  int mean = 0;
+  int cap = 0;
+};
+
 /// A setting that cannot be switched off is set out of reach. No replay meets a limit of so many versions, so
 /// it is imported as none.
 inline constexpr int kVersionsOutOfReach = 100'000;
@@ -49,6 +54,8 @@ class Draft {
   void set_model_key(const std::string& role, std::initializer_list<std::string_view> path, Node value);
   /// With means that are assumed, unless every response runs to its cap.
   void set_lengths(int longest_prompt, int longest_response, bool responses_are_fixed);
+  /// Makes each sample an episode. No config tells how long a tool takes, so that is assumed.
+  void set_turns(MeanAndCap turns, MeanAndCap tool_result);
   /// The `max` that --set gives to these lengths of the workload. Throws InvalidInput.
   std::optional<int> chosen_longest(std::string_view key) const;
   /// Of supervised examples, which count as responses to an empty prompt.

@@ -14,11 +14,13 @@ struct Limits {
   std::int64_t tokens = 0;
 };
 
-/// Says whether vLLM gives the job's device its larger limits. A device that cannot be read is reported later.
+/// Says whether vLLM gives the job's device its larger limits. A device that cannot be read is reported
+/// later.
 bool has_a_large_device(const Draft& draft) {
   constexpr Bytes kLeastMemory(std::int64_t{70} << 30);
   const Node document = draft.finished().document;
-  const Node* device = document.find("cluster") != nullptr ? document.find("cluster")->find("device") : nullptr;
+  const Node* device =
+      document.find("cluster") != nullptr ? document.find("cluster")->find("device") : nullptr;
   if (device == nullptr) return true;
   try {
     const Node* name = device->is_map() ? device->find("preset") : device;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "scenarios/frameworks/common/draft.h"
+#include "scenarios/frameworks/common/roles.h"
 #include "scenarios/frameworks/nemo_rl/behaviour.h"
 #include "scenarios/frameworks/nemo_rl/input.h"
 

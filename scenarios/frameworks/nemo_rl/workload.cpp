@@ -10,11 +10,6 @@ namespace {
 constexpr int kAssumedLongestPrompt = 512;
 constexpr int kAssumedLongestResult = 256;
 
-Node lengths_node(int mean, int longest) {
-  if (longest == 0) return Node::integer(0);
-  return Node::map({{"mean", Node::integer(mean)}, {"max", Node::integer(longest)}});
-}
-
 /// Gives the largest of the steps' mean prompts, which is all that a log tells of their lengths.
 std::optional<int> prompt_in_the_log(const Job& job, int total) {
   double most = 0;
@@ -59,14 +54,10 @@ int add_turns(const Job& job, int turns, int room) {
                          .value_or(std::min(kAssumedLongestResult, room / 2 / (turns - 1)));
   const int usual_turns = std::max(2, turns / 3);
   const int usual_result = (result + 1) / 2;
-  Node& workload = job.draft.section("workload");
-  workload.set("turns", lengths_node(usual_turns, turns));
-  workload.set("tool_length", lengths_node(usual_result, result));
-  workload.set("tool_time", Node::map({{"mean", Node::text("1s")}, {"max", Node::text("30s")}}));
   job.draft.assume("workload.turns.mean", fmt::format("{}, 1/3 of the cap or at least 2", usual_turns));
   job.draft.assume("workload.tool_length",
                    fmt::format("{}, and at most {}; the environment decides it", usual_result, result));
-  job.draft.assume("workload.tool_time", "1s, and at most 30s");
+  job.draft.set_turns({usual_turns, turns}, {usual_result, result});
   return static_cast<int>(std::min<std::int64_t>(std::int64_t{turns - 1} * result, room - 1));
 }
 

@@ -144,12 +144,18 @@ constexpr Framework kDescription{
     .releases = kReleases,
     .behave = behave,
     .habits = {.trainer = Backend::fsdp, .offload_levels = offload_levels},
-    .rules = {.why_not = why_not, .why_changed = why_changed, .tie = tie, .why_not_stream = why_not_stream, .why_not_job = why_not_job},
+    .rules = {.why_not = why_not,
+              .why_changed = why_changed,
+              .tie = tie,
+              .why_not_stream = why_not_stream,
+              .why_not_job = why_not_job},
     .importer = Importer{import_job, recognise},
-    .exporter = Exporter{.add_overrides = add_overrides, .read_back = read_back, .overrides_after = overrides_after},
-    .log_reader = LogReader{read_steps,
-                            "there is no row with time/forward_backward, and no line such as `Step 2 | 1m 5s | "
-                            "Loss`; give the metrics.jsonl of the run's folder"},
+    .exporter =
+        Exporter{.add_overrides = add_overrides, .read_back = read_back, .overrides_after = overrides_after},
+    .log_reader =
+        LogReader{read_steps,
+                  "there is no row with time/forward_backward, and no line such as `Step 2 | 1m 5s | "
+                  "Loss`; give the metrics.jsonl of the run's folder"},
 };
 
 }  // namespace sim::prime_rl

@@ -40,8 +40,8 @@ void add_engines(const Scenario& scenario, const Rpc& rpc, Overrides& out) {
   };
   const bool has_experts = scenario.shape_of(rpc).experts > 0;
   const int ranks = e.attention_dp && has_experts ? e.tp : 1;
-  const int served = spans_nodes(scenario) ? std::max(e.tp, scenario.cluster.pools.front().devices_per_node)
-                                           : e.mesh.size();
+  const int served =
+      spans_nodes(scenario) ? std::max(e.tp, scenario.cluster.pools.front().devices_per_node) : e.mesh.size();
   add("tensor-parallel-size", e.tp / ranks);
   add("data-parallel-size", served / (e.tp / ranks));
   add_choice(out, "inference.vllm.enable-expert-parallel", has_experts && e.ep > 1);
@@ -61,7 +61,8 @@ void add_engines(const Scenario& scenario, const Rpc& rpc, Overrides& out) {
 /// Gives the tokens to which micro-batches are packed.
 std::int64_t packed_tokens(const Rpc& train) {
   const Execution& e = *train.placement;
-  return e.micro_tokens > 0 ? e.micro_tokens : std::int64_t{e.micro_batch} * train.workload.longest_sequence();
+  return e.micro_tokens > 0 ? e.micro_tokens
+                            : std::int64_t{e.micro_batch} * train.workload.longest_sequence();
 }
 
 void add_episodes(const Roles& roles, Overrides& out) {
@@ -69,7 +70,8 @@ void add_episodes(const Roles& roles, Overrides& out) {
   if (workload.filtered > 0)
     out.warnings.emplace_back("prime-rl has no key for filtered; give each source a curriculum with a gate");
   if (workload.turns.max == 1)
-    return out.add_flag("orchestrator.train.sampling.max-completion-tokens", workload.response_length.value().max);
+    return out.add_flag("orchestrator.train.sampling.max-completion-tokens",
+                        workload.response_length.value().max);
   const std::string agent = "orchestrator.train.source.0.env.agent.";
   out.add_flag(agent + "max-turns", workload.turns.max);
   out.add_flag(agent + "max-output-tokens", workload.response_length.value().max);
@@ -78,7 +80,8 @@ void add_episodes(const Roles& roles, Overrides& out) {
   if (std::min<std::int64_t>(packed_tokens(*roles.train), roles.generate->placement->max_model_len) >=
       longest + workload.turns.max)
     out.add_flag(agent + "max-total-tokens", longest);
-  out.remarks.emplace_back("The limits of an episode are those of the first source's `agent`; repeat them for others.");
+  out.remarks.emplace_back(
+      "The limits of an episode are those of the first source's `agent`; repeat them for others.");
   if (workload.tool_concurrency)
     out.warnings.emplace_back("prime-rl has no key for tool_concurrency; limit the tools in the environment");
 }
@@ -88,14 +91,16 @@ void add_admission(const Rpc& generate, Overrides& out) {
   const std::int64_t batch = std::int64_t{workload.prompts} * workload.samples_per_prompt;
   out.add_flag("orchestrator.batch-size", batch);
   out.add_flag("orchestrator.group-size", workload.samples_per_prompt);
-  const Stream stream = generate.stream.value_or(Stream{.ahead = generate.staleness, .max_age = generate.staleness});
+  const Stream stream =
+      generate.stream.value_or(Stream{.ahead = generate.staleness, .max_age = generate.staleness});
   if (!generate.stream)
     out.warnings.emplace_back("prime-rl always runs a stream, whose step may differ widely; plan with one");
   // With ahead: 0, nothing older than the trainer's own weights is trained.
-  out.add_flag("orchestrator.max-off-policy-steps", stream.ahead == 0 ? 0 : stream.max_age.value_or(kVersionsOutOfReach));
-  const std::int64_t in_flight = generate.stream ? most_groups_in_flight(generate) * workload.samples_per_prompt : batch;
-  out.add_flag("orchestrator.concurrency.max-inflight",
-               in_flight);
+  out.add_flag("orchestrator.max-off-policy-steps",
+               stream.ahead == 0 ? 0 : stream.max_age.value_or(kVersionsOutOfReach));
+  const std::int64_t in_flight =
+      generate.stream ? most_groups_in_flight(generate) * workload.samples_per_prompt : batch;
+  out.add_flag("orchestrator.concurrency.max-inflight", in_flight);
   out.add_flag("orchestrator.concurrency.initial-inflight", "None");
 }
 
@@ -121,7 +126,9 @@ void add_trainer(const Scenario& scenario, const Rpc& rpc, Overrides& out) {
   const auto add = [&](std::string_view name, const auto& value) {
     out.add_flag(fmt::format("trainer.model.{}", name), value);
   };
-  const auto dtype = [](StatePrecision precision) { return precision == StatePrecision::bf16 ? "bfloat16" : "float32"; };
+  const auto dtype = [](StatePrecision precision) {
+    return precision == StatePrecision::bf16 ? "bfloat16" : "float32";
+  };
   // A config may give the length to all components or to each, and they must agree.
   for (const std::string_view prefix : {"", "orchestrator.", "trainer.model."})
     out.add_flag(fmt::format("{}seq-len", prefix), packed_tokens(rpc));
@@ -133,7 +140,8 @@ void add_trainer(const Scenario& scenario, const Rpc& rpc, Overrides& out) {
   add("ep-comm-backend", ep > 1 && constants.dispatches_by_domain ? "deepep" : "torch");
   add_choice(out, "trainer.model.reshard-after-forward", e.zero == 3);
   add_activations(e, shape.layers, out);
-  add_choice(out, "trainer.model.optim-cpu-offload", e.offload.contains(ModelState::optimizer) && !e.cpu_optimizer);
+  add_choice(out, "trainer.model.optim-cpu-offload",
+             e.offload.contains(ModelState::optimizer) && !e.cpu_optimizer);
   add_choice(out, "trainer.model.fsdp-cpu-offload", e.cpu_optimizer);
   add("full-offload", "None");
   add("optimization-dtype", dtype(e.master_precision));
@@ -149,7 +157,8 @@ void add_trainer(const Scenario& scenario, const Rpc& rpc, Overrides& out) {
     out.warnings.push_back(fmt::format("prime-rl takes one optimizer step for a batch, where the plan has {}",
                                        rpc.workload.minibatches));
   if (shape.vision && !shape.vision->frozen && shape.lora_rank == 0)
-    out.warnings.emplace_back("prime-rl trains the vision tower only with freeze_vision_encoder = false in [model.vlm]");
+    out.warnings.emplace_back(
+        "prime-rl trains the vision tower only with freeze_vision_encoder = false in [model.vlm]");
   out.freezes_vision = true;
 }
 
@@ -162,7 +171,8 @@ std::string add_overrides(const Scenario& scenario, const Roles& roles, Override
   add_episodes(roles, out);
   add_engines(scenario, *roles.generate, out);
   add_trainer(scenario, *roles.train, out);
-  out.remarks.emplace_back("Run it with `@ FILE`, a config that names the environments. These keys are newer than 0.8.0.");
+  out.remarks.emplace_back(
+      "Run it with `@ FILE`, a config that names the environments. These keys are newer than 0.8.0.");
   return "uv run rl";
 }
 
@@ -172,7 +182,8 @@ Imported read_back(const Overrides& written, const ImportOptions& options) {
 
 /// No flag removes a key, so those of the file must be ones that the plan's may stand beside.
 std::vector<std::string> overrides_after(const std::shared_ptr<const Source>& launch_file,
-                                         const ImportOptions& options, const Scenario& scenario, Overrides& out) {
+                                         const ImportOptions& options, const Scenario& scenario,
+                                         Overrides& out) {
   JobInput own = read_input(launch_file, options);
   if (own.older_release)
     throw BadValue("this config has the keys of prime-rl {}, and an export only newer ones",

@@ -8,7 +8,8 @@ namespace sim::prime_rl {
 
 struct JobInput {
   Settings settings;  ///< Their keys are spelt as in the newest config, with underscores.
-  std::optional<Release> older_release;  ///< The latest that has the file's own keys, if the newest lacks them.
+  std::optional<Release>
+      older_release;  ///< The latest that has the file's own keys, if the newest lacks them.
   std::vector<std::string> notes;
 };
 

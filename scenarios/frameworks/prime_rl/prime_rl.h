@@ -5,8 +5,11 @@
 
 namespace sim::prime_rl {
 
-/// Gives the largest `ac.freq` that recomputes at least `whole` of the layers, whose first is always among them.
-constexpr int recompute_interval(int layers, int whole) { return whole > 1 ? (layers - 1) / (whole - 1) : layers; }
+/// Gives the largest `ac.freq` that recomputes at least `whole` of the layers, whose first is always among
+/// them.
+constexpr int recompute_interval(int layers, int whole) {
+  return whole > 1 ? (layers - 1) / (whole - 1) : layers;
+}
 
 /// The source is a TOML file, or a script that runs `rl`.
 Imported import_job(const std::shared_ptr<const Source>& source, const ImportOptions& options);
@@ -15,7 +18,8 @@ Likeness recognise(const std::shared_ptr<const Source>& source);
 std::string add_overrides(const Scenario& scenario, const Roles& roles, Overrides& out);
 Imported read_back(const Overrides& written, const ImportOptions& options);
 std::vector<std::string> overrides_after(const std::shared_ptr<const Source>& launch_file,
-                                         const ImportOptions& options, const Scenario& scenario, Overrides& out);
+                                         const ImportOptions& options, const Scenario& scenario,
+                                         Overrides& out);
 
 RunLog read_steps(const Source& source);
 

@@ -27,7 +27,8 @@ void add_trainer_grid(const ImportedParts& job, Node& entry) {
   const Deployment& deployment = job.deployment;
   const int devices = deployment.trainer_devices;
   int replicas = s.count(model_key("dp_replicate"), 1);
-  if (const int island = deployment.spans_nodes ? s.count("deployment.nodes_per_fsdp_group", 0) : 0; island > 0) {
+  if (const int island = deployment.spans_nodes ? s.count("deployment.nodes_per_fsdp_group", 0) : 0;
+      island > 0) {
     const int nodes = devices / deployment.devices_per_node;
     job.refuse_if(nodes % island != 0, "nodes_per_fsdp_group must divide num_train_nodes");
     replicas = std::max(1, nodes / island);
@@ -38,12 +39,15 @@ void add_trainer_grid(const ImportedParts& job, Node& entry) {
   const bool is_custom = s.text(model_key("impl")) != "hf";
   int ep = is_automatic ? (is_custom ? std::min(shards, 8) : 1) : s.count(model_key("ep"), 1);
   if (job.actor.experts == 0) ep = 1;
-  job.refuse_if(devices % (std::int64_t{replicas} * cp) != 0, "dp_replicate x cp must divide the trainer's devices");
+  job.refuse_if(devices % (std::int64_t{replicas} * cp) != 0,
+                "dp_replicate x cp must divide the trainer's devices");
   job.refuse_if(ep > 1 && (ep % cp != 0 || shards % ep != 0),
                 "ep must be a multiple of cp, and divide the devices that share the shards");
-  job.refuse_if(!is_custom && (ep > 1 || (cp > 1 && job.release >= kNewestKeys)), "cp and ep exclude impl = hf");
+  job.refuse_if(!is_custom && (ep > 1 || (cp > 1 && job.release >= kNewestKeys)),
+                "cp and ep exclude impl = hf");
   set_unless(entry, "cp", cp, 1);
-  if (chooses(s, model_key("cp_style"), "ring", "ulysses") && cp > 1) entry.set("cp_mode", Node::text("ulysses"));
+  if (chooses(s, model_key("cp_style"), "ring", "ulysses") && cp > 1)
+    entry.set("cp_mode", Node::text("ulysses"));
   set_unless(entry, "ep", ep, 1);
   set_unless(entry, "shard_size", shards, devices);
   if (!s.flag(model_key("reshard_after_forward"), true)) entry.set("zero", Node::integer(2));
@@ -76,8 +80,8 @@ void add_recomputation(const ImportedParts& job, Node& entry) {
     if (interval > 1) job.draft.list_as_not_modelled(model_key("ac.freq"), std::to_string(interval));
   } else {
     s.raw(model_key("ac.targets"));
-    entry.set("recompute",
-              interval == 1 ? Node::text("full") : Node::integer(divide_rounding_up(job.actor.layers, interval)));
+    entry.set("recompute", interval == 1 ? Node::text("full")
+                                         : Node::integer(divide_rounding_up(job.actor.layers, interval)));
   }
   if (offloads) entry.set("activation_offload", Node::boolean(true));
 }
@@ -91,19 +95,24 @@ void add_optimizer(const ImportedParts& job, Node& entry) {
   job.refuse_if((parks_state && (streams_shards || steps_on_host)) || (streams_shards && steps_on_host),
                 "optim_cpu_offload, fsdp_cpu_offload and full_offload exclude each other");
   job.refuse_if(type == "muon" && streams_shards, "Muon excludes fsdp_cpu_offload");
-  job.refuse_if(steps_on_host && type != "adamw" && type != "sign_sgd", "full_offload needs adamw or sign_sgd");
+  job.refuse_if(steps_on_host && type != "adamw" && type != "sign_sgd",
+                "full_offload needs adamw or sign_sgd");
   if (type != "adamw") job.draft.note(fmt::format("the optimizer {} is taken to cost what AdamW does", type));
   if (streams_shards || steps_on_host) {
     entry.set("cpu_optimizer", Node::boolean(true));
   } else if (parks_state) {
     entry.set("offload", Node::list({Node::text("optimizer")}));
     if (job.actor.lora_rank == 0)
-      job.draft.note("the optimizer's state counts throughout training, though prime-rl loads it only to step");
+      job.draft.note(
+          "the optimizer's state counts throughout training, though prime-rl loads it only to step");
   }
   if (steps_on_host)
-    job.draft.note("full_offload is taken for fsdp_cpu_offload, though it keeps 16-bit shards on the devices");
-  if (chooses(s, model_key("optimization_dtype"), "float32", "bfloat16")) entry.set("master_precision", Node::text("bf16"));
-  if (chooses(s, model_key("reduce_dtype"), "float32", "bfloat16")) entry.set("gradient_precision", Node::text("bf16"));
+    job.draft.note(
+        "full_offload is taken for fsdp_cpu_offload, though it keeps 16-bit shards on the devices");
+  if (chooses(s, model_key("optimization_dtype"), "float32", "bfloat16"))
+    entry.set("master_precision", Node::text("bf16"));
+  if (chooses(s, model_key("reduce_dtype"), "float32", "bfloat16"))
+    entry.set("gradient_precision", Node::text("bf16"));
 }
 
 void add_kernels(const ImportedParts& job, Node& entry) {
@@ -113,7 +122,8 @@ void add_kernels(const ImportedParts& job, Node& entry) {
   set_unless(entry, "logits_chunk", s.text(slice) == "disabled" ? 0 : s.count(slice, usual_slice), 0);
   if (is_enabled(s, model_key("quantization"), false)) entry.set("precision", Node::text("fp8"));
   // `auto` takes the kernel that is written for the device.
-  const std::string kernel = s.text(model_key("attn"), job.release >= Release{0, 8} ? "auto" : "flash_attention_2");
+  const std::string kernel =
+      s.text(model_key("attn"), job.release >= Release{0, 8} ? "auto" : "flash_attention_2");
   if (kernel != "flash_attention_2") calibrate(job, "fsdp_uses_flash2", 0);
   const bool compiles = is_enabled(s, model_key("compile"), saves_by_default(job));
   if (compiles && !saves_by_default(job)) calibrate(job, "unfused_layers", 0);

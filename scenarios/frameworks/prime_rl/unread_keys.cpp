@@ -22,24 +22,29 @@ constexpr auto kHarmlessKeys = std::to_array<KeyTable>({
     {"deployment.", "orchestrator_on_inference"},
     {"weight_broadcast.", "host port session_id timeout"},
     {"trainer.", kHousekeeping},
-    {"trainer.", "dist_timeout_seconds enable_router_replay gc loss matmul_precision metrics_server scheduler "
-                 "weight_broadcast"},
+    {"trainer.",
+     "dist_timeout_seconds enable_router_replay gc loss matmul_precision metrics_server scheduler "
+     "weight_broadcast"},
     {"trainer.optim.", "betas1 betas2 lr max_norm momentum mu nesterov weight_decay"},
-    {"trainer.model.", "ac_offloading compile conversion_dir deepep_num_sms freeze_moe_router full_offload "
-                       "moe_router_dtype quantization trust_remote_code vlm"},
+    {"trainer.model.",
+     "ac_offloading compile conversion_dir deepep_num_sms freeze_moe_router full_offload "
+     "moe_router_dtype quantization trust_remote_code vlm"},
     {"trainer.model.lora.", "alpha dropout"},
     {"trainer.model.debug.", "force_balanced_routing random_init"},
     {"orchestrator.", kHousekeeping},
-    {"orchestrator.", "algo collect_inference_metrics env_server_base_port eval inference_metrics_roles model "
-                      "num_train_workers pad_to_multiple_of renderer weight_broadcast"},
+    {"orchestrator.",
+     "algo collect_inference_metrics env_server_base_port eval inference_metrics_roles model "
+     "num_train_workers pad_to_multiple_of renderer weight_broadcast"},
     {"orchestrator.train.", "source"},
     {"orchestrator.train.sampling.", "extra_body temperature"},
-    {"inference.", "backend_port deployment dry_run enable_fp32_lm_head enable_fp32_router_logits env_vars log "
-                   "output_dir router server slurm use_deep_gemm use_pd_kv_transfer weight_broadcast"},
-    {"inference.vllm.", "api_server_count chat_template data_parallel_rpc_port data_parallel_size_local "
-                        "enable_auto_tool_choice enable_lora enable_return_routed_experts logprobs_mode "
-                        "lora_target_modules max_cpu_loras max_lora_rank max_loras reasoning_parser rope_scaling "
-                        "safetensors_load_strategy seed tool_call_parser trust_remote_code"},
+    {"inference.",
+     "backend_port deployment dry_run enable_fp32_lm_head enable_fp32_router_logits env_vars log "
+     "output_dir router server slurm use_deep_gemm use_pd_kv_transfer weight_broadcast"},
+    {"inference.vllm.",
+     "api_server_count chat_template data_parallel_rpc_port data_parallel_size_local "
+     "enable_auto_tool_choice enable_lora enable_return_routed_experts logprobs_mode "
+     "lora_target_modules max_cpu_loras max_lora_rank max_loras reasoning_parser rope_scaling "
+     "safetensors_load_strategy seed tool_call_parser trust_remote_code"},
 });
 
 constexpr auto kUnmodelledKeys = std::to_array<KeyTable>({
@@ -69,7 +74,8 @@ bool is_bare_table(std::string_view key, std::string_view value) {
 /// A few keys matter only with some values.
 std::optional<bool> value_matters(std::string_view key, std::string_view value) {
   if (key.ends_with("algo.type") && !key.starts_with("orchestrator.eval."))
-    return value == "opd" || value == "opsd" || value == "sft";  // Another model, or the engines, score or sample.
+    return value == "opd" || value == "opsd" ||
+           value == "sft";  // Another model, or the engines, score or sample.
   if (key == "trainer.model.moe_use_grouped_mm") return lower_case(value) == "false";
   if (key != "trainer.model.lora.target_modules") return std::nullopt;
   return std::ranges::any_of(split("q_proj k_proj v_proj o_proj gate_proj up_proj down_proj", ' '),

@@ -89,21 +89,13 @@ int most_turns(const EpisodeLimits& limits, Draft& draft) {
 }
 
 void add_turns(Draft& draft, int turns, int least_turns, int result) {
-  const auto lengths = [](int mean, int longest) {
-    return longest == 0 ? Node::integer(0)
-                        : Node::map({{"mean", Node::integer(mean)}, {"max", Node::integer(longest)}});
-  };
   const int usual_turns = std::clamp(std::max(least_turns, (turns + 1) / 2), 2, turns);
   const int usual_result = static_cast<int>(divide_rounding_up(result, 3));
-  Node& workload = draft.section("workload");
-  workload.set("turns", lengths(usual_turns, turns));
-  workload.set("tool_length", lengths(usual_result, result));
-  workload.set("tool_time", Node::map({{"mean", Node::text("1s")}, {"max", Node::text("30s")}}));
   draft.assume("workload.turns.mean", fmt::format("{}, about half the cap", usual_turns));
   draft.assume("workload.tool_length.max",
                fmt::format("{}, so that the longest episode fills a sequence", result));
   draft.assume("workload.tool_length.mean", fmt::format("{}, 1/3 of the cap", usual_result));
-  draft.assume("workload.tool_time", "1s, and at most 30s");
+  draft.set_turns({usual_turns, turns}, {usual_result, result});
 }
 
 /// prime-rl caps a whole sequence, and a scenario each part. The parts are chosen to add up to no more.

@@ -34,23 +34,14 @@ Shares shares_of(const Caps& caps, std::optional<int> chosen_result = {}) {
   return {static_cast<int>(std::clamp<std::int64_t>(left, caps.each_turn, all_turns)), result};
 }
 
-Node mean_and_cap(int mean, int cap) {
-  return cap == 0 ? Node::integer(0)
-                  : Node::map({{"mean", Node::integer(mean)}, {"max", Node::integer(cap)}});
-}
-
 void write_tools(int turns, int result, Draft& draft) {
   const int usual_turns = std::max(2, turns / 3);
   const int usual_result = static_cast<int>(divide_rounding_up(result, 4));
-  Node& workload = draft.section("workload");
-  workload.set("turns", mean_and_cap(usual_turns, turns));
-  workload.set("tool_length", mean_and_cap(usual_result, result));
-  workload.set("tool_time", Node::map({{"mean", Node::text("1s")}, {"max", Node::text("30s")}}));
   draft.assume("workload.turns.mean", fmt::format("{}, 1/3 of the cap or at least 2", usual_turns));
   draft.assume("workload.tool_length.max",
                fmt::format("{}, so that the longest episode is as long as SkyRL allows", result));
   draft.assume("workload.tool_length.mean", fmt::format("{}, 1/4 of the cap", usual_result));
-  draft.assume("workload.tool_time", "1s, and at most 30s");
+  draft.set_turns({usual_turns, turns}, {usual_result, result});
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 // What slime's settings can express, from its source at 624b824 and its release tags.
-#include "scenarios/frameworks/common/rules.h"
 #include "scenarios/frameworks/common/roles.h"
+#include "scenarios/frameworks/common/rules.h"
 #include "scenarios/frameworks/slime/behaviour.h"
 #include "scenarios/frameworks/slime/slime.h"
 
@@ -28,7 +28,8 @@ std::string_view fsdp_rules(const RpcToLaunch& rpc) {
       {e.fsdp_version == 1, "it needs fsdp_version: 2"},
       // It loads its model without naming a dtype, and reduces in fp32.
       {trains_16_bit_weights(rpc), "its FSDP backend needs master_precision: fp32"},
-      {rpc.trains() && e.gradient_precision != StatePrecision::fp32, "its FSDP backend needs gradient_precision: fp32"},
+      {rpc.trains() && e.gradient_precision != StatePrecision::fp32,
+       "its FSDP backend needs gradient_precision: fp32"},
       {offloads_activations(rpc), "its FSDP backend has no activation_offload"},
   });
 }
@@ -82,10 +83,12 @@ OffloadLevels offload_levels(const Release& /*release*/, RpcType type, Backend /
 /// One set of flags serves every model, and a step's micro-batches are made once for all its passes.
 SharedSettings shared_settings(const Scenario& scenario, const Rpc& a, const Rpc& b) {
   if (!both_run_on_trainers(scenario, a, b)) return {};
-  return {Shared::backend, Shared::megatron_grid, Shared::micro_batch_unit, Shared::micro_batch_size, Shared::cpu_optimizer};
+  return {Shared::backend, Shared::megatron_grid, Shared::micro_batch_unit, Shared::micro_batch_size,
+          Shared::cpu_optimizer};
 }
 
-/// A critic that shares the actor's devices makes both offload: see slime_validate_args in utils/arguments.py.
+/// A critic that shares the actor's devices makes both offload: see slime_validate_args in
+/// utils/arguments.py.
 std::optional<Offload> forced_offload(const RpcToLaunch& rpc, bool /*is_colocated*/) {
   const bool takes_turns = !rpc.generates() && !rpc.before({0, 3}) && has_critic(rpc.scenario);
   return takes_turns ? std::optional(kOffloadAll) : std::nullopt;
@@ -119,10 +122,15 @@ constexpr Framework kDescription{
     .rules = {.why_not = why_not,
               .tie = tie,
               .why_not_stream = why_not_stream,
-              .shared_settings = shared_settings, .forced_offload = forced_offload, .why_not_job = why_not_job},
+              .shared_settings = shared_settings,
+              .forced_offload = forced_offload,
+              .why_not_job = why_not_job},
     .importer = Importer{.import_job = import_job, .recognise = recognise},
     .exporter = Exporter{.add_overrides = add_overrides, .check_job = check_job, .read_back = read_back},
-    .log_reader = LogReader{read_steps, "no step of slime is here; expected lines such as \"perf 3: {'perf/actor_train_time': ...}\""},
+    .log_reader =
+        LogReader{
+            read_steps,
+            "no step of slime is here; expected lines such as \"perf 3: {'perf/actor_train_time': ...}\""},
 };
 
 }  // namespace sim::slime

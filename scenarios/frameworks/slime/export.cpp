@@ -10,8 +10,13 @@ namespace {
 class PlanWriter {
  public:
   PlanWriter(const Scenario& scenario, const Roles& roles, Overrides& out)
-      : scenario_(scenario), roles_(roles), out_(out), trainer_(*roles.train->placement), engine_(*roles.generate->placement),
-        shape_(scenario.shape_of(*roles.train)), is_colocated_(is_colocated(scenario)) {}
+      : scenario_(scenario),
+        roles_(roles),
+        out_(out),
+        trainer_(*roles.train->placement),
+        engine_(*roles.generate->placement),
+        shape_(scenario.shape_of(*roles.train)),
+        is_colocated_(is_colocated(scenario)) {}
 
   std::string write() {
     add_devices();
@@ -23,7 +28,8 @@ class PlanWriter {
     add_engine();
     add_admission();
     const Rpc& generate = *roles_.generate;
-    return !is_colocated_ && (generate.stream || generate.staleness > 0) ? "python3 train_async.py" : "python3 train.py";
+    return !is_colocated_ && (generate.stream || generate.staleness > 0) ? "python3 train_async.py"
+                                                                         : "python3 train.py";
   }
 
  private:
@@ -53,7 +59,8 @@ class PlanWriter {
     add_switch_if(is_colocated_, "colocate");
     if (!is_colocated_) out_.add_flag("rollout-num-gpus", engine_.mesh.size());
     if (!is_colocated_ && first_free % std::min(node(), engine_.tp * engine_.pp) != 0)
-      out_.warnings.emplace_back("slime starts its engines right after the trainer's devices, so one may span two nodes");
+      out_.warnings.emplace_back(
+          "slime starts its engines right after the trainer's devices, so one may span two nodes");
     add_offload("train", trainer_.offload == kOffloadAll);
     add_offload("rollout", engine_.offload.contains(ModelState::weights));
   }
@@ -62,9 +69,11 @@ class PlanWriter {
   void add_checkpoint() {
     std::string path = out_.plain_path_of(*roles_.train);
     const Precision wanted = engine_.precision == Precision::fp16 ? Precision::bf16 : engine_.precision;
-    if (precision_of_checkpoint(path, shape_) != wanted && precision_of_checkpoint(path, ModelShape()) == Precision::bf16) {
+    if (precision_of_checkpoint(path, shape_) != wanted &&
+        precision_of_checkpoint(path, ModelShape()) == Precision::bf16) {
       path = fmt::format("{}-{}", path.substr(0, path.find_last_not_of('/') + 1), name_of(wanted));
-      out_.remarks.push_back(fmt::format("The engine loads --hf-checkpoint as it is, so convert that to {}.", name_of(wanted)));
+      out_.remarks.push_back(
+          fmt::format("The engine loads --hf-checkpoint as it is, so convert that to {}.", name_of(wanted)));
     }
     out_.add_flag("hf-checkpoint", path);
     if (shape_.lora_rank == 0) return;
@@ -81,9 +90,11 @@ class PlanWriter {
     out_.add_flag("rollout-max-prompt-len", std::max(1, workload.prompt_length.value().max));
     out_.add_flag("rollout-max-response-len", workload.response_length.value().max);
     if (roles_.generate->workload.turns.max > 1)
-      out_.warnings.emplace_back("slime has no flag for turns or tools; a --custom-generate-function-path must make them");
+      out_.warnings.emplace_back(
+          "slime has no flag for turns or tools; a --custom-generate-function-path must make them");
     if (workload.filtered > 0)
-      out_.add_flag("dynamic-sampling-filter-path", "slime.rollout.filter_hub.dynamic_sampling_filters.check_reward_nonzero_std");
+      out_.add_flag("dynamic-sampling-filter-path",
+                    "slime.rollout.filter_hub.dynamic_sampling_filters.check_reward_nonzero_std");
   }
 
   void add_passes() {
@@ -91,11 +102,13 @@ class PlanWriter {
     out_.add_flag("advantage-estimator", has_critic ? "ppo" : "grpo");
     add_switch_if(roles_.ref_log_prob != nullptr, "use-kl-loss");
     out_.remarks.emplace_back("Give --ref-load, which holds the first weights, and --num-rollout.");
-    const bool can_skip = roles_.train->workload.minibatches == 1 && !has_critic && scenario_.software.framework >= Release{0, 3};
+    const bool can_skip = roles_.train->workload.minibatches == 1 && !has_critic &&
+                          scenario_.software.framework >= Release{0, 3};
     add_switch_if(roles_.old_log_prob == nullptr && !can_skip, "use-rollout-logprobs");
     if (roles_.old_log_prob != nullptr && can_skip) {
       out_.add_switch("use-routing-replay");
-      out_.remarks.emplace_back("With one optimizer step, slime skips old_log_prob. --use-routing-replay keeps it, as GSPO would.");
+      out_.remarks.emplace_back(
+          "With one optimizer step, slime skips old_log_prob. --use-routing-replay keeps it, as GSPO would.");
     }
     if (trainer_.entropy == true && scenario_.software.framework >= Release{0, 3, 1}) {
       out_.add_flag("entropy-coef", "0.001");
@@ -103,7 +116,8 @@ class PlanWriter {
     }
     if (trainer_.expandable_segments == true) out_.environment.emplace_back(kExpandableSegments);
     add_switch_if(trainer_.precision == Precision::fp16, "fp16");
-    if (const auto bucket = std::llround(constants_under(scenario_, *roles_.train).sync_bucket); bucket != kUsualBucket)
+    if (const auto bucket = std::llround(constants_under(scenario_, *roles_.train).sync_bucket);
+        bucket != kUsualBucket)
       out_.add_flag("update-weight-buffer-size", bucket);
   }
 
@@ -130,7 +144,9 @@ class PlanWriter {
 
   void add_megatron() {
     add_shape_flags(shape_, out_);
-    out_.remarks.emplace_back("The model's flags give only its sizes. Add its norms, rotary embedding, router and any --spec from scripts/models/.");
+    out_.remarks.emplace_back(
+        "The model's flags give only its sizes. Add its norms, rotary embedding, router and any --spec from "
+        "scripts/models/.");
     if (shape_.train_mtp) out_.add_flag("mtp-num-layers", shape_.mtp_layers);
     add_switch_if(out_.trains_mtp = shape_.train_mtp, "enable-mtp-training");
     out_.add_flag("tensor-model-parallel-size", trainer_.tp);
@@ -145,9 +161,11 @@ class PlanWriter {
     }
     const auto stages = megatron_stage_settings(trainer_, shape_.layers);
     add_megatron_settings(stages);
-    if (trainer_.vpp > 1 && stages.empty()) out_.add_flag("num-virtual-stages-per-pipeline-rank", trainer_.vpp);
+    if (trainer_.vpp > 1 && stages.empty())
+      out_.add_flag("num-virtual-stages-per-pipeline-rank", trainer_.vpp);
     add_megatron_settings(megatron_recompute_settings(trainer_.recompute));
-    out_.add_switch(trainer_.gradient_precision == StatePrecision::fp32 ? "accumulate-allreduce-grads-in-fp32" : "grad-reduce-in-bf16");
+    out_.add_switch(trainer_.gradient_precision == StatePrecision::fp32 ? "accumulate-allreduce-grads-in-fp32"
+                                                                        : "grad-reduce-in-bf16");
     add_switch_if(trainer_.cpu_optimizer, "optimizer-cpu-offload");
     add_switch_if(trainer_.cpu_optimizer, "use-precision-aware-optimizer");
     add_switch_if(trainer_.dp_overlap == true, "overlap-grad-reduce");
@@ -199,14 +217,17 @@ class PlanWriter {
     if (const std::optional<Stream>& stream = generate.stream) {
       const Workload& workload = generate.workload;
       if (stream->concurrency || stream->ahead)
-        concurrency = divide_rounding_up(stream->concurrency.value_or(std::min<std::int64_t>(
-                                             most_groups_in_flight(generate) * workload.samples_per_prompt, kMostSequences)),
-                                         engine_.dp);
+        concurrency = divide_rounding_up(
+            stream->concurrency.value_or(std::min<std::int64_t>(
+                most_groups_in_flight(generate) * workload.samples_per_prompt, kMostSequences)),
+            engine_.dp);
       if (is_colocated_) {
-        out_.add_flag("over-sampling-batch-size", std::llround((1 + stream->ahead.value_or(0)) * workload.prompts));
+        out_.add_flag("over-sampling-batch-size",
+                      std::llround((1 + stream->ahead.value_or(0)) * workload.prompts));
         add_switch_if(stream->at_sync == AtSync::recompute, "partial-rollout");
       } else {
-        out_.add_flag("rollout-function-path", "slime.rollout.fully_async_rollout.generate_rollout_fully_async");
+        out_.add_flag("rollout-function-path",
+                      "slime.rollout.fully_async_rollout.generate_rollout_fully_async");
       }
     }
     out_.add_flag("sglang-server-concurrency", concurrency);
@@ -228,13 +249,16 @@ void check_job(const Scenario& scenario, const Roles& roles) {
   ModelShape critic = scenario.shape_of(*roles.train_critic);
   critic.head = Head::lm;
   if (!have_one_architecture(critic, scenario.shape_of(*roles.train)))
-    throw BadValue("a critic of another shape than the actor's needs a --megatron-config-path, which is not written");
+    throw BadValue(
+        "a critic of another shape than the actor's needs a --megatron-config-path, which is not written");
 }
 
 std::string add_overrides(const Scenario& scenario, const Roles& roles, Overrides& out) {
   return PlanWriter(scenario, roles, out).write();
 }
 
-Imported read_back(const Overrides& written, const ImportOptions& options) { return import_job(written.script(), options); }
+Imported read_back(const Overrides& written, const ImportOptions& options) {
+  return import_job(written.script(), options);
+}
 
 }  // namespace sim::slime

@@ -1,5 +1,5 @@
-// The names are those of utils/arguments.py in slime's releases and in miles at 31f1ca9, and those of Megatron's
-// and SGLang's flags that launch scripts use.
+// The names are those of utils/arguments.py in slime's releases and in miles at 31f1ca9, and those of
+// Megatron's and SGLang's flags that launch scripts use.
 #include "scenarios/frameworks/slime/flag_names.h"
 
 namespace sim::slime {
@@ -90,15 +90,16 @@ bool differ_by_a_slip(std::string_view a, std::string_view b) {
 
 bool is_harmless(std::string_view name) {
   return is_among(kHarmless, name) ||
-         mentions(name, {"^wandb-", "^tb-", "^mlflow-", "^eval-", "^save-", "^lr-", "^adam-", "^ci-", "^rotary-",
-                         "^moe-router-", "^tokenizer-", "^rollout-health-", "^router-", "^sglang-router-"});
+         mentions(name,
+                  {"^wandb-", "^tb-", "^mlflow-", "^eval-", "^save-", "^lr-", "^adam-", "^ci-", "^rotary-",
+                   "^moe-router-", "^tokenizer-", "^rollout-health-", "^router-", "^sglang-router-"});
 }
 
 }  // namespace
 
 bool is_a_switch(std::string_view name) {
-  return is_among(kSwitches, name) ||
-         mentions(name, {"^use-", "^no-", "^enable-", "^disable-", "^overlap-", "^sglang-enable-", "^sglang-disable-"});
+  return is_among(kSwitches, name) || mentions(name, {"^use-", "^no-", "^enable-", "^disable-", "^overlap-",
+                                                      "^sglang-enable-", "^sglang-disable-"});
 }
 
 bool is_only_of_miles(std::string_view name) { return is_among(kOfMiles, name); }
@@ -123,8 +124,9 @@ void list_unread_flags(const Input& input, Draft& draft) {
     if (is_known || is_passed_on) {
       draft.list_as_not_modelled("--" + name, value.find('\n') == std::string::npos ? value : "...");
     } else {
-      draft.list_as_unknown("--" + name, fmt::format("unless Megatron or SGLang has it, slime ignores it in silence{}",
-                                                     meant ? fmt::format("; did you mean --{}?", *meant) : ""));
+      draft.list_as_unknown("--" + name,
+                            fmt::format("unless Megatron or SGLang has it, slime ignores it in silence{}",
+                                        meant ? fmt::format("; did you mean --{}?", *meant) : ""));
     }
   }
 }

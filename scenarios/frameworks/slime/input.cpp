@@ -28,7 +28,8 @@ std::string entrypoint_in(std::string_view text) {
   const std::string_view line = text.substr(heading, text.find('\n', heading) - heading);
   const std::size_t colon = line.find(": ");
   if (colon == std::string_view::npos || line.find(kLaunch.echoed) == std::string_view::npos) return "";
-  return std::string(std::count(text.begin(), text.begin() + heading, '\n'), '\n').append(line.substr(colon + 2));
+  return std::string(std::count(text.begin(), text.begin() + heading, '\n'), '\n')
+      .append(line.substr(colon + 2));
 }
 
 /// Leaves out the words that are no flag and no flag's value, which slime ignores.
@@ -38,16 +39,19 @@ shell::Arguments flags_among(std::span<const shell::Argument> words, Input& inpu
   for (const shell::Argument& word : words) {
     const shell::Unknown* unknown = input.settings.unknowns().first_in(word.text);
     if (word.text.starts_with("--") && word.text != "--") {
-      takes_values = word.text.find('=') == std::string::npos && !is_a_switch(word.text.substr(2));
+      const std::string name = word.text.substr(2);
+      takes_values = name.find('=') == std::string::npos && !is_a_switch(name);
       flags.push_back(word);
     } else if (unknown != nullptr && unknown->what.find("model_args_utils.py") != std::string::npos) {
-      input.notes.emplace_back("the model's flags come from Python, which is not run; its checkpoint gives its shape");
+      input.notes.emplace_back(
+          "the model's flags come from Python, which is not run; its checkpoint gives its shape");
     } else if (takes_values) {
       flags.push_back(word);
     } else if (unknown != nullptr) {
       pass_over_unknown(word, input.settings, input.notes);
     } else if (!trim(word.text).empty()) {
-      input.notes.push_back(fmt::format("{} on line {} belongs to no flag, and slime ignores it", in_quotes(word.text), word.line));
+      input.notes.push_back(fmt::format("{} on line {} belongs to no flag, and slime ignores it",
+                                        in_quotes(word.text), word.line));
     }
   }
   return flags;
@@ -67,7 +71,8 @@ void add_custom_config(const shell::Invocation& launch, const std::shared_ptr<co
     const std::filesystem::path path = s.text(key);
     std::filesystem::path found = shell::find_from(*source, path);
     if (found.empty() && path.is_absolute()) found = shell::find_moved(*source, path);
-    file = options.consulted->files.open(found.empty() ? path : found, s.error_at(key, "").errors().front().position, 1);
+    file = options.consulted->files.open(found.empty() ? path : found,
+                                         s.error_at(key, "").errors().front().position, 1);
   }
   const Node config = parse_yaml(file);
   if (!config.is_map() && !config.is_null())
@@ -75,7 +80,9 @@ void add_custom_config(const shell::Invocation& launch, const std::shared_ptr<co
   for (const Entry& entry : config.entries) {
     std::string name = entry.key;
     std::ranges::replace(name, '_', '-');
-    s.set(name, entry.value.is_scalar() ? entry.value.scalar : (entry.value.is_null() ? "null" : flow_text(entry.value)),
+    s.set(name,
+          entry.value.is_scalar() ? entry.value.scalar
+                                  : (entry.value.is_null() ? "null" : flow_text(entry.value)),
           entry.value.position);
     input.custom_keys.insert(name);
   }
@@ -96,9 +103,11 @@ Input read_launch(const std::shared_ptr<const Source>& source, const ImportOptio
   auto entry = std::ranges::find_if(words, [](const shell::Argument& word) {
     return word.text.ends_with(".py") && !word.text.starts_with('-');
   });
-  if (const auto module = std::ranges::find(words, "-m", &shell::Argument::text); module < entry) entry = module + 1;
+  if (const auto module = std::ranges::find(words, "-m", &shell::Argument::text); module < entry)
+    entry = module + 1;
   if (entry == words.end())
-    throw InvalidInput(position_of(words.front(), source), "", "expected this launch to name its program, such as train.py");
+    throw InvalidInput(position_of(words.front(), source), "",
+                       "expected this launch to name its program, such as train.py");
   input.entry = entry->text;
   add_flags(input.settings, flags_among({entry + 1, words.end()}, input), source, input.notes);
   apply_given_flags(input.settings, launch.more_arguments, options);

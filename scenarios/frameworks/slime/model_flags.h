@@ -12,7 +12,8 @@ namespace sim::slime {
 
 /// Adds the actor, and the reference and the critic that share its architecture. Gives the actor's shape.
 /// Throws InvalidInput.
-ModelShape add_models(Settings& settings, const ImportOptions& options, bool has_reference, bool has_critic, Draft& draft);
+ModelShape add_models(Settings& settings, const ImportOptions& options, bool has_reference, bool has_critic,
+                      Draft& draft);
 
 /// The engine keeps its weights as the checkpoint at `path` has them.
 Precision precision_of_checkpoint(std::string_view path, const ModelShape& shape);

@@ -6,10 +6,8 @@
 namespace sim::verl {
 namespace {
 
-// These two are the cap and the timeout of verl-recipe's ReTool.
+// This is the cap of verl-recipe's ReTool.
 constexpr int kAssumedMostTurns = 16;
-constexpr std::string_view kAssumedTimeout = "30s";
-constexpr std::string_view kAssumedLatency = "1s";
 /// verl cuts a tool's result by its characters.
 constexpr int kCharactersOfAToken = 4;
 
@@ -40,11 +38,6 @@ int longest_result(Settings& s) {
       std::min<std::int64_t>(divide_rounding_up(characters, kCharactersOfAToken), kLongestLength));
 }
 
-Node lengths_node(int mean, int longest) {
-  if (longest == 0) return Node::integer(0);
-  return Node::map({{"mean", Node::integer(mean)}, {"max", Node::integer(longest)}});
-}
-
 }  // namespace
 
 int import_episodes(Settings& settings, Draft& draft, int response_length) {
@@ -59,17 +52,12 @@ int import_episodes(Settings& settings, Draft& draft, int response_length) {
   const int usual_turns = std::max(2, turns / 3);
   const int usual_result = static_cast<int>(divide_rounding_up(result, 2));
 
-  Node& workload = draft.section("workload");
-  workload.set("turns", lengths_node(usual_turns, turns));
-  workload.set("tool_length", lengths_node(usual_result, result));
-  workload.set("tool_time",
-               Node::map({{"mean", Node::text(kAssumedLatency)}, {"max", Node::text(kAssumedTimeout)}}));
   draft.assume("workload.turns.mean", fmt::format("{}, 1/3 of the cap or at least 2", usual_turns));
   draft.assume("workload.tool_length.max",
                result < allowed ? fmt::format("{}, so that the tools fill at most half a response", result)
                                 : fmt::format("{}, at {} characters a token", result, kCharactersOfAToken));
   draft.assume("workload.tool_length.mean", fmt::format("{}, half the cap", usual_result));
-  draft.assume("workload.tool_time", fmt::format("{}, and at most {}", kAssumedLatency, kAssumedTimeout));
+  draft.set_turns({usual_turns, turns}, {usual_result, result});
   draft.assume("workload.tool_concurrency", "unlimited; a limit would be in the tools' own config");
 
   // tools = (turns - 1) x result

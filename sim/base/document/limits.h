@@ -15,7 +15,8 @@ inline InvalidInput too_deep(Position position) {
 }
 
 inline InvalidInput too_many_values(Position position) {
-  return {std::move(position), "", fmt::format("the document passes the limit of {} keys and values", kMostValues)};
+  return {std::move(position), "",
+          fmt::format("the document passes the limit of {} keys and values", kMostValues)};
 }
 
 }  // namespace sim

@@ -12,7 +12,8 @@ bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\n'; }
 bool may_name_files(std::string_view text, std::size_t first_wildcard) {
   if (text[first_wildcard] == '[' && text.find_first_of("]*?", first_wildcard) == std::string_view::npos)
     return false;
-  const bool is_list = text.starts_with('[') && (text.find_first_of(",+\"'") != std::string_view::npos || text.starts_with("[1]*"));
+  const bool is_list = text.starts_with('[') &&
+                       (text.find_first_of(",+\"'") != std::string_view::npos || text.starts_with("[1]*"));
   return !is_list && !text.starts_with('-') && text.find('=') > first_wildcard &&
          text.find_first_of("|(") == std::string_view::npos;
 }

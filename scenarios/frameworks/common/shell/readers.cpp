@@ -91,7 +91,8 @@ Truth run_reader(Context& context, std::span<const Argument> command) {
   const std::string line = input.substr(0, end);
   const bool is_known = options.has_only("ra") && !Unknowns::any_in(line + context.separators()) &&
                         (options.given.contains('r') || line.find('\\') == std::string::npos);
-  const std::string doubt = is_known ? "" : (Unknowns::any_in(line) ? context.mark_like(line) : context.mark("read"));
+  const std::string doubt =
+      is_known ? "" : (Unknowns::any_in(line) ? context.mark_like(line) : context.mark("read"));
   leave_input(context, is_known ? input.substr(std::min(line.size() + 1, input.size())) : doubt);
   if (options.given.contains('a')) {
     assign_array(context, options.given.at('a'),

@@ -76,8 +76,10 @@ fs::path ScriptFiles::locate(const std::string& path) {
     found = find_moved(*launch_file_, whole);
   }
   if (!found.empty())
-    note(fmt::format("{} names {}, for which {} is read", place(), context_.unknowns.as_written(path),
-                     found.lexically_relative(fs::path(path_of(*launch_file_)).parent_path().lexically_normal()).string()));
+    note(fmt::format(
+        "{} names {}, for which {} is read", place(), context_.unknowns.as_written(path),
+        found.lexically_relative(fs::path(path_of(*launch_file_)).parent_path().lexically_normal())
+            .string()));
   return found;
 }
 
