@@ -5,6 +5,7 @@
 
 #include "analysis/trace/trace_file.h"
 #include "scenarios/frameworks/common/console_text.h"
+#include "scenarios/frameworks/framework.h"
 #include "scenarios/hugging_face.h"
 #include "sim/base/document/overrides.h"
 #include "sim/base/output_file.h"
@@ -46,6 +47,22 @@ std::vector<std::filesystem::path> files_needed_by(const Node& document) {
     if (name.ends_with(kConfig)) files.emplace_back(name.insert(name.size() - kConfig.size(), "hf_quant_"));
   }
   return files;
+}
+
+/// A newcomer's first try is their own launch file, whose errors as a scenario would not tell them what to
+/// do.
+void refuse_launch_file(const std::shared_ptr<const Source>& source) {
+  // Every scenario has this key, and its caveats may well quote a framework's.
+  for (const std::string_view key : {"models:", "\"models\""}) {
+    if (source->text.find(key) != std::string::npos) return;
+  }
+  for (const Framework* framework : frameworks()) {
+    if (framework->importer && framework->importer->recognise(source) == Likeness::strong)
+      throw InvalidInput({source}, "",
+                         fmt::format("this is a launch file or a log of {}; make a scenario of it with "
+                                     "`sim import FILE --output job.yaml`",
+                                     framework->title));
+  }
 }
 
 }  // namespace
@@ -108,10 +125,18 @@ void protect_files_named_by(const std::string& assignment, const Node& document,
 ScenarioFile load_scenario(const ScenarioInput& scenario, const Monitor& monitor, const OutputPath& output,
                            Placements placements, IllegalLayouts illegal) {
   scenario.input.protect_from(output);
-  Node document = scenario.input.read_document();
-  // The saved scenario still needs a file that an override takes the place of.
-  protect_files_named_in(document, output);
-  ScenarioFile file = read_scenario(std::move(document), scenario.overrides, placements, illegal);
+  const auto source = scenario.input.read_text();
+  ScenarioFile file = [&] {
+    try {
+      Node document = parse_yaml(source);
+      // The saved scenario still needs a file that an override takes the place of.
+      protect_files_named_in(document, output);
+      return read_scenario(std::move(document), scenario.overrides, placements, illegal);
+    } catch (const InvalidInput&) {
+      refuse_launch_file(source);
+      throw;
+    }
+  }();
   protect_files_named_in(file.document, output);
   if (output) check_writable(*output);
   monitor.warn(file.warnings);

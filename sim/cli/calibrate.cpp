@@ -99,8 +99,8 @@ ExitCode calibrate(const Arguments& arguments, const Console& console) {
 }  // namespace
 
 Command calibrate_command() {
-  static const std::string log_help = one_of(frameworks_with(&Framework::log_reader)) +
-                                      "'s console output; without FILE, the job is imported from it";
+  static const std::string log_help = fmt::format("a log of {}; without FILE, the job is imported from it",
+                                                  one_of(frameworks_with(&Framework::log_reader)));
   return {"calibrate",
           "[FILE]",
           "fit lengths and efficiencies to your own run",

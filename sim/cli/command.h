@@ -56,6 +56,7 @@ struct Command {
   std::vector<Flag> flags;
   /// It throws BadValue or InvalidInput for what the user must fix.
   ExitCode (*run)(const Arguments&, const Console&) = nullptr;
+  std::string_view details;  ///< What only the command's own help says, below the summary.
 };
 
 /// `words` are those after the command's name. Throws BadValue.

@@ -56,8 +56,8 @@ ExitCode import(const Arguments& arguments, const Console& console) {
 }  // namespace
 
 Command import_command() {
-  static const std::string operands =
-      fmt::format("[{}] FILE [ARG]...", fmt::join(frameworks_with(&Framework::importer), "|"));
+  static const std::string details = fmt::format("FRAMEWORK is {}. Without it, the file tells.",
+                                                 one_of(frameworks_with(&Framework::importer)));
   std::vector<Flag> flags{
       kSetFlag,
       {"output", "FILE", "standard output by default"},
@@ -65,15 +65,16 @@ Command import_command() {
        "a variable of the script, or with dots in NAME one of the framework's keys; repeatable", true}};
   for (const Framework* framework : frameworks()) {
     if (framework->importer && framework->importer->release_flag)
-      flags.push_back(
-          {framework->importer->release_flag->name, "X.Y", "whose defaults apply; the newest by default"});
+      flags.push_back({framework->importer->release_flag->name, "X.Y",
+                       "whose defaults apply; by default the newest that has the file's keys"});
   }
   return {"import",
-          operands,
+          "[FRAMEWORK] FILE [ARG]...",
           "a scenario from a launch script, overrides, a config or a log; nothing is executed",
           "sim import run.sh --set cluster.device=h200 --output job.yaml",
           std::move(flags),
-          import};
+          import,
+          details};
 }
 
 }  // namespace sim::cli

@@ -22,6 +22,7 @@ void print_overview(const std::vector<Command>& commands, const Console& console
 
 void print_help(const Command& command, const Console& console) {
   console.line("sim {} {}: {}\n", command.name, command.operands, command.summary);
+  if (!command.details.empty()) console.line("{}\n", command.details);
   TextTable table({"", ""});
   for (const Flag& flag : command.flags)
     table.add({fmt::format("--{} {}", flag.name, flag.value), std::string(flag.help)});

@@ -29,6 +29,30 @@ def test_a_slip_gets_a_suggestion(sim, words, meant):
     assert f"did you mean '{meant}'?" in sim(*words.split(), code=2).stderr
 
 
+@pytest.mark.parametrize(
+    ("name", "framework"),
+    [
+        ("verl-grpo.sh", "verl"),
+        ("verl-grpo.log", "verl"),
+        ("nemo-rl-grpo.yaml", "NeMo RL"),
+        ("areal-grpo.yaml", "AReaL"),
+        ("slime-grpo.sh", "slime"),
+        ("skyrl-grpo.sh", "SkyRL"),
+        ("openrlhf-ppo.sh", "OpenRLHF"),
+        ("prime-rl.toml", "prime-rl"),
+    ],
+)
+def test_a_launch_file_in_place_of_a_scenario_is_sent_to_import(sim, name, framework):
+    error = sim("run", sim.root / "scenarios/examples/frameworks" / name, code=2).stderr
+    assert f"of {framework}; make a scenario of it with `sim import" in error
+
+
+def test_a_broken_scenario_that_quotes_a_launch_keeps_its_own_error(sim):
+    launch = "python3 -m verl.trainer.main_ppo actor_rollout_ref.rollout.n=8"
+    scenario = sim("init", "grpo").stdout + f"caveats: ['{launch}']\nclustre: 1\n"
+    assert "clustre: unknown key" in sim("run", "-", scenario=scenario, code=2).stderr
+
+
 def test_each_starter_fits_without_a_warning(sim):
     for algorithm in sim.json("list", "algorithms"):
         done = sim("run", "-", "--no-trace", scenario=sim("init", algorithm["name"]).stdout)
