@@ -240,3 +240,96 @@ def test_a_trainer_that_waits_less_than_generation_takes_is_seen_to_run_beside_i
     (sim.folder / "run.log").write_text(log_of(generate=20.0, train=7.0, waited=7.0))
     (sim.folder / "job.yaml").write_text(text_of(sim, script(f"{APART} --global-batch-size 32")))
     assert "rpcs.generate.stream" in sim("calibrate", "job.yaml", "--log", "run.log", "--output", "fitted.yaml").stderr
+
+
+ECHOED = f"""+ ROLLOUT_ARGS=(--rollout-batch-size "$BATCH" --rollout-shuffle)
++ RUNTIME='{{
+  "env_vars": {{}}
+}}'
++ ray job submit '--runtime-env-json={{
+  "env_vars": {{"NOTE": "it'\\''s", "PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}}
+}}' -- python3 train.py {BASE} {SHARED}
+(RolloutManager pid=7) First rollout sample: ['A car goes 5 miles. How far isn't it?']
+"""
+
+
+def test_the_echo_of_a_launch_follows_its_arrays_and_runs_over_lines(sim):
+    echoed = imported(sim, ECHOED)
+    assert echoed["placement"]["train"].pop("expandable_segments")
+    written = imported(sim, script())
+    written["placement"]["train"].pop("expandable_segments")
+    assert echoed == written
+
+
+@pytest.mark.parametrize(
+    ("timers", "release", "has_pass"),
+    [({}, "0.3.1", False), ({"log_probs": 1}, "0.2.4", True), ({"log_probs": 1, "total_train": 9}, "0.1", True)],
+)
+def test_a_log_tells_the_release_by_its_timers_and_the_device_by_its_memory(sim, timers, release, has_pass):
+    perf = {f"perf/{name}_time": seconds for name, seconds in ({"ref_log_probs": 1} | timers).items()}
+    memory = {"gpu": "0", "total_GB": 139.81, "host_total_GB": 2015.5}
+    job = sim.resolved(text_of(sim, f"{ECHOED}Memory-Usage before offload model: {memory}\nperf 0: {perf}\n"))
+    assert (job["software"]["slime"], "old_log_prob" in job["rpcs"]) == (release, has_pass)
+    assert job["cluster"]["device"]["preset"] == "h200"
+
+
+def table_of(**arguments):
+    """Prints the arguments as Megatron does, among values that slime fills in."""
+    usual = {"hf_checkpoint": "/models/Qwen3-4B", "rollout_batch_size": 16, "n_samples_per_prompt": 4, "fp8": None}
+    usual |= {"global_batch_size": 32, "rollout_max_response_len": 2048, "critic_num_nodes": 1, "load": ""}
+    usual |= {"debug_train_only": False, "use_kl_loss": False, "rollout_max_context_len": 4096}
+    usual |= {"rollout_max_prompt_len": 4095, "main_params_dtype": "torch.float32"}
+    rows = [f"  {name} {'.' * (48 - len(name))} {value}" for name, value in sorted((usual | arguments).items())]
+    return "\n".join([f"{'-' * 24} arguments {'-' * 24}", *rows, f"{'-' * 20} end of arguments {'-' * 21}\n"])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "flags", "entry", "waited"),
+    [
+        (
+            {"colocate": True, "offload_train": False, "offload_rollout": True, "fp8": "e4m3", "use_kl_loss": True},
+            f"{SHARED} --no-offload-train --fp8-format e4m3 --use-kl-loss",
+            "train.py",
+            None,
+        ),
+        (
+            {"actor_num_gpus_per_node": 4, "rollout_num_gpus": 4, "attention_backend": "AttnBackend.unfused"},
+            f"{APART} --attention-backend unfused",
+            "train_async.py",
+            7.0,
+        ),
+    ],
+)
+def test_a_log_without_its_command_imports_from_its_table(sim, arguments, flags, entry, waited):
+    log = table_of(**arguments) + log_of(generate=20.0, train=7.0, waited=waited).partition("\n")[2]
+    text = sim("import", "-", scenario=log).stdout
+    assert "table of arguments" in text
+    assert sim.job(text) == imported(sim, script(f"{flags} --global-batch-size 32", entry))
+
+
+def test_a_log_that_tells_no_settings_is_refused(sim):
+    steps = log_of(generate=20.0, train=7.0).partition("\n")[2]
+    assert "import the launch script" in sim("import", "-", scenario=steps, code=2).stderr
+    assert "cut short" in sim("import", "-", scenario=table_of().rpartition("end of")[0], code=2).stderr
+
+
+def test_miles_shares_the_actors_devices_with_its_critic_and_its_colocated_engines(sim):
+    flags = f"{SHARED} --lora-rank 8 --advantage-estimator ppo --rollout-num-gpus 16"
+    assert {entry["mesh"] for entry in imported(sim, script(flags))["placement"].values()} == {"0-7"}
+
+
+@pytest.mark.parametrize(
+    ("flags", "ahead", "concurrency"),
+    [("", 3, 64), ("--async-max-concurrent-samples 34 --async-data-buffer-capacity-factor 1", 1.5, 32)],
+)
+def test_the_stream_of_miles_is_bounded(sim, flags, ahead, concurrency):
+    stream = imported(sim, script(f"{APART} --fully-async {flags}", "train_async.py"))["rpcs"]["generate"]["stream"]
+    assert (stream["ahead"], stream["concurrency"]) == (ahead, concurrency)
+
+
+@pytest.mark.parametrize(
+    ("name", "precision"), [("Kimi-K2-Instruct", "fp8"), ("Kimi-K2-Thinking", "int4"), ("Kimi-K2-Thinking-fp8", "fp8")]
+)
+def test_the_engine_has_the_format_in_which_its_checkpoint_is_published(sim, name, precision):
+    job = imported(sim, script(f"{SHARED} --hf-checkpoint /models/{name}"))
+    assert job["placement"]["generate"]["precision"] == precision

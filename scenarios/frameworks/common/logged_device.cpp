@@ -36,10 +36,10 @@ std::set<std::string> presets_named_in(std::string_view log) {
   return names;
 }
 
-/// Gives a device's memory in GiB, as verl, vLLM or PyTorch's error prints it.
+/// Gives a device's memory in GiB, as verl, slime, vLLM or PyTorch's error prints it.
 std::optional<double> memory_in(std::string_view log) {
   for (const std::string_view label :
-       {"memory used/total (GB): ", "total_gpu_memory (", "total capacity of "}) {
+       {"memory used/total (GB): ", "'total_GB': ", "total_gpu_memory (", "total capacity of "}) {
     const std::size_t at = log.find(label);
     if (at == std::string_view::npos) continue;
     std::string_view figure = log.substr(at + label.size(), 16);

@@ -40,6 +40,11 @@ constexpr auto kFormatWords = std::to_array<std::pair<std::string_view, Quantiza
     {"gptq", Quantization::int4},
 });
 
+/// These are published in another format than the model that they were tuned from. See slime's
+/// scripts/low_precision/ at 624b824a898a.
+constexpr auto kTunedIntoAFormat =
+    std::to_array<std::pair<std::string_view, Quantization>>({{"kimi-k2-thinking", Quantization::int4}});
+
 /// These tell of another tower, another member of the family, a cut or grown model, or weights in a format
 /// that is not modelled.
 constexpr auto kWordsOfOtherShapes = std::to_array<std::string_view>(
@@ -169,8 +174,12 @@ const ModelShape* preset_shaped_like(std::string_view name) {
 
 /// A conversion adds its word at the end, so the last one holds.
 std::optional<Quantization> format_named_in(std::string_view path) {
+  const NameWords words = words_of_name(model_name_in(path));
   std::optional<Quantization> format;
-  for (const std::string& word : words_of_name(model_name_in(path))) {
+  for (const auto& [name, published] : kTunedIntoAFormat) {
+    if (!std::ranges::search(words, words_of_name(name)).empty()) format = published;
+  }
+  for (const std::string& word : words) {
     if (const auto named = format_of_word(word)) format = named;
   }
   return format;

@@ -9,7 +9,7 @@ namespace sim {
 /// preset's, and no other word of it may tell of another shape.
 const ModelShape* preset_shaped_like(std::string_view name);
 
-/// Gives the format of the weights, if a word of the model's name tells it. That is `none` for 16 bits.
+/// Gives the format of the weights, if the model's name tells it. That is `none` for 16 bits.
 std::optional<Quantization> format_named_in(std::string_view path);
 
 /// Says whether `path` is a preset's own name on the Hub, and `shape` has that preset's context.

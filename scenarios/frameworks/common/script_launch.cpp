@@ -6,14 +6,36 @@
 namespace sim {
 namespace {
 
+/// Gives the length of the echoed command with which `text` starts. A quoted word may run over several lines,
+/// as the JSON of `ray job submit` does.
+std::size_t length_of_echo(std::string_view text) {
+  bool is_quoted = false;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (!is_quoted && text[at] == '\n') return at;
+    if (!is_quoted && text.substr(at).starts_with("\\'")) {
+      ++at;
+    } else if (text[at] == '\'') {
+      is_quoted = !is_quoted;
+    } else if (text.substr(at).starts_with("\n+")) {
+      break;  // The next echo starts, so the quote was never closed.
+    }
+  }
+  return std::min(text.find('\n'), text.size());
+}
+
 /// Gives the launch that `set -x` echoed, and its line. It is empty if there is none.
 std::pair<std::string, int> echoed_launch(std::string_view text, const LaunchSigns& signs) {
   int line = 1;
   for (const std::string_view one : split(text, '\n')) {
-    const std::size_t command = one.find_first_not_of('+');
-    if (command > 0 && command != std::string_view::npos && one[command] == ' ' &&
-        one.find(signs.echoed) != std::string_view::npos)
-      return {std::string(one.substr(command)), line};
+    if (const std::size_t start = one.find_first_not_of('+');
+        start > 0 && start != std::string_view::npos && one[start] == ' ') {
+      std::string_view command = text.substr(one.data() - text.data() + start);
+      command = command.substr(0, length_of_echo(command));
+      // The arrays that a launch is put together from are echoed before it.
+      const bool assigns_an_array = command.find("=(") < command.find(' ', 1);
+      if (!assigns_an_array && command.find(signs.echoed) != std::string_view::npos)
+        return {std::string(command), line};
+    }
     ++line;
   }
   return {"", 1};

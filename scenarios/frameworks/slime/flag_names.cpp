@@ -61,7 +61,8 @@ constexpr std::string_view kNotModelledFlags =
     "use-rollout-entropy use-stateless-adam ";
 
 constexpr std::string_view kOfMiles =
-    "async-max-concurrent-samples dsa-attention-backend eval-num-gpus exclude-modules "
+    "async-data-buffer-capacity-factor async-max-concurrent-samples "
+    "dsa-attention-backend eval-num-gpus exclude-modules "
     "experts-shared-outer-loras fully-async linear-attention-backend lora-adapter-path "
     "lora-base-cpu-backup lora-rank lora-type max-weight-staleness observe-training-entropy "
     "offload-rollout-level offload-train-target pause-generation-mode pin-rollout-manager-to-head "
@@ -105,6 +106,11 @@ bool is_a_switch(std::string_view name) {
 bool is_only_of_miles(std::string_view name) { return is_among(kOfMiles, name); }
 
 void list_unread_flags(const Input& input, Draft& draft) {
+  if (input.has_defaults)
+    return draft.note(
+        "the settings are from the log's table of arguments, which does not tell a choice from a default, so "
+        "those "
+        "that are not modelled are not listed");
   std::vector<std::string> known = input.settings.keys_asked_for();
   std::erase_if(known, [](const std::string& name) { return name.find('_') != std::string::npos; });
   for (const std::string_view names : {kHarmless, kNotModelledFlags, kOfMiles}) {

@@ -1,4 +1,6 @@
 // Flags and defaults are those of slime at 624b824, in utils/arguments.py.
+#include "scenarios/frameworks/common/log.h"
+#include "scenarios/frameworks/common/logged_device.h"
 #include "scenarios/frameworks/common/rules.h"
 #include "scenarios/frameworks/slime/flag_names.h"
 #include "scenarios/frameworks/slime/model_flags.h"
@@ -21,6 +23,7 @@ class JobImporter {
     for (const std::string& note : input_.notes) draft_.note(note);
     refuse_other_jobs();
     find_release();
+    if (input_.is_a_log) add_logged_device(s_.source().text, draft_);
     const bool penalises = s_.number("kl-coef", 0) != 0;
     const bool has_reference = s_.flag("use-kl-loss", false) || penalises;
     has_critic_ = s_.text("advantage-estimator") == "ppo";
@@ -28,6 +31,7 @@ class JobImporter {
     allocate();
     Node trainer = trainer_entry(s_, shape, draft_);
     add_workload(trainer);
+    find_release_by_the_timers();
     find_stream();
     add_generation(shape);
     add_passes(std::move(trainer), has_reference);
@@ -65,6 +69,21 @@ class JobImporter {
     if (input_.is_of_miles) draft_.note("this is a job of miles, which is taken to behave as slime does");
   }
 
+  /// 0.2 renamed the timer of a step, and 0.3 began to skip a pass.
+  void find_release_by_the_timers() {
+    if (release_ || !input_.is_a_log || input_.is_of_miles || has_critic_) return;
+    const std::string_view log = s_.source().text;
+    if (mentions(log, {"'perf/total_train_time'"})) {
+      release_ = Release{0, 1, 0};
+    } else if (mentions(log, {"'perf/log_probs_time'"}) && !needs_a_forward_pass()) {
+      release_ = Release{0, 2, 4};
+    } else {
+      return;
+    }
+    draft_.section("software").set("slime", Node::text(release_text(*release_)));
+    draft_.assume("software.slime", release_text(*release_) + ", the last that has this log's timers");
+  }
+
   int devices_of(const std::string& role, int nodes, int per_node) {
     const std::int64_t devices =
         std::int64_t{s_.count(role + "-num-nodes", nodes)} * s_.count(role + "-num-gpus-per-node", per_node);
@@ -79,13 +98,15 @@ class JobImporter {
     const int per_node = s_.count("actor-num-gpus-per-node", 8);
     actor_devices_ = devices_of("actor", 1, 8);
     const int critic = devices_of("critic", nodes, per_node);
-    critic_devices_ = has_critic_ && (before({0, 3}) || input_.is_of_miles) ? critic : 0;
+    critic_devices_ = has_critic_ && before({0, 3}) && !input_.is_of_miles ? critic : 0;
+    if (has_critic_ && critic_devices_ == 0 && critic != actor_devices_)
+      draft_.note("the critic shares the actor's devices, whatever the flags give it");
     is_colocated_ = s_.flag("colocate", false);
     if (!is_colocated_ && !s_.has("rollout-num-gpus"))
       throw s_.error_at("rollout-num-gpus", "slime needs this flag, or --colocate");
     const int trainers = actor_devices_ + critic_devices_;
     engine_devices_ = s_.count("rollout-num-gpus", trainers);
-    if (is_colocated_ && before({0, 3})) engine_devices_ = trainers;
+    if (is_colocated_ && (before({0, 3}) || input_.is_of_miles)) engine_devices_ = trainers;
     first_engine_device_ = is_colocated_ ? 0 : trainers;
     const int devices = std::max(trainers, first_engine_device_ + engine_devices_);
     const int node = s_.count(s_.first_of({"num-gpus-per-node", "rollout-num-gpus-per-node"}),
@@ -143,21 +164,42 @@ class JobImporter {
     draft_.set_lengths(prompt, response, false);
   }
 
+  /// Without its command, only a log's timers tell train_async.py from train.py.
+  bool log_runs_ahead() {
+    if (is_colocated_) return false;
+    const bool runs_ahead = std::ranges::any_of(read_steps(s_.source()).steps, &LoggedStep::is_off_policy);
+    draft_.note(fmt::format("by the log's timers, the program is taken to be {}",
+                            runs_ahead ? "train_async.py" : "train.py"));
+    return runs_ahead;
+  }
+
+  /// Whole groups are in flight, and they stop once a buffer of finished ones is full. See miles's
+  /// rollout/fully_async_rollout.py.
+  Stream stream_of_miles(int most_requests) {
+    const int samples = s_.count("async-max-concurrent-samples", 0);
+    const std::int64_t groups = samples > 0 ? std::max(1, samples / samples_) : prompts_;
+    const double buffered = std::max(0.0, s_.number("async-data-buffer-capacity-factor", 2));
+    return {.ahead = buffered + static_cast<double>(groups) / prompts_,
+            .concurrency = static_cast<int>(std::min<std::int64_t>(groups * samples_, most_requests))};
+  }
+
   /// See rollout/sglang_rollout.py for over-sampling, and rollout/fully_async_rollout.py for the worker that
   /// runs beside training.
   void find_stream() {
     const std::string function = s_.unknowns().as_written(s_.raw("rollout-function-path").value_or(""));
-    const bool runs_beside =
-        s_.flag("fully-async", false) || mentions(s_.text("rollout-function-path"), {"fully_async"});
+    const bool has_switch = s_.flag("fully-async", false);
+    const bool runs_beside = has_switch || mentions(s_.text("rollout-function-path"), {"fully_async"});
     if (!runs_beside && !function.empty() && !function.ends_with("sglang_rollout.generate_rollout"))
       draft_.list_as_not_modelled("--rollout-function-path", function);
-    runs_ahead_ = mentions(input_.entry, {"train_async"});
+    runs_ahead_ = input_.has_defaults ? log_runs_ahead() : mentions(input_.entry, {"train_async"});
     concurrency_ = s_.count("sglang-server-concurrency", kUsualConcurrency);
     const int in_flight =
         static_cast<int>(std::min<std::int64_t>(std::int64_t{concurrency_} * engines_, kMostSequences));
     const int started = s_.count("over-sampling-batch-size", prompts_);
     if (started < prompts_) draft_.expect_refusal("--over-sampling-batch-size is below --rollout-batch-size");
-    if (runs_beside) {
+    if (has_switch) {
+      stream_ = stream_of_miles(in_flight);
+    } else if (runs_beside) {
       stream_ = Stream{.ahead = std::nullopt, .concurrency = in_flight};
     } else if (started > prompts_ && is_colocated_) {
       stream_ = Stream{.ahead = static_cast<double>(started - prompts_) / prompts_,
@@ -188,19 +230,20 @@ class JobImporter {
   }
 
   /// See can_reuse_log_probs_in_loss in backends/megatron_utils/actor.py, which came with 0.3.
-  bool has_old_log_probs() {
-    const bool compares = s_.flag("get-mismatch-metrics", false);
+  bool needs_a_forward_pass() {
     const bool replays_the_engine = s_.flag("use-rollout-routing-replay", false);
     const bool records_routing = s_.flag("use-routing-replay", false) && !replays_the_engine;
-    bool needs_pass = minibatches_ > 1 || has_critic_ || compares || records_routing || before({0, 3}) ||
-                      input_.is_of_miles || s_.number("kl-coef", 0) != 0 ||
-                      s_.text("advantage-estimator") == "gspo" ||
-                      s_.text("loss-type", "policy_loss") != "policy_loss";
+    return minibatches_ > 1 || has_critic_ || records_routing || s_.flag("get-mismatch-metrics", false) ||
+           s_.flag("keep-old-actor", false) || s_.flag("use-opd", false) || s_.number("kl-coef", 0) != 0 ||
+           s_.text("advantage-estimator") == "gspo" || s_.text("loss-type", "policy_loss") != "policy_loss";
+  }
+
+  bool has_old_log_probs() {
     for (const std::string key : {"keep-old-actor", "use-opd"}) {
-      if (!s_.flag(key, false)) continue;
-      draft_.list_as_not_modelled("--" + key, "true");
-      needs_pass = true;
+      if (s_.flag(key, false)) draft_.list_as_not_modelled("--" + key, "true");
     }
+    const bool needs_pass = needs_a_forward_pass() || before({0, 3}) || input_.is_of_miles;
+    const bool compares = s_.flag("get-mismatch-metrics", false);
     const bool takes_the_engines = s_.flag("use-rollout-logprobs", false) && !compares;
     return !s_.flag("skip-actor-forward-only", false) && needs_pass && !takes_the_engines;
   }

@@ -5,6 +5,7 @@
 #include "scenarios/frameworks/common/script_launch.h"
 #include "scenarios/frameworks/common/shell/script_files.h"
 #include "scenarios/frameworks/slime/flag_names.h"
+#include "scenarios/frameworks/slime/printed_arguments.h"
 #include "scenarios/frameworks/slime/slime.h"
 #include "sim/base/document/source.h"
 
@@ -20,6 +21,8 @@ constexpr LaunchSigns kLaunch{
     .expected = "a script that runs train.py or train_async.py, or a log that shows that command",
     .is_in = names_the_launch,
     .echoed = " --rollout-batch-size"};
+
+constexpr std::string_view kTimersOfALog = "'perf/train_wait_time':";
 
 /// Ray starts a job's log with its command.
 std::string entrypoint_in(std::string_view text) {
@@ -88,15 +91,7 @@ void add_custom_config(const shell::Invocation& launch, const std::shared_ptr<co
   }
 }
 
-}  // namespace
-
-Likeness recognise(const std::shared_ptr<const Source>& source) {
-  if (mentions(source->text, {"--rollout-batch-size", "--actor-num-gpus-per-node"})) return Likeness::strong;
-  return mentions(source->text, {"'perf/rollout_time'", "--hf-checkpoint"}) ? Likeness::some : Likeness::none;
-}
-
-Input read_launch(const std::shared_ptr<const Source>& source, const ImportOptions& options) {
-  Input input{Settings(source)};
+void read_command(const std::shared_ptr<const Source>& source, const ImportOptions& options, Input& input) {
   ScriptLaunch launch = find_launch(source, options, kLaunch, input.settings, entrypoint_in(source->text));
   input.notes = std::move(launch.notes);
   const shell::Arguments& words = launch.command.arguments;
@@ -112,14 +107,53 @@ Input read_launch(const std::shared_ptr<const Source>& source, const ImportOptio
   add_flags(input.settings, flags_among({entry + 1, words.end()}, input), source, input.notes);
   apply_given_flags(input.settings, launch.more_arguments, options);
   add_custom_config(launch.command, source, options, input);
-  input.is_of_miles = mentions(source->text, {"/miles/utils/", "/miles/train", " miles.", "MILES_"}) ||
-                      std::ranges::any_of(input.settings.keys(), is_only_of_miles);
   // Ray's workers get the variable from the shell that started Ray, from the job's runtime, or from
   // --train-env-vars.
   const auto exported = launch.command.environment.find(std::string(kAllocatorVariable));
   input.has_expandable_segments =
       mentions(shell::joined(words) + (exported != launch.command.environment.end() ? exported->second : ""),
                {"expandable_segments:True"});
+}
+
+void read_table(const std::shared_ptr<const Source>& log, const ImportOptions& options, Input& input) {
+  add_printed_arguments(log, input.settings);
+  apply_given_flags(input.settings, options.arguments, options);
+  input.has_defaults = true;
+  input.has_expandable_segments =
+      mentions(input.settings.text("train-env-vars"), {"expandable_segments:True"});
+}
+
+}  // namespace
+
+Likeness recognise(const std::shared_ptr<const Source>& source) {
+  const std::string_view text = source->text;
+  if (mentions(text, {"--rollout-batch-size", "--actor-num-gpus-per-node"}) || has_printed_arguments(text))
+    return Likeness::strong;
+  return mentions(text, {kTimersOfALog, "--hf-checkpoint"}) ? Likeness::some : Likeness::none;
+}
+
+Input read_launch(const std::shared_ptr<const Source>& source, const ImportOptions& options) {
+  const std::string_view text = source->text;
+  Input input{Settings(source)};
+  const bool shows_command = !entrypoint_in(text).empty() ||
+                             (mentions(text, {"^+ ", "\n+ ", "\n++ "}) && mentions(text, {kLaunch.echoed}));
+  const bool has_table = has_printed_arguments(text);
+  input.is_a_log = shows_command || has_table;
+  // Only a command tells what was chosen from what is a default, but only the table has a custom config's
+  // keys.
+  if (has_table && (!shows_command || mentions(text, {"--custom-config-path"}))) {
+    read_table(source, options, input);
+  } else if (!input.is_a_log && mentions(text, {kTimersOfALog}) && !mentions(text, {kLaunch.echoed})) {
+    throw InvalidInput(
+        {source}, "",
+        "this log shows neither its command nor its table of arguments; import the launch script, "
+        "and give this log to `sim calibrate`");
+  } else {
+    read_command(source, options, input);
+  }
+  input.is_of_miles =
+      mentions(text, {"/miles/utils/", "/miles/train", "/root/miles", " miles.rollout.", "MILES_"}) ||
+      std::ranges::any_of(input.settings.keys(), is_only_of_miles);
   return input;
 }
 

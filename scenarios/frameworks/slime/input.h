@@ -9,6 +9,9 @@ namespace sim::slime {
 struct Input {
   Settings settings;
   std::string entry;  ///< This is the program that takes them, such as train.py.
+  bool is_a_log = false;
+  bool has_defaults =
+      false;  ///< The flags come from the table of all arguments, and `entry` is then unknown.
   bool is_of_miles = false;
   bool has_expandable_segments = false;
   std::set<std::string> custom_keys;  ///< These come from --custom-config-path, which may also invent some.

@@ -134,7 +134,11 @@ Node trainer_entry(Settings& s, const ModelShape& shape, Draft& draft) {
     throw s.error_at("train-backend", "expected megatron or fsdp");
   Node entry = Node::map({{"mesh", Node()}, {"backend", Node::text(backend)}});
   if (s.flag("fp16", false)) entry.set("precision", Node::text("fp16"));
-  backend == "fsdp" ? add_fsdp(s, entry, draft) : add_megatron(s, shape, entry, draft);
+  if (backend == "fsdp") {
+    add_fsdp(s, entry, draft);
+  } else {
+    add_megatron(s, shape, entry, draft);
+  }
   const int cp = s.count("context-parallel-size", 1);
   set_unless(entry, "cp", cp, 1);
   const int sequences = s.count("micro-batch-size", 1);
@@ -147,7 +151,7 @@ Node trainer_entry(Settings& s, const ModelShape& shape, Draft& draft) {
   } else {
     throw s.error_at("use-dynamic-batch-size", "slime needs --max-tokens-per-gpu with this");
   }
-  if (s.raw("log-probs-max-tokens-per-gpu"))
+  if (s.count("log-probs-max-tokens-per-gpu", tokens) != tokens)
     draft.note(
         "slime accepts --log-probs-max-tokens-per-gpu, but every pass has the micro-batches of training");
   if (s.number("entropy-coef", 0) != 0) entry.set("entropy", Node::boolean(true));
