@@ -160,12 +160,23 @@ def test_keys_that_cost_nothing_are_not_listed(sim):
         ("", BASE + "[orchestrator.sampling]\nmax_tokens = 1\n", "before 0.6"),
         ("@ absent.toml", BASE, "absent.toml, which is missing"),
         ("seq_len=1", BASE, "expected `@ FILE` or a flag"),
-        ("--inference.deployment.type disaggregated", NODES, "disaggregated prefill"),
+        ("--inference.deployment.type disaggregated", BASE, "disaggregated prefill"),
     ],
     ids=lambda value: value[-24:],
 )
 def test_what_cannot_be_read_is_named(sim, flags, config, message):
     assert message in imported(sim, flags, config, code=2).stderr
+
+
+def test_engines_that_prefill_apart_keep_their_devices(sim):
+    config = NODES.replace("num_infer_nodes = 1, ", "") + (
+        "deployment = { type = 'disaggregated', num_prefill_replicas = 4, decode_nodes_per_replica = 2 }\n"
+    )
+    placement = job_of(sim, config=config)["placement"]
+    assert has(placement["generate"], {"mesh": "0-95", "tp": 16, "ep": 16, "attention_dp": True})
+    assert placement["train"]["mesh"] == "96-111"
+    assert "disaggregated prefill is left out" in caveats_of(sim, config=config)
+    assert "refuse" not in caveats_of(sim, config=config)
 
 
 def test_punctuation_in_strings_and_comments_is_no_nesting(sim):

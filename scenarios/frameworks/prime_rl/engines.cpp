@@ -14,11 +14,12 @@ int add_engine_grid(const ImportedParts& job, Node& entry) {
   const Deployment& deployment = job.deployment;
   const int tp = s.count(vllm_key("tensor_parallel_size"), 1);
   const int dp = s.count(vllm_key("data_parallel_size"), 1);
-  const bool has_ep = s.flag(vllm_key("enable_expert_parallel"), false);
+  const bool has_ep = s.flag(vllm_key("enable_expert_parallel"), deployment.prefills_apart);
   const int node = deployment.spans_nodes ? deployment.devices_per_node : deployment.engine_devices;
   job.refuse_if(node % tp != 0, "tensor_parallel_size must divide the engines' devices on a node");
   job.refuse_if(
-      deployment.spans_nodes && has_ep && std::int64_t{dp} * tp != deployment.replica_devices,
+      deployment.spans_nodes && !deployment.prefills_apart && has_ep &&
+          std::int64_t{dp} * tp != deployment.replica_devices,
       "with enable_expert_parallel, data_parallel_size x tensor_parallel_size must be the devices of "
       "num_infer_nodes");
   const bool joins = job.actor.experts > 0 && (has_ep || !deployment.spans_nodes);

@@ -1,4 +1,6 @@
 // Keys and defaults are those of configs/rl.py at 559b447, and of the tags from 0.6 where they differ.
+#include <numeric>
+
 #include "scenarios/frameworks/prime_rl/input.h"
 #include "scenarios/frameworks/prime_rl/job.h"
 #include "scenarios/frameworks/prime_rl/prime_rl.h"
@@ -23,29 +25,50 @@ int devices_of(Settings& s, std::int64_t nodes, int node) {
   return static_cast<int>(nodes) * node;
 }
 
+/// Gives the nodes of all the instances that prefill, or of all that decode.
+std::int64_t nodes_that(std::string_view phase, Settings& s) {
+  return std::int64_t{s.count(fmt::format("inference.deployment.{}_nodes_per_replica", phase), 1)} *
+         s.count(fmt::format("inference.deployment.num_{}_replicas", phase), 1);
+}
+
+/// Gives the nodes of one replica, if the engines' own section tells them.
+std::optional<int> own_nodes_of_engines(Settings& s) {
+  const std::string type = s.text("inference.deployment.type");
+  if (type == "multi_node") return s.count("inference.deployment.num_nodes", 2);
+  if (type != "disaggregated") return std::nullopt;
+  return static_cast<int>(
+      std::min<std::int64_t>(nodes_that("prefill", s) + nodes_that("decode", s), kMostDevices + 1));
+}
+
 Deployment over_nodes(const ImportedParts& job, int node) {
   Settings& s = job.settings;
   if (!s.has("deployment.num_train_nodes"))
     throw s.error_at("deployment.type", "multi_node needs deployment.num_train_nodes");
-  const bool has_own_count = s.text("inference.deployment.type") == "multi_node";
-  const int own_count = has_own_count ? s.count("inference.deployment.num_nodes", 2) : 1;
-  const int nodes = s.count("deployment.num_infer_nodes", own_count);
-  job.refuse_if(has_own_count && nodes != own_count,
-                "deployment.num_infer_nodes must equal inference.deployment.num_nodes");
+  const std::optional<int> own_count = own_nodes_of_engines(s);
+  const int nodes = s.count("deployment.num_infer_nodes", own_count.value_or(1));
+  job.refuse_if(own_count && nodes != *own_count,
+                "deployment.num_infer_nodes must equal the nodes of inference.deployment");
+  const bool prefills_apart = s.text("inference.deployment.type") == "disaggregated";
+  const int joined =
+      prefills_apart ? std::gcd(nodes, s.count("inference.deployment.decode_nodes_per_replica", 1)) : nodes;
+  if (prefills_apart)
+    job.draft.note(
+        fmt::format("disaggregated prefill is left out, with its overrides: all engines are taken to have {} "
+                    "nodes, and to prefill and decode",
+                    joined));
   job.refuse_if(!is_enabled(s, "slurm", false), "a multi_node deployment needs [slurm]");
   return {.spans_nodes = true,
           .devices_per_node = node,
           .engine_devices =
               devices_of(s, std::int64_t{nodes} * s.count("deployment.num_infer_replicas", 1), node),
           .trainer_devices = devices_of(s, s.count("deployment.num_train_nodes", 1), node),
-          .replica_devices = devices_of(s, nodes, node)};
+          .replica_devices = devices_of(s, joined, node),
+          .prefills_apart = prefills_apart};
 }
 
 /// On one node, the cluster is the devices that the job takes.
 Deployment deployment_of(const ImportedParts& job) {
   Settings& s = job.settings;
-  if (s.text("inference.deployment.type") == "disaggregated")
-    throw s.error_at("inference.deployment.type", "disaggregated prefill is not supported");
   if (is_enabled(s, "trainer.data.fake", false))
     throw s.error_at("trainer.data.fake",
                      "this runs the trainer alone; a job without generation is not imported");
@@ -59,6 +82,9 @@ Deployment deployment_of(const ImportedParts& job) {
   if (type != "single_node")
     throw s.error_at("deployment.type",
                      fmt::format("expected single_node or multi_node, not {}", in_quotes(type)));
+  if (s.text("inference.deployment.type") == "disaggregated")
+    throw s.error_at("inference.deployment.type",
+                     "disaggregated prefill is imported only with deployment.type = multi_node");
   const int engines = s.count("deployment.num_infer_gpus", 1);
   const int trainers = s.count("deployment.num_train_gpus", 1);
   job.refuse_if(engines + trainers > node,

@@ -13,6 +13,7 @@ struct Deployment {
   int engine_devices = 0;
   int trainer_devices = 0;
   int replica_devices = 0;  ///< So many of the engines' devices may share a model's experts.
+  bool prefills_apart = false;
 };
 
 struct ImportedParts {
