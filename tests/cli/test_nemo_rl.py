@@ -286,3 +286,36 @@ def test_a_log_imports_and_calibrates(sim, printed):
     workload = sim.resolved((sim.folder / "fitted.yaml").read_text())["workload"]
     assert (workload["prompt_length"], workload["response_length"]["mean"]) == (100, 300)
     assert sim.result("fitted.yaml")["step_s"] == pytest.approx(14.5, rel=0.05)
+
+
+def rate_of(teraflops, percent):
+    return f"  • Training FLOPS: 1.00 TFLOPS ({teraflops} TFLOPS per rank)\n  • Floating Point Utilization: {percent}%"
+
+
+@pytest.mark.parametrize(
+    ("signs", "device"),
+    [
+        ("Available KV cache memory: 40.00 GiB", "h100-80gb"),
+        ("Available KV cache memory: 70.00 GiB", "h200"),
+        ("Available KV cache memory: 95.41 GiB", "b200"),
+        (rate_of(78.0, 25.0), "a100-80gb"),
+        (rate_of(490.0, 20.0), "gb200"),
+        (rate_of(197.9, 20.0) + "\nAvailable KV cache memory: 70.00 GiB", "h200"),
+    ],
+)
+def test_a_log_tells_the_device_by_its_cache_and_its_peak_rate(sim, signs, device):
+    text = from_text(sim, f"Final config:\n{CONFIG}\n{signs}\n", f"+{VLLM}gpu_memory_utilization=0.6").stdout
+    assert yaml.safe_load(text)["cluster"]["device"] == device
+    assert f"cluster.device: {device}" in text
+
+
+@pytest.mark.parametrize(
+    "override", ["max_position_embeddings:262144", "rope_scaling:{factor:2.0,original_max_position_embeddings:131072}"]
+)
+def test_a_job_may_raise_the_context_of_its_model(sim, override):
+    assert job(sim, f"+policy.hf_config_overrides={{{override}}}")["models"]["actor"]["max_positions"] == 262144
+
+
+def test_a_comment_that_cites_verl_does_not_make_a_config_of_verl(sim):
+    config = yaml.safe_dump(CONFIG).replace("num_nodes: 1", "num_nodes: 1  # As actor_rollout_ref.nnodes")
+    assert sim("import", "-", scenario=config).stdout.count("framework: nemo-rl") == 1

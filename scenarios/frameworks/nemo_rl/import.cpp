@@ -1,5 +1,4 @@
 // The models, pools and RPCs of a job. See `setup` in algorithms/grpo.py and algorithms/ppo.py.
-#include "scenarios/frameworks/common/logged_device.h"
 #include "scenarios/frameworks/nemo_rl/job.h"
 #include "scenarios/frameworks/nemo_rl/nemo_rl.h"
 #include "topology/cluster.h"
@@ -34,11 +33,12 @@ class JobImporter {
                         fmt::format("the engine {} is not supported", in_quotes(job_.backend)));
     job_.is_colocated = s_.flag(generation_key("colocated.enabled"), true);
     job_.release = settle_release(job_);
-    if (input_.is_a_log) add_logged_device(s_.source().text, draft_);
+    if (input_.is_a_log) add_device_of_log(job_);
     divide_the_cluster();
     const ModelShape actor =
         draft_.add_model("actor", "policy.model_name", Head::lm, lora_rank_of(job_, "policy."));
     add_trained_parts(job_, actor);
+    add_context_of_the_model();
     add_workload(job_, context_of_engine(job_));
     const std::optional<Stream> stream = read_stream(job_);
     job_.is_a_stream = stream.has_value();
@@ -62,6 +62,16 @@ class JobImporter {
       throw s_.error_at("", "expected a config of NeMo RL: a map with the keys policy, and grpo or ppo");
     if (s_.flag("on_policy_distillation.enabled", false))
       throw s_.error_at("on_policy_distillation.enabled", "distillation from teachers is not supported");
+  }
+
+  /// An engine refuses a context above the model's own, which a job may raise.
+  void add_context_of_the_model() {
+    const std::string own = "policy.hf_config_overrides.";
+    const double stretched = s_.number(own + "rope_scaling.factor", 1) *
+                             s_.count(own + "rope_scaling.original_max_position_embeddings", 0);
+    const double positions = std::max<double>(stretched, s_.count(own + "max_position_embeddings", 0));
+    if (positions >= 1 && positions <= kLongestLength)
+      draft_.set_model_key("actor", {"max_positions"}, Node::integer(static_cast<int>(positions)));
   }
 
   bool has_reward_model() {

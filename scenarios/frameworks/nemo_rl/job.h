@@ -44,6 +44,9 @@ struct Job {
 /// Gives the release whose behaviour applies, and writes it into `software` where the input tells it.
 Release settle_release(Job& job);
 
+/// The input must be a log.
+void add_device_of_log(const Job& job);
+
 /// Writes the batch, the lengths and the turns, and sets the job's own. `context` is the engine's, or 0.
 void add_workload(Job& job, int context);
 /// Gives the optimizer steps that the model of a section takes over a batch.

@@ -38,9 +38,9 @@ bool is_harmless(std::string_view key) {
               ".tokenizer", "scheduler", "checkpoint.", "pretrained_checkpoint", "max_grad_norm",
               "generation_batch_size", "micro_batch_size", "logprob_batch_size", "_mb_tokens",
               "max_total_sequence_length", "make_sequence_length_divisible_by", "sequence_length_round",
-              "sequence_packing.", "hf_config_overrides.max_position", "rope_scaling", "_loss",
-              "reward_model_cfg", "is_vlm", ".draft.", ".quant_batch", ".quant_calib", ".quant_sequence",
-              "modelopt_layer_spec", "env_vars.", "refit_buffer_size_gb", "_v2",
+              "sequence_packing.", "rope_scaling", "_loss", "reward_model_cfg", "is_vlm", ".draft.",
+              ".quant_batch", ".quant_calib", ".quant_sequence", "modelopt_layer_spec", "env_vars.",
+              "refit_buffer_size_gb", "_v2",
               // The optimizers and adapters.
               ".lr$", "min_lr", "weight_decay", "adam_", "betas", ".eps$", "sgd_", "clip_grad",
               "optimizer.bf16", "params_dtype", "precision_aware", "master_weights", "param_remainders",

@@ -252,7 +252,9 @@ class InputReader {
 /// Other frameworks name verl in comments, and EasyR1's package is called verl too.
 Likeness recognise(const std::shared_ptr<const Source>& source) {
   Likeness likeness = Likeness::none;
-  for (const std::string_view line : split(source->text, '\n')) {
+  for (std::string_view line : split(source->text, '\n')) {
+    // Another framework's config may cite verl's keys in a comment.
+    line = line.substr(0, line.find(" # "));
     if (trim(line).starts_with('#')) continue;
     if (mentions(line, {"actor_rollout_ref", "verl.trainer.main_ppo", "sft_trainer", "verl.experimental."}) &&
         mentions(line, {"actor_rollout_ref", "verl."}))
