@@ -26,7 +26,11 @@ class JobWriter {
     add_pools();
     add_workload();
     add_passes();
-    has_single_controller ? add_single_controller() : add_collector(is_asynchronous);
+    if (has_single_controller) {
+add_single_controller();
+} else {
+add_collector(is_asynchronous);
+}
     add_engine(scenario_, generate_, is_asynchronous, out_);
     if (is_asynchronous || generate_.placement->precision == Precision::fp8)
       out_.add("loss_fn.", "use_importance_sampling_correction", true);
@@ -116,8 +120,7 @@ class JobWriter {
       if (is_possible) return true;
       throw BadValue(
           "this stream needs its single controller, which came after 0.7.0, and has one optimizer step a "
-          "batch, "
-          "no critic, and only at_sync: keep");
+"batch, no critic, and only at_sync: keep");
     }
     return is_possible && static_cast<double>(most_groups_in_flight(generate_)) <
                               (1 + *stream.ahead) * generate_.workload.prompts;
@@ -172,7 +175,7 @@ std::string add_overrides(const Scenario& scenario, const Roles& roles, Override
     out.remarks.push_back(
         fmt::format("The plan is for NeMo RL {}{}.", release_text(release),
                     release >= kAfterTheLastTag ? ", which stands for its source after 0.7.0" : ""));
-  // Whether or not the config has the key.
+  // With ++, Hydra sets a key whether or not the config has it.
   for (std::string& word : out.words) word.insert(0, "++");
   return fmt::format("uv run examples/{}", program);
 }

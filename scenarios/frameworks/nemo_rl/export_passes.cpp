@@ -32,7 +32,11 @@ class ModelWriter {
     out_.add(own_, "env_vars.PYTORCH_CUDA_ALLOC_CONF",
              pass_behaviour_of(scenario_, main_).expandable_segments ? "expandable_segments:True"
                                                                      : "expandable_segments:False");
-    is_megatron_ ? add_megatron() : add_dtensor();
+    if (is_megatron_) {
+add_megatron();
+} else {
+add_dtensor();
+}
     out_.freezes_vision |= freezes_the_tower();
     add_micro_batches();
     if (shape_.head == Head::lm) add_chunk();

@@ -155,7 +155,8 @@ Imported import_job(const std::shared_ptr<const Source>& source, const ImportOpt
   Draft draft("prime-rl", input.settings, options);
   for (const std::string& note : input.notes) draft.note(note);
   ImportedParts job{input.settings, draft, release_of(input, draft)};
-  const Deployment& deployment = job.deployment = deployment_of(job);
+  job.deployment = deployment_of(job);
+const Deployment& deployment = job.deployment;
   draft.section("cluster").set(
       "nodes",
       Node::integer((deployment.engine_devices + deployment.trainer_devices) / deployment.devices_per_node));

@@ -23,7 +23,11 @@ class PlanWriter {
     add_checkpoint();
     add_workload();
     add_passes();
-    trainer_.backend == Backend::fsdp ? add_fsdp() : add_megatron();
+    if (trainer_.backend == Backend::fsdp) {
+add_fsdp();
+} else {
+add_megatron();
+}
     add_micro_batch();
     add_engine();
     add_admission();
@@ -148,7 +152,8 @@ class PlanWriter {
         "The model's flags give only its sizes. Add its norms, rotary embedding, router and any --spec from "
         "scripts/models/.");
     if (shape_.train_mtp) out_.add_flag("mtp-num-layers", shape_.mtp_layers);
-    add_switch_if(out_.trains_mtp = shape_.train_mtp, "enable-mtp-training");
+    add_switch_if(shape_.train_mtp, "enable-mtp-training");
+out_.trains_mtp = shape_.train_mtp;
     out_.add_flag("tensor-model-parallel-size", trainer_.tp);
     add_switch_if(trainer_.sequence_parallel && trainer_.tp > 1, "sequence-parallel");
     out_.add_flag("pipeline-model-parallel-size", trainer_.pp);

@@ -150,8 +150,10 @@ class JobImporter {
     constexpr int kAssumedPromptCap = 1024;
     if (!s_.has("rollout-batch-size")) throw s_.error_at("rollout-batch-size", "slime needs this flag");
     Node& workload = draft_.section("workload");
-    workload.set("prompts", Node::integer(prompts_ = s_.count("rollout-batch-size", 1)));
-    set_unless(workload, "samples_per_prompt", samples_ = s_.count("n-samples-per-prompt", 1), 1);
+    prompts_ = s_.count("rollout-batch-size", 1);
+samples_ = s_.count("n-samples-per-prompt", 1);
+workload.set("prompts", Node::integer(prompts_));
+set_unless(workload, "samples_per_prompt", samples_, 1);
     add_minibatches(trainer);
     const int prompt = s_.count("rollout-max-prompt-len", kAssumedPromptCap);
     if (!s_.has("rollout-max-prompt-len"))
