@@ -236,6 +236,13 @@ def test_a_log_imports_and_calibrates(sim):
     assert sim.result("fitted.yaml")["step_s"] == pytest.approx(20 + 4 + 7 + 3.5, rel=0.05)
 
 
+def test_a_log_of_prompts_above_the_assumed_cap_calibrates_to_them(sim):
+    (sim.folder / "run.log").write_text(log_of(generate=20.0, train=7.0).replace("1050.0", "3400.0"))
+    sim("calibrate", "--log", "run.log", "--output", "fitted.yaml")
+    workload = yaml.safe_load((sim.folder / "fitted.yaml").read_text())["workload"]
+    assert workload["prompt_length"] == {"mean": 2500, "max": 5000}
+
+
 def test_a_trainer_that_waits_less_than_generation_takes_is_seen_to_run_beside_it(sim):
     (sim.folder / "run.log").write_text(log_of(generate=20.0, train=7.0, waited=7.0))
     (sim.folder / "job.yaml").write_text(text_of(sim, script(f"{APART} --global-batch-size 32")))

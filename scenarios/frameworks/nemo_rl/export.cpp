@@ -27,10 +27,10 @@ class JobWriter {
     add_workload();
     add_passes();
     if (has_single_controller) {
-add_single_controller();
-} else {
-add_collector(is_asynchronous);
-}
+      add_single_controller();
+    } else {
+      add_collector(is_asynchronous);
+    }
     add_engine(scenario_, generate_, is_asynchronous, out_);
     if (is_asynchronous || generate_.placement->precision == Precision::fp8)
       out_.add("loss_fn.", "use_importance_sampling_correction", true);
@@ -120,7 +120,7 @@ add_collector(is_asynchronous);
       if (is_possible) return true;
       throw BadValue(
           "this stream needs its single controller, which came after 0.7.0, and has one optimizer step a "
-"batch, no critic, and only at_sync: keep");
+          "batch, no critic, and only at_sync: keep");
     }
     return is_possible && static_cast<double>(most_groups_in_flight(generate_)) <
                               (1 + *stream.ahead) * generate_.workload.prompts;

@@ -33,10 +33,10 @@ class ModelWriter {
              pass_behaviour_of(scenario_, main_).expandable_segments ? "expandable_segments:True"
                                                                      : "expandable_segments:False");
     if (is_megatron_) {
-add_megatron();
-} else {
-add_dtensor();
-}
+      add_megatron();
+    } else {
+      add_dtensor();
+    }
     out_.freezes_vision |= freezes_the_tower();
     add_micro_batches();
     if (shape_.head == Head::lm) add_chunk();

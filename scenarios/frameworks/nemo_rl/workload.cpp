@@ -78,7 +78,7 @@ int minibatches_of(const Job& job, const std::string& section) {
 void add_workload(Job& job, int context) {
   Node& workload = job.draft.section("workload");
   job.prompts = job.s.count(job.own_key("num_prompts_per_step"), 32);
-workload.set("prompts", Node::integer(job.prompts));
+  workload.set("prompts", Node::integer(job.prompts));
   job.samples = job.s.count(job.own_key("num_generations_per_prompt"), 16);
   set_unless(workload, "samples_per_prompt", job.samples, 1);
   set_unless(workload, "minibatches", minibatches_of(job, "policy."), 1);

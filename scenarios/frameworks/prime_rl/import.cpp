@@ -156,7 +156,7 @@ Imported import_job(const std::shared_ptr<const Source>& source, const ImportOpt
   for (const std::string& note : input.notes) draft.note(note);
   ImportedParts job{input.settings, draft, release_of(input, draft)};
   job.deployment = deployment_of(job);
-const Deployment& deployment = job.deployment;
+  const Deployment& deployment = job.deployment;
   draft.section("cluster").set(
       "nodes",
       Node::integer((deployment.engine_devices + deployment.trainer_devices) / deployment.devices_per_node));

@@ -24,10 +24,10 @@ class PlanWriter {
     add_workload();
     add_passes();
     if (trainer_.backend == Backend::fsdp) {
-add_fsdp();
-} else {
-add_megatron();
-}
+      add_fsdp();
+    } else {
+      add_megatron();
+    }
     add_micro_batch();
     add_engine();
     add_admission();
@@ -153,7 +153,7 @@ add_megatron();
         "scripts/models/.");
     if (shape_.train_mtp) out_.add_flag("mtp-num-layers", shape_.mtp_layers);
     add_switch_if(shape_.train_mtp, "enable-mtp-training");
-out_.trains_mtp = shape_.train_mtp;
+    out_.trains_mtp = shape_.train_mtp;
     out_.add_flag("tensor-model-parallel-size", trainer_.tp);
     add_switch_if(trainer_.sequence_parallel && trainer_.tp > 1, "sequence-parallel");
     out_.add_flag("pipeline-model-parallel-size", trainer_.pp);

@@ -146,18 +146,30 @@ class JobImporter {
     set_unless(draft_.section("workload"), "minibatches", minibatches_, 1);
   }
 
+  /// A log tells only the mean prompt of each step, and the cap must leave room above those.
+  int longest_prompt() {
+    constexpr int kAssumedCap = 1024;
+    if (s_.has("rollout-max-prompt-len")) return s_.count("rollout-max-prompt-len", 1);
+    double cap = kAssumedCap;
+    if (input_.is_a_log) {
+      for (const LoggedStep& step : read_steps(s_.source()).steps) cap = std::max(cap, 2 * step.prompts.mean);
+    }
+    const auto prompt = static_cast<int>(std::min<double>(cap, kLongestLength));
+    draft_.assume(
+        "workload.prompt_length.max",
+        fmt::format("{}{}", prompt, prompt > kAssumedCap ? ", twice the largest mean in the log" : ""));
+    return prompt;
+  }
+
   void add_workload(const Node& trainer) {
-    constexpr int kAssumedPromptCap = 1024;
     if (!s_.has("rollout-batch-size")) throw s_.error_at("rollout-batch-size", "slime needs this flag");
     Node& workload = draft_.section("workload");
     prompts_ = s_.count("rollout-batch-size", 1);
-samples_ = s_.count("n-samples-per-prompt", 1);
-workload.set("prompts", Node::integer(prompts_));
-set_unless(workload, "samples_per_prompt", samples_, 1);
+    samples_ = s_.count("n-samples-per-prompt", 1);
+    workload.set("prompts", Node::integer(prompts_));
+    set_unless(workload, "samples_per_prompt", samples_, 1);
     add_minibatches(trainer);
-    const int prompt = s_.count("rollout-max-prompt-len", kAssumedPromptCap);
-    if (!s_.has("rollout-max-prompt-len"))
-      draft_.assume("workload.prompt_length.max", std::to_string(prompt));
+    const int prompt = longest_prompt();
     int response = s_.count("rollout-max-response-len", draft_.chosen_longest("response_length").value_or(0));
     if (response == 0) response = s_.count("rollout-max-context-len", 0) - prompt;
     if (response <= 0)

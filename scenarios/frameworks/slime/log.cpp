@@ -60,7 +60,8 @@ class StepFigures {
     // The trainer's mean includes the results of tools, and the generator's does not.
     if (const std::optional<double> response = figures_.find("rollout/response_lengths")) {
       step.responses.mean = *response;
-      step.prompts.mean = std::max(0.0, figures_.find("rollout/total_lengths").value_or(0) - *response);
+      step.prompts = {.mean = std::max(0.0, figures_.find("rollout/total_lengths").value_or(0) - *response),
+                      .is_rough = true};
       if (step.responses.longest < response) step.responses.longest.reset();
     }
     if (!only_collects_) step.generate_in_background = timer("rollout");
