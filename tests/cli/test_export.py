@@ -66,12 +66,14 @@ def test_an_areal_setting_imports_and_comes_back(sim, settings, rpc, key, value)
     assert imported(sim, "{}", *overrides(exported.stdout)) == job
 
 
-def test_areals_allocator_is_imported_and_an_export_warns_of_it(sim):
+def test_areals_allocator_is_imported_and_exported(sim):
     config = areal(sim)
     config["actor"]["scheduling_spec"] = [{"env_vars": {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}}]
     job = imported(sim, config)
     assert job["placement"]["train"]["expandable_segments"]
-    assert "train with expandable_segments: false" in sim("export", "-", "--to", "areal", scenario=job).stderr
+    exported = sim("export", "-", "--to", "areal", scenario=job)
+    assert "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True" in exported.stdout
+    assert "expandable_segments" not in exported.stderr
 
 
 @pytest.mark.parametrize(

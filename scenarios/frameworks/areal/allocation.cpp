@@ -63,7 +63,8 @@ class AllocationParser {
   Engine engine(int first) {
     Engine engine;
     std::optional<Backend> backend;
-    if (take("archon")) throw BadValue("the archon backend is not supported");
+    const bool is_archon = take("archon");
+    if (is_archon) backend = Backend::fsdp;
     for (const Backend known : {Backend::sglang, Backend::vllm, Backend::fsdp, Backend::megatron}) {
       if (!backend && take(name_of(known))) backend = known;
     }
@@ -89,7 +90,8 @@ class AllocationParser {
     const double devices = 1.0 * e.dp * e.tp * e.pp * e.cp;
     if (first + devices > kMostDevices) throw BadValue("the limit is {} devices", kMostDevices);
     if (e.backend == Backend::fsdp && (e.pp > 1 || e.ep > 1))
-      throw BadValue("fsdp has no p or e; use megatron");
+      throw BadValue("{}", is_archon ? "the archon backend is not supported with p or e"
+                                     : "fsdp has no p or e; use megatron");
     if (is_split && ((experts.contains('p') && experts.at('p') != e.pp) ||
                      (experts.contains('d') && 1.0 * experts.at('d') * e.etp * e.ep * e.pp != devices)))
       throw BadValue("attn and ffn must have the same p and the same {} GPUs", devices);

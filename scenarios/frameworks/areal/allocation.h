@@ -11,7 +11,7 @@ struct Engine {
 };
 
 /// Groups joined by + get separate devices, in order, and engines joined by | share theirs. The older forms
-/// with a dot or with no backend for the trainer are read too. Throws BadValue.
+/// with a dot or with no backend for the trainer are read too, and archon is read as fsdp. Throws BadValue.
 std::vector<Engine> parse_allocation(std::string_view text);
 /// One engine's string.
 std::string allocation_text(const Execution& execution);

@@ -20,4 +20,7 @@ std::vector<std::string> overrides_after(const std::shared_ptr<const Source>& la
 
 RunLog read_steps(const Source& source);
 
+/// Below a role, this sets the allocator's options in its workers.
+inline constexpr std::string_view kAllocatorKey = "scheduling_spec.0.env_vars.PYTORCH_CUDA_ALLOC_CONF";
+
 }  // namespace sim::areal

@@ -1,6 +1,33 @@
 #include "scenarios/frameworks/areal/caveats.h"
 
 namespace sim::areal {
+namespace {
+
+/// Says whether the key is of the loss, the data, logging or access. A caveat must never repeat a secret.
+bool is_harmless(std::string_view key) {
+  return mentions(key,
+                  {"_name$", "path$", "fileroot", "seed", "tokenizer", "model$", "._version$", "api_key"}) ||
+         mentions(key, {"optimizer.", "reward", "_norm.", "clip", "dropout", "kl_", "discount", "gae_",
+                        "sapo", "overlong_", "_imp_weight_", "importance_sampling", "m2_threshold",
+                        "moe_router_bias_update_rate"}) ||
+         mentions(key, {"temperature", "top_", "sampling.", "greedy", "max_new_tokens", "context_length",
+                        "agent."}) ||
+         mentions(key,
+                  {"log_", "dump_to_file", "_tracing", "check_trajectory_format", "timeout", "retries"}) ||
+         mentions(key, {"scheduling_", "is_critic", "packing_algorithm", "lora", "peft"});
+}
+
+/// Says whether the value turns its setting off, or is the default of api/cli_args.py.
+bool is_usual(std::string_view key, const std::string& value) {
+  const std::string lower = lower_case(value);
+  return mentions(lower, {"^false$", "^0$", "^$", "^bfloat16$", "^float32$", "^xccl$", "^[]$"}) ||
+         mentions(fmt::format("{}={}", key, lower),
+                  {".attention_backend=fa3$", ".schedule_policy=lpm$", ".wrap_with_ddp=true$",
+                   ".granularity=1$", ".n_mbs_divisor=1$", ".moe_token_dispatcher_type=alltoall$",
+                   ".moe_router_dtype=fp32$", ".target_modules=[all-linear]$", ".attn_type=varlen$"});
+}
+
+}  // namespace
 
 /// See _validate_cfg in trainer/rl_trainer.py, and the examples with LoRA.
 void expect_refusals(Settings& s, const Engines& engines, int lora_rank, int longest, Draft& draft) {
@@ -57,17 +84,9 @@ void list_unmodelled(const Settings& s, const Engines& engines, Draft& draft) {
       draft.assume("workload.turns", fmt::format("1, though {} is {}", key, value));
     const bool is_in_a_worker = mentions(key, {"^actor.", "^ref.", "^critic.", "^sglang.", "^vllm.",
                                                "^rollout.", "^gconfig.", "^enable_offload$", "^dynamic_bs$"});
-    const bool is_harmless =
-        mentions(key, {"_name$",         "path$",     "fileroot",  "seed",    "optimizer.",
-                       "scheduling_",    "reward",    "_norm.",    "clip",    "temperature",
-                       "top_",           "tokenizer", "sampling.", "dropout", "kl_",
-                       "discount",       "gae_",      "timeout",   "log_",    "agent.",
-                       "max_new_tokens", "model$",    "is_critic", "greedy",  "packing_algorithm",
-                       "context_length", "lora",      "peft",      "sapo",    "._version$",
-                       other_engine});
-    const bool is_usual =
-        mentions(lower_case(value), {"^false$", "^0$", "^$", "^bfloat16$", "^float32$", "^xccl$", "^[]$"});
-    if (is_in_a_worker && !is_harmless && !is_usual && (engines.contains("ref") || !key.starts_with("ref.")))
+    const bool is_idle =
+        mentions(key, {other_engine}) || (key.starts_with("ref.") && !engines.contains("ref"));
+    if (is_in_a_worker && !is_idle && !is_harmless(key) && !is_usual(key, value))
       draft.list_as_not_modelled(key, value);
   }
 }

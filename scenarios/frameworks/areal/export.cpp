@@ -61,6 +61,7 @@ void add_generation(const Rpc& rpc, const ModelShape& shape, Overrides& out) {
   out.add("sglang.", "mem_fraction_static", e.memory_fraction);
   out.add("sglang.", "max_running_requests", e.max_sequences);
   out.add("sglang.", "max_prefill_tokens", e.max_batched_tokens);
+  out.add("sglang.", "chunked_prefill_size", -1);
   out.add("sglang.", "disable_cuda_graph", !e.cuda_graph);
   out.add("sglang.", "cuda_graph_max_bs", e.largest_graph > 0 ? std::to_string(e.largest_graph) : "null");
   out.add("sglang.", "cuda_graph_bs", "null");
@@ -86,7 +87,7 @@ void add_micro_batch(const std::string& prefix, const Rpc& rpc, Overrides& out) 
 }
 
 /// The overrides go on top of a config of the user's, so even a default is written.
-void add_worker(const std::string& role, const Rpc& rpc, Overrides& out) {
+void add_worker(const std::string& role, const Rpc& rpc, const PassBehaviour& behaviour, Overrides& out) {
   const std::string prefix = role + '.';
   const Execution& e = *rpc.placement;
   const bool is_fsdp = e.backend == Backend::fsdp;
@@ -103,6 +104,13 @@ void add_worker(const std::string& role, const Rpc& rpc, Overrides& out) {
     out.add(prefix, "fsdp.offload_params", e.cpu_optimizer);
   } else {
     out.add(prefix, "megatron.virtual_pipeline_parallel_size", e.vpp);
+    const bool is_fp8 = e.precision == Precision::fp8;
+    out.add(prefix, is_fp8 ? "megatron.fp8_config.mode" : "megatron.fp8_config", is_fp8 ? "hybrid" : "null");
+    if (is_fp8) out.remarks.push_back(fmt::format("In fp8, {}path must be an fp8 checkpoint.", prefix));
+  }
+  if (behaviour.expandable_segments) {
+    out.add(prefix, kAllocatorKey, "expandable_segments:True");
+    out.remarks.push_back(fmt::format("The config must give {}scheduling_spec.", prefix));
   }
   if (!trains) return;
   out.add(prefix, "ppo_n_minibatches", rpc.workload.minibatches);
@@ -111,6 +119,7 @@ void add_worker(const std::string& role, const Rpc& rpc, Overrides& out) {
   if (is_fsdp) return out.add(prefix, "grad_reduce_dtype", has_32_bit_gradients ? "float32" : "bfloat16");
   out.add(prefix, "megatron.ddp.grad_reduce_in_fp32", has_32_bit_gradients);
   out.add(prefix, "megatron.ddp.use_distributed_optimizer", e.zero > 0);
+  out.add(prefix, "megatron.ddp.overlap_grad_reduce", behaviour.overlaps_dp);
   for (const auto& [key, value] : megatron_recompute_settings(e.recompute))
     out.add(prefix + "megatron.", key, value);
   // Megatron refuses this beside selective recomputation, and AReaL sets it by default.
@@ -132,7 +141,8 @@ void add_engines(const Scenario& scenario, const Roles& roles, Overrides& out) {
     out.add(role, ".backend", fmt::format("'{}'", allocation_text(*rpc->placement)));
     out.add(role, ".scheduling_strategy.type", first->first == role ? "separation" : "colocation");
     if (first->first != role) out.add(role, ".scheduling_strategy.target", first->first);
-    role == "rollout" ? add_generation(*rpc, scenario.shape_of(*rpc), out) : add_worker(role, *rpc, out);
+    role == "rollout" ? add_generation(*rpc, scenario.shape_of(*rpc), out)
+                      : add_worker(role, *rpc, pass_behaviour_of(scenario, *rpc), out);
   }
 }
 
@@ -191,7 +201,8 @@ std::string add_overrides(const Scenario& scenario, const Roles& roles, Override
   add_sync(scenario, roles, out);
   add_adapters(scenario, roles, out);
   out.add("actor.", "recompute_logprob", roles.old_log_prob != nullptr);
-  if (roles.old_log_prob == nullptr) out.add("actor.", "use_decoupled_loss", false);
+  roles.old_log_prob != nullptr ? out.add("actor.", "prox_logp_method", "recompute")
+                                : out.add("actor.", "use_decoupled_loss", false);
   out.add("actor.", "kl_ctl", roles.ref_log_prob != nullptr ? kUsualKlCoefficient : 0);
   if (roles.ref_log_prob != nullptr)
     out.remarks.emplace_back(

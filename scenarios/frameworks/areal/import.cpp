@@ -38,8 +38,7 @@ class JobImporter {
     if (s_.has("teacher")) throw s_.error_at("teacher", "distillation from a teacher is not supported");
     const bool has_reference = s_.number("actor.kl_ctl", kUsualKlCoefficient) > 0 && s_.has("ref");
     const bool has_critic = s_.has("critic");
-    const bool decouples = s_.flag("actor.use_decoupled_loss", false);
-    const bool recomputes = s_.flag("actor.recompute_logprob", false) || decouples;
+    const bool recomputes = recomputes_log_probs();
     engines_ = allocate_engines(s_, draft_, has_reference, has_critic);
     const ModelShape actor =
         draft_.add_model("actor", "actor.path", Head::lm,
@@ -79,6 +78,14 @@ class JobImporter {
   }
 
  private:
+  /// See should_compute_prox_logp in api/cli_args.py.
+  bool recomputes_log_probs() {
+    const bool is_asked_for = s_.flag("actor.recompute_logprob", false);
+    const std::string method = s_.text("actor.prox_logp_method");
+    return s_.flag("actor.use_decoupled_loss", false) ? method != "loglinear" && method != "reuse_train_logp"
+                                                      : is_asked_for;
+  }
+
   void add_workload() {
     constexpr int kAssumedPromptCap = 1024;
     Node& workload = draft_.section("workload");
@@ -88,8 +95,11 @@ class JobImporter {
     int prompt = s_.count("train_dataset.max_length", kAssumedPromptCap);
     if (!s_.has("train_dataset.max_length"))
       draft_.assume("workload.prompt_length.max", std::to_string(prompt));
-    const int response = std::min(s_.count("gconfig.max_new_tokens", 16384),
-                                  std::max(1, s_.count("gconfig.max_tokens", 32768) - prompt));
+    const int new_tokens = s_.count("gconfig.max_new_tokens", 16384);
+    const int response = std::min(new_tokens, std::max(1, s_.count("gconfig.max_tokens", 32768) - prompt));
+    if (response < new_tokens)
+      draft_.note(fmt::format("gconfig.max_tokens cuts responses short; they are taken to end by {} tokens",
+                              response));
     // A longer sequence stops the job, so a job that runs has none: see ffd_allocate in utils/seqpack.py.
     const std::string budget_key = "actor.mb_spec.max_tokens_per_mb";
     if (const int budget = s_.count(budget_key, 0); budget > response && budget < prompt + response) {
@@ -155,7 +165,9 @@ class JobImporter {
     if (s_.flag(is_sglang ? "sglang.disable_radix_cache" : "vllm.no_enable_prefix_caching", true))
       entry.set("prefix_cache", Node::boolean(false));
     if (is_sglang) {
-      set_unless(entry, "max_batched_tokens", s_.count("sglang.max_prefill_tokens", 32768), 8192);
+      const int prefill = s_.count("sglang.max_prefill_tokens", 32768);
+      const int chunk = s_.count("sglang.chunked_prefill_size", -1, -1);
+      set_unless(entry, "max_batched_tokens", chunk > 0 ? std::min(chunk, prefill) : prefill, 8192);
       if (const int ep = s_.count("sglang.ep_size", 1); shape.experts > 0) set_unless(entry, "ep", ep, 1);
       if (s_.flag("sglang.enable_dp_attention", false) && e.tp > 1)
         entry.set("attention_dp", Node::boolean(true));
@@ -163,19 +175,73 @@ class JobImporter {
     } else if (const int context = s_.count("vllm.max_model_len", 32768); context > longest_) {
       entry.set("max_model_len", Node::integer(context));
     }
+    // The engine loads the actor's checkpoint: see _validate_fp8_consistency in engine/megatron_engine.py.
+    if (computes_in_fp8("actor")) entry.set("precision", Node::text("fp8"));
     if (engines_.are_colocated()) entry.set("offload", Node::boolean(true));
     draft_.section("placement").set("generate", entry);
   }
 
+  bool computes_in_fp8(const std::string& role) {
+    return engines_.at(role).backend == Backend::megatron && s_.has(role + ".megatron.fp8_config");
+  }
+
+  /// A role without a string of its own has the actor's.
+  bool is_on_archon(const std::string& role) {
+    const std::string actors = s_.text("actor.backend", s_.text("allocation_mode"));
+    return mentions(s_.text(role + ".backend", actors), {"archon"});
+  }
+
+  /// Archon is FSDP2 around layers of its own, which it stores in `dtype`: see experimental/engine/.
+  void add_archon(Node& entry, const std::string& role, bool checkpoints) {
+    draft_.note("Archon is taken as AReaL's FSDP2, with its layers and its kernels");
+    if (s_.text(role + ".dtype") != "float32") entry.set("master_precision", Node::text("bf16"));
+    if (s_.flag(role + ".archon.offload_params", false)) entry.set("cpu_optimizer", Node::boolean(true));
+    const std::string mode = s_.text(role + ".archon.ac_mode", "selective");
+    if (!checkpoints || mode == "none") return;
+    entry.set("recompute", Node::text("full"));
+    if (mode != "full") draft_.note(fmt::format("{}.archon.ac_mode={} is taken as full", role, mode));
+  }
+
   /// Up to 1.0.4 the shards are stored in `dtype`. After that, optimizer_dtype decides, and is float32 by
   /// default.
-  void add_fsdp_storage(Node& entry, const std::string& role) {
+  void add_fsdp(Node& entry, const std::string& role, bool checkpoints) {
+    if (checkpoints) entry.set("recompute", Node::text("full"));
+    if (role != "ref" && s_.text(role + ".grad_reduce_dtype") == "bfloat16")
+      entry.set("gradient_precision", Node::text("bf16"));
     const std::string stored = s_.text(role + ".optimizer_dtype");
     if (mentions(stored, {"16$"})) entry.set("master_precision", Node::text("bf16"));
     if (stored.empty() && role == "actor")
       draft_.assume("placement.train.master_precision",
                     "fp32, though AReaL up to 1.0.4 stores its shards in bf16");
     if (s_.flag(role + ".fsdp.offload_params", false)) entry.set("cpu_optimizer", Node::boolean(true));
+  }
+
+  void add_megatron(Node& entry, const std::string& role, bool checkpoints) {
+    const std::string prefix = role + ".megatron.";
+    if (computes_in_fp8(role)) {
+      entry.set("precision", Node::text("fp8"));
+      s_.raw(prefix + "fp8_config.mode");
+    }
+    if (role == "ref") return;
+    std::vector<std::string> left_out;
+    const Node recompute = read_megatron_recompute(s_, prefix, "full", left_out);
+    if (checkpoints && !recompute.is_null()) {
+      entry.set("recompute", recompute);
+      for (std::string& note : left_out) draft_.note(std::move(note));
+    }
+    if (!s_.flag(prefix + "ddp.grad_reduce_in_fp32", true))
+      entry.set("gradient_precision", Node::text("bf16"));
+    if (!s_.flag(prefix + "ddp.use_distributed_optimizer", true)) entry.set("zero", Node::integer(0));
+    if (s_.flag(prefix + "ddp.overlap_grad_reduce", false)) entry.set("dp_overlap", Node::boolean(true));
+  }
+
+  /// A config has the variable inside a list, and an override names the list's first item.
+  bool expands_segments(const std::string& role) {
+    return mentions(s_.raw(fmt::format("{}.{}", role, kAllocatorKey)).value_or(""),
+                    {"expandable_segments:True"}) ||
+           mentions(s_.raw(role + ".scheduling_spec").value_or(""),
+                    {"PYTORCH_CUDA_ALLOC_CONF: expandable_segments:True",
+                     "PYTORCH_CUDA_ALLOC_CONF: \"expandable_segments:True"});
   }
 
   /// With both keys, n_mbs is the least count. It decides if the budget holds so many of the longest
@@ -215,7 +281,6 @@ class JobImporter {
 
   Node pass_entry(const std::string& role, const ModelShape& shape) {
     const Execution& e = engines_.at(role);
-    const bool trains = role != "ref";
     Node entry = grid_entry(e);
     if (e.backend == Backend::fsdp && e.cp > 1) entry.set("cp_mode", Node::text("ulysses"));
     if (shape.experts > 0) {
@@ -226,26 +291,13 @@ class JobImporter {
     set_unless(entry, "vpp", vpp, 1);
     if (shape.layers % (std::int64_t{e.pp} * vpp) != 0) entry.set("stage_layers", Node::text("auto"));
     size_micro_batch(entry, role);
-    if (s_.flag(role + ".gradient_checkpointing", false) && trains) {
-      std::vector<std::string> left_out;
-      const Node recompute = e.backend == Backend::fsdp
-                                 ? Node::text("full")
-                                 : read_megatron_recompute(s_, role + ".megatron.", "full", left_out);
-      if (!recompute.is_null()) entry.set("recompute", recompute);
-      for (std::string& note : left_out) draft_.note(std::move(note));
+    const bool checkpoints = s_.flag(role + ".gradient_checkpointing", false) && role != "ref";
+    if (e.backend == Backend::megatron) {
+      add_megatron(entry, role, checkpoints);
+    } else {
+      is_on_archon(role) ? add_archon(entry, role, checkpoints) : add_fsdp(entry, role, checkpoints);
     }
-    const bool has_16_bit_gradients = e.backend == Backend::fsdp
-                                          ? s_.text(role + ".grad_reduce_dtype") == "bfloat16"
-                                          : !s_.flag(role + ".megatron.ddp.grad_reduce_in_fp32", true);
-    if (trains && has_16_bit_gradients) entry.set("gradient_precision", Node::text("bf16"));
-    if (e.backend == Backend::fsdp) add_fsdp_storage(entry, role);
-    if (mentions(s_.raw(role + ".scheduling_spec").value_or(""),
-                 {"PYTORCH_CUDA_ALLOC_CONF: expandable_segments:True",
-                  "PYTORCH_CUDA_ALLOC_CONF: \"expandable_segments:True"}))
-      entry.set("expandable_segments", Node::boolean(true));
-    if (trains && e.backend == Backend::megatron &&
-        !s_.flag(role + ".megatron.ddp.use_distributed_optimizer", true))
-      entry.set("zero", Node::integer(0));
+    if (expands_segments(role)) entry.set("expandable_segments", Node::boolean(true));
     // Colocation always offloads the actor.
     if (s_.flag(role + ".offload", false) || (role == "actor" && engines_.are_colocated()))
       entry.set("offload", Node::boolean(true));
