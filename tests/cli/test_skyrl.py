@@ -225,3 +225,24 @@ def test_a_step_that_resamples_counts_its_rounds(sim):
     fit = sim.json("calibrate", "-", "--log", "run.log", "--output", "out.yaml", scenario=job)
     assert fit["phases"]["step"]["measured_s"] == pytest.approx(41.3)
     assert yaml.safe_load((sim.folder / "out.yaml").read_text())["rpcs"]["generate"]["rounds"] == 3
+
+
+@pytest.mark.parametrize(("module", "turns"), [(BASE, 1), ("agents.main_swe", {"mean": 2, "max": 6})])
+def test_only_skyrls_own_generator_makes_one_turn_of_a_batch(sim, module, turns):
+    job = sim.resolved(
+        imported(sim, "generator.batched=true generator.max_turns=6 generator.max_input_length=9000", module)
+    )
+    assert job["workload"]["turns"] == turns
+    assert any("generator.batched" in caveat for caveat in job["caveats"])
+
+
+@pytest.mark.parametrize("merges", [True, False])
+def test_merged_adapters_are_a_caveat(sim, merges):
+    words = f"trainer.strategy=megatron trainer.policy.model.lora.rank=32 {MEGATRON}lora_config.merge_lora={merges}"
+    assert ("with merge_lora" in imported(sim, words)) == merges
+
+
+def test_a_script_that_only_calls_another_is_recognised(sim, tmp_path):
+    (tmp_path / "job.sh").write_text(script(sim))
+    (tmp_path / "outer.sh").write_text('bash "$(dirname "$0")/job.sh" "$@"\n')
+    assert yaml.safe_load(sim("import", tmp_path / "outer.sh").stdout)["framework"] == "skyrl"

@@ -1,10 +1,39 @@
 #include "scenarios/frameworks/common/import.h"
 
 #include "scenarios/frameworks/common/other_schemas.h"
+#include "scenarios/frameworks/common/shell/interpreter.h"
 #include "scenarios/frameworks/framework.h"
+#include "sim/base/document/source.h"
 #include "sim/base/text.h"
 
 namespace sim {
+namespace {
+
+/// Gives the frameworks that the text is most like, and how like them it is.
+std::pair<Likeness, std::vector<std::string>> likeliest_for(const std::shared_ptr<const Source>& source) {
+  std::map<Likeness, std::vector<std::string>> names;
+  for (const Framework* framework : frameworks()) {
+    if (framework->importer) names[framework->importer->recognise(source)].emplace_back(framework->name);
+  }
+  return *names.rbegin();
+}
+
+/// Gives the commands of a script and of those that it calls. A file that is no script has none.
+std::shared_ptr<const Source> commands_of(const std::shared_ptr<const Source>& source) {
+  if (source->text.size() > NamedFiles::kLargestFile) return nullptr;
+  try {
+    NamedFiles files;
+    const shell::ScriptRun run = shell::interpret(source, source->text, 1, {}, {}, files);
+    std::string text;
+    for (const shell::Invocation& one : run.invocations)
+      text += run.unknowns.as_written(shell::joined(one.arguments)) + '\n';
+    return decode_source(source->name, std::move(text));
+  } catch (const InvalidInput&) {
+    return nullptr;
+  }
+}
+
+}  // namespace
 
 bool describes_the_machine(std::string_view name) {
   return name == "HOME" || name == "USER" || name == "PWD" || name == "DEVICE";
@@ -24,12 +53,10 @@ std::vector<std::string> check_variables_were_used(const std::shared_ptr<const S
 }
 
 const Framework& recognise_framework(const std::shared_ptr<const Source>& source) {
-  std::map<Likeness, std::vector<std::string>> names;
-  for (const Framework* framework : frameworks()) {
-    if (framework->importer) names[framework->importer->recognise(source)].emplace_back(framework->name);
-  }
-  const auto& [likeness, likeliest] = *names.rbegin();
+  auto [likeness, likeliest] = likeliest_for(source);
   if (likeness != Likeness::strong) refuse_other_schema(source);
+  if (const auto commands = likeness == Likeness::none ? commands_of(source) : nullptr)
+    std::tie(likeness, likeliest) = likeliest_for(commands);
   if (likeness == Likeness::none)
     throw InvalidInput({source}, "",
                        fmt::format("this does not look like a launch file or a log of {}; if it is one, use "

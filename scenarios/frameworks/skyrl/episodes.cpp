@@ -54,8 +54,16 @@ int import_episodes(Input& input, int context, Draft& draft) {
   if (caps.turns == 1 ? longest_input != prompt : longest_input < prompt)
     draft.expect_refusal(
         "generator.max_input_length must equal trainer.max_prompt_length, or with several turns be no less");
-  // A batched call generates one turn.
-  if (s.flag("generator.batched", false)) caps.turns = 1;
+  // SkyRL's generator makes one turn of a batched call, so only another generator has a use for both keys.
+  const bool batches_turns = s.flag("generator.batched", false) && caps.turns > 1;
+  if (batches_turns && input.has_code_of_its_own()) {
+    draft.note(
+        "generator.batched is left out: beside max_turns, the module is taken to have a generator of its "
+        "own");
+  } else if (batches_turns) {
+    draft.note("generator.max_turns is left out: with generator.batched an episode has one turn");
+    caps.turns = 1;
+  }
   caps.episode = caps.each_turn + (caps.turns > 1 ? std::max(0, longest_input - prompt) : 0);
   // Harbor's agent has limits of its own: see examples/train_integrations/harbor/harbor_trial_config.
   const bool is_harbor = mentions(input.entry, {"main_harbor"});
@@ -79,9 +87,10 @@ int import_episodes(Input& input, int context, Draft& draft) {
   const Shares shares = shares_of(caps, draft.chosen_longest("tool_length"));
   draft.set_lengths(prompt, shares.response, false);
   write_tools(caps.turns, shares.tool_result, draft);
-  // Without a pool of threads, the steps of the environments run one at a time.
+  // Without a pool of threads, the steps of the environments run one at a time. Other generators do not use
+  // it.
   if (const int workers = s.count(std::string(kWorkersKey), 32, 0);
-      workers < kWorkersOutOfReach && !is_harbor)
+      workers < kWorkersOutOfReach && !is_harbor && !batches_turns)
     draft.section("workload").set("tool_concurrency", Node::integer(std::max(1, workers)));
   if (s.flag("generator.step_wise_trajectories", false) && !s.flag("generator.merge_stepwise_output", false))
     draft.list_as_not_modelled("generator.step_wise_trajectories", "true");

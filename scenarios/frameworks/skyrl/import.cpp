@@ -133,9 +133,8 @@ class JobImporter {
                           has("sequence_mask_metric") || has("outlier_token_is_threshold_low") ||
                           has("outlier_token_is_threshold_high") ||
                           (has("token_mask_is_threshold_low") && has("token_mask_is_threshold_high"));
-    const std::string log_probs = "generator.sampling_params.logprobs";
-    const bool has_rollouts_own = s_.has(log_probs) || std::ranges::count(s_.keys(), log_probs) == 0;
-    return release_ < Release{0, 3} || !is_anchored_at_the_rollout(loss) || corrects || !has_rollouts_own ||
+    const bool lacks_the_rollouts = is_given_as_null(s_, "generator.sampling_params.logprobs");
+    return release_ < Release{0, 3} || !is_anchored_at_the_rollout(loss) || corrects || lacks_the_rollouts ||
            s_.flag(algorithm_key("use_kl_in_reward"), false);
   }
 
@@ -256,7 +255,7 @@ class JobImporter {
           draft_.note(fmt::format("{} is taken as 1, though it is 4 up to skyrl-train 0.3", key));
       }
     }
-    if (!input_.has_a_plain_entry() && !mentions(input_.entry, {".algorithms.", "_dapo$"}))
+    if (input_.has_code_of_its_own())
       draft_.assume("rpcs", fmt::format("as the keys say, though {} has code of its own", input_.entry));
   }
 

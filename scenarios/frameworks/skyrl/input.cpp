@@ -35,6 +35,10 @@ bool Input::has_a_plain_entry() const {
   return mentions(entry, {"train.entrypoints.main_base$", ".async.main_async$", ".main_fully_async$"});
 }
 
+bool Input::has_code_of_its_own() const {
+  return !has_a_plain_entry() && !mentions(entry, {".algorithms.", "_dapo$"});
+}
+
 Trainer Input::trainer() {
   if (mentions(entry, {"main_sft", "main_generate", "entrypoints.serve", "fully_async_sim", "main_full_ctx"}))
     throw settings.error_at("", fmt::format("{} runs no RL job, so it is not imported", in_quotes(entry)));

@@ -20,6 +20,9 @@ struct Input {
   bool is_of_the_first_series() const;
   /// Says whether the entry is SkyRL's own, and so has no keys or code of a user's.
   bool has_a_plain_entry() const;
+  /// Says whether the entry may bring its own generator or trainer. The examples of algorithms change only
+  /// rewards and losses.
+  bool has_code_of_its_own() const;
   /// Throws InvalidInput for a module that runs no RL job.
   Trainer trainer();
 };

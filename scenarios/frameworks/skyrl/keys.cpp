@@ -162,6 +162,10 @@ bool is_from_0_3(std::string_view key) {
 
 }  // namespace
 
+bool is_given_as_null(const Settings& settings, const std::string& key) {
+  return !settings.has(key) && std::ranges::count(settings.keys(), key) > 0;
+}
+
 std::string flat_engine_key(std::string_view name) {
   const auto* renamed = std::ranges::find_if(kRenamed, [&](const auto& one) { return one.first == name; });
   return fmt::format("generator.{}", renamed != kRenamed.end() ? renamed->second : name);

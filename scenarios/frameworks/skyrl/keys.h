@@ -5,6 +5,9 @@
 
 namespace sim::skyrl {
 
+/// A default of SkyRL's applies only where the key is absent, and a null that is written turns it off.
+bool is_given_as_null(const Settings& settings, const std::string& key);
+
 /// Gives the key that a setting of the engines had before they got a section of their own.
 std::string flat_engine_key(std::string_view name);
 /// Gives the key that decides that setting. The older one wins, as in config/legacy.py.

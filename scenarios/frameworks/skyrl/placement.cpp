@@ -10,11 +10,6 @@ namespace {
 
 constexpr double kAssumedAcceptance = 0.7;
 
-/// A default of SkyRL's applies only where the key is absent, and a null that is written turns it off.
-bool is_given_as_null(const Settings& s, const std::string& key) {
-  return !s.has(key) && std::ranges::count(s.keys(), key) > 0;
-}
-
 }  // namespace
 
 Entries::Entries(Settings& settings, Draft& draft, const Release& release)
@@ -92,6 +87,10 @@ void Entries::add_engine(Node& entry, const ModelShape& shape, int longest) {
                   "cache must hold");
   // An engine that serves adapters gets its graphs whatever the key says: see SkyRLTrainConfig.
   const bool merges = is_megatron() && s_.flag("trainer.policy.megatron_config.lora_config.merge_lora", true);
+  if (shape.lora_rank > 0 && merges)
+    draft_.note(
+        "with merge_lora the engines hold no adapters and a sync moves all the weights, but they are taken "
+        "to hold and to get the adapters");
   const bool needs_graphs = shape.lora_rank > 0 && !merges && release_ >= Release{0, 2};
   if (s_.flag(engine_argument("enforce_eager"), release_ < Release{0, 3}) && !needs_graphs) {
     entry.set("cuda_graph", Node::boolean(false));
