@@ -34,21 +34,21 @@ class JobImporter {
  private:
   bool before(const Release& release) const { return release_ < release; }
   bool has(std::string_view role) const { return std::ranges::count(roles_, role) > 0; }
-  /// A flag that the release lacks gets a key that nothing has, so that it stays unread and is listed.
-  std::string key(std::string_view flag) const {
-    return has_flag(flag, release_) ? spelt(flag, release_) : " ";
-  }
-  bool is_given(std::string_view flag) { return s_.raw(key(flag)).has_value(); }
-  bool is_on(std::string_view flag) { return s_.flag(key(flag), false); }
+  std::string key(std::string_view flag) const { return spelt(flag, release_); }
+  /// A flag that the release lacks stays unread, so that it is listed as unknown.
+  bool is_given(std::string_view flag) { return has_flag(flag, release_) && s_.raw(key(flag)).has_value(); }
+  bool is_on(std::string_view flag) { return is_given(flag) && s_.flag(key(flag), false); }
   int count(std::string_view flag, int fallback, int least = 1) {
-    return s_.count(key(flag), fallback, least);
+    return is_given(flag) ? s_.count(key(flag), fallback, least) : fallback;
   }
-  double number(std::string_view flag, double fallback) { return s_.number(key(flag), fallback); }
+  double number(std::string_view flag, double fallback) {
+    return is_given(flag) ? s_.number(key(flag), fallback) : fallback;
+  }
   std::string text(std::string_view flag, std::string_view fallback = "") {
-    return s_.text(key(flag), fallback);
+    return is_given(flag) ? s_.text(key(flag)) : std::string(fallback);
   }
   void refuse_if(bool is_broken, std::string_view flag, std::string_view why) {
-    if (is_broken) draft_.expect_refusal(fmt::format("--{} {}", spelt(flag, release_), why));
+    if (is_broken) draft_.expect_refusal(fmt::format("--{} {}", key(flag), why));
   }
 
   std::string estimator() { return text("algo.advantage.estimator", "gae"); }
