@@ -1,6 +1,7 @@
 """What each release of verl makes of a launch: its defaults, its assertions, and the keys that it has or ignores."""
 
 import pytest
+import yaml
 from test_import_verl import ACTOR, MODEL, ROLLOUT, at, imported, script
 
 REF = "actor_rollout_ref.ref."
@@ -41,7 +42,8 @@ def run(sim, text, release=None, code=0):
         (f"{MODEL}path=meta-llama/Llama-2-7b-hf data.max_prompt_length=2048", "0.2 0.6.1", "0.7", "4096 positions"),
         (f"{MODEL}path=meta-llama/Llama-2-7b-hf {ROLLOUT}max_model_len=5000", "0.7.1 0.9", "0.6", "4096 positions"),
         (
-            f"{ROLLOUT}data_parallel_size=4 {ROLLOUT}tensor_model_parallel_size=4 trainer.n_gpus_per_node=2 trainer.nnodes=8",
+            f"{ROLLOUT}data_parallel_size=4 {ROLLOUT}tensor_model_parallel_size=4 "
+            "trainer.n_gpus_per_node=2 trainer.nnodes=8",
             "0.8",
             "0.7",
             "2 devices of a node",
@@ -196,6 +198,46 @@ def test_keys_that_verl_has_or_that_are_added_are_no_caveat(sim):
 def test_arguments_that_the_shell_would_lose_stop_the_import(sim, gap, lost):
     text = script().replace(f" \\\n  {lost}=", f"{gap}  {lost}=")
     assert "backslash" in run(sim, text, code=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("day", "words", "release"),
+    [
+        ("2025-05-01", "", "0.4"),
+        ("2025-05-01", "trainer.use_v1=False", "0.9"),
+        ("2027-01-01", "", None),
+        ("", "", None),
+    ],
+)
+def test_the_date_of_a_log_bounds_the_release_of_its_launch(sim, day, words, release):
+    step = "(TaskRunner pid=7) step:1 - response_length/mean:9.0 - timing_s/gen:4.0 - timing_s/step:9.0"
+    log = f"{script(words)}\n\n{day} 09:35:36,315\tINFO worker.py:1832 -- Started\n{step}\n"
+    assert yaml.safe_load(run(sim, log).stdout).get("software", {}).get("verl") == release
+
+
+def test_the_strategy_of_an_engines_section_is_said_to_be_left_out(sim):
+    job = imported(sim, script(f"{ACTOR}fsdp_config.strategy=fsdp2"))
+    assert job["placement"]["train"]["fsdp_version"] == 1
+    for strategy in ("fsdp", "fsdp2"):
+        written = run(sim, script(f"{ACTOR}fsdp_config.strategy=fsdp2 {ACTOR}strategy={strategy}")).stdout
+        assert ("fsdp_config.strategy is left out" in written) == (strategy == "fsdp")
+
+
+def test_veomnis_reference_inherits_the_size_of_a_shard(sim):
+    job = imported(sim, script(f"model_engine=veomni {ACTOR}use_kl_loss=True {ACTOR}veomni.fsdp_size=4"))
+    assert [job["placement"][rpc]["shard_size"] for rpc in ("train", "ref_log_prob")] == [4, 4]
+
+
+def test_veomni_keeps_no_whole_gradients(sim):
+    job = imported(
+        sim, script(f"model_engine=veomni {MODEL}path=Qwen/Qwen3-30B-A3B {ACTOR}veomni.expert_parallel_size=8")
+    )
+
+    def gradients(release):
+        memory = sim.json("memory", "-", scenario=job, sets=[f"software.verl={release}"], code=(0, 3))
+        return memory["rpcs"]["train"]["stages"][0]["by_kind"]["gradients"]
+
+    assert gradients("0.9") == gradients("0.8")
 
 
 def test_veomni_is_fsdp2_with_experts(sim):

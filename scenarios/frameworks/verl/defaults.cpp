@@ -131,17 +131,23 @@ void respell_veomni(Job& job) {
   for (const std::string own : {"actor_rollout_ref.actor.", "actor_rollout_ref.ref.", "critic."}) {
     const std::string fsdp = own + (own == "critic." ? "fsdp." : "fsdp_config.");
     give(job, own + "strategy", "fsdp2");
-    if (own.ends_with(".ref."))
+    if (own.ends_with(".ref.")) {
       respell(job, actor_key("veomni.ulysses_parallel_size"), fsdp + "ulysses_sequence_parallel_size");
+      respell(job, actor_key("veomni.fsdp_size"), fsdp + "fsdp_size");
+    }
     for (const auto& [theirs, ours] : {std::pair{"param_offload", "param_offload"},
                                        {"optimizer_offload", "optimizer_offload"},
                                        {"enable_fsdp_offload", "offload_policy"},
+                                       {"fsdp_size", "fsdp_size"},
                                        {"ulysses_parallel_size", "ulysses_sequence_parallel_size"}})
       respell(job, fmt::format("{}veomni.{}", own, theirs), fsdp + ours);
     if (!job.settings.flag(own + "veomni.mixed_precision", true)) give(job, fsdp + "model_dtype", "bf16");
   }
   job.draft.note(
       "VeOmni is taken as verl's FSDP2, with its kernels and with a reference that stays on the host");
+  const bool splits_experts = job.settings.count(actor_key("veomni.expert_parallel_size"), 1) > 1;
+  if (job.release >= Release{0, 9} && !splits_experts)
+    job.draft.note("VeOmni is taken to keep whole gradients between micro-batches, though it shards them");
 }
 
 }  // namespace

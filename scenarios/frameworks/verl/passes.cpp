@@ -100,6 +100,8 @@ void Passes::add_fsdp(Node& entry, const Worker& worker, const ModelShape& shape
   }
   const bool fsdp2 = is_fsdp2(worker);
   if (fsdp2) entry.set("fsdp_version", Node::integer(2));
+  if (const std::string key = engine_key(worker, "strategy"); !fsdp2 && s_.text(key) == "fsdp2")
+    draft_.note(fmt::format("{} is left out: {}strategy decides, and it is FSDP1", key, worker.own));
   add_model_dtype(entry, worker);
   const std::string policy = engine_key(worker, "offload_policy");
   const bool has_policy = s_.flag(policy, false);

@@ -42,8 +42,28 @@ std::optional<Release> release_of_whole_config(Input& input) {
   return is_nearer ? next->release : first->first;
 }
 
-/// Gives the newest and the oldest of the releases at which Hydra would refuse the fewest keys.
-SettledRelease releases_that_fit(Input& input) {
+/// Gives the month in which Ray started or connected, where a log has only a launch to tell its release.
+std::optional<Month> month_of_log(const Input& input) {
+  const std::string_view log = input.source->text;
+  const std::size_t mark = log.find("INFO worker.py:");
+  if (!input.is_a_log || input.has_every_default || mark == std::string_view::npos) return std::nullopt;
+  try {
+    return parse_month(log.substr(log.rfind('\n', mark) + 1, std::string_view("YYYY-MM").size()));
+  } catch (const BadValue&) {
+    return std::nullopt;
+  }
+}
+
+/// A job may run a commit between two tags, for which the later stands.
+Release newest_release_in(const std::optional<Month>& month) {
+  const auto* next =
+      month ? std::ranges::lower_bound(kReleases, *month, {}, &KnownRelease::date) : kReleases.end();
+  return next == kReleases.end() ? kNewestDefaults : next->release;
+}
+
+/// Gives the newest and the oldest of the releases at which Hydra would refuse the fewest keys. Only the keys
+/// can ask for one after `latest`.
+SettledRelease releases_that_fit(Input& input, const Release& latest) {
   const std::string_view config = config_of(input);
   const bool is_in_step = input.settings.raw("actor_rollout_ref.rollout.mode") == "sync";
   const auto misfits = [&](const Release& release) {
@@ -55,7 +75,7 @@ SettledRelease releases_that_fit(Input& input) {
   const auto consider = [&](const Release& release) {
     const int count = misfits(release);
     if (count < fewest) best.oldest = release;
-    if (count <= fewest) best.release = release;
+    if (count < fewest || (count == fewest && release <= latest)) best.release = release;
     fewest = std::min(fewest, count);
   };
   for (const KnownRelease& known : kReleases) consider(known.release);
@@ -104,11 +124,16 @@ SettledRelease settle_release(Input& input, const ImportOptions& options, Draft&
     if (told)
       draft.assume("software.verl", fmt::format("{}, by the keys that the config has", release_text(*told)));
   }
-  SettledRelease settled = told ? SettledRelease{*told, *told} : releases_that_fit(input);
+  const std::optional<Month> month = month_of_log(input);
+  const Release latest = newest_release_in(month);
+  SettledRelease settled = told ? SettledRelease{*told, *told} : releases_that_fit(input, latest);
   if (!told && settled.release == kNewestDefaults) {
     settled.oldest = kNewestDefaults;
     draft.assume("software.verl", fmt::format("defaults are those of verl {}; --verl-version chooses another",
                                               release_text(kNewestDefaults)));
+  } else if (!told && settled.release == latest) {
+    draft.assume("software.verl", fmt::format("{}, by the date of the log, {}", release_text(latest),
+                                              month_text(month.value_or(Month()))));
   } else if (!told) {
     draft.assume(
         "software.verl",
