@@ -43,6 +43,13 @@ SCRIPTS = [
     "declare -A size=([small]=2 [big]=8); k=big; r=size[$k]; n=${!r}",
     "n=0; while ((n < 5)); do n=$((n + 2)); done",
     "f() { for i in 1 2 3; do [ $i = 2 ] && return; n=$i; done; }; f",
+    "n=3; exec {lock}>/dev/null",
+    "n=3; time -p command -- eval -- n=5",
+    "n=3; shopt -s expand_aliases; shopt -qs nocasematch; [[ Big == b* ]] && n=5",
+    "shopt -so allexport; m=5; n=$(bash -O extglob -c 'echo ${m:-3}')",
+    'n=3; [[ b = [a"-"c] ]] && n=5',
+    "n=3; cat >/dev/null <<E\na\\\nE\nn=5\nE",
+    "i=0; x=(4 5); n=${x[i++]}$i",
 ]
 
 
@@ -93,6 +100,19 @@ def test_random_arithmetic(sim):
         "n=1; until ((i = n > 1)); do n=$(($? + 2)); done",
         "n=1; eval $(cat settings); o=()",
         "n=1; export $(cat .env); o=()",
+        "n=1; wait -np n",
+        "n=1; cat <<< $((n = 2))",
+        "n=1; : 3<<E\n$((n = 2))\nE",
+        "n=1; : {n}>/dev/null",
+        "n=1; n=2 export n",
+        "n=1; u=$(hostname); : ${u:-$((n = 2))}",
+        "n=1; set_big() { n=2; }; set_$(hostname); o=()",
+        "n=1; big() { n=2; }; $(cat prefix) big; o=()",
+        'n=1; eval "n$(cat suffix)=2"; o=()',
+        "n=1; (( $(cat name) = 2 )); o=()",
+        "n=1; mapfile -C f x <<< 1; o=()",
+        "n=1$( { echo 2 >&2; } 2>&1 )",
+        "false; eval 'n=1$?'",
     ],
 )
 def test_what_lies_outside_the_subset_is_unknown_and_never_a_guess(sim, script):
@@ -213,6 +233,52 @@ def test_a_file_that_only_sets_up_the_machine_or_is_optional_gets_a_note(sim, li
 def test_an_error_in_a_sourced_file_has_its_own_name_and_line(sim, text, error):
     files = {"repo/jobs/run.sh": "source n.sh" + LAUNCH, "repo/jobs/n.sh": text}
     assert error in import_files(sim, files, code=2).stderr
+
+
+@pytest.mark.parametrize(
+    "change", ["sed -i s/4/5/ n.sh", "cp big.sh n.sh", "echo n=5 | tee n.sh", "exec 3>n.sh", "curl -o n.sh $URL"]
+)
+def test_a_file_that_the_script_changes_is_not_read_as_it_was(sim, change):
+    files = {"repo/jobs/run.sh": "cp n.sh n.old; source n.sh; o=()" + LAUNCH, "repo/jobs/n.sh": "n=4"}
+    assert yaml.safe_load(import_files(sim, files).stdout)["workload"]["prompts"] == 4
+    files["repo/jobs/run.sh"] = f"{change}; source n.sh; o=()" + LAUNCH
+    assert "cannot be read; add --env n=" in import_files(sim, files, code=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("launcher", "prompts"),
+    [
+        ("srun --export=ALL", 4),
+        ("srun --export=ALL,N=6", 6),
+        ("docker run -e N image", 4),
+        ("docker run --env=N=6 image", 6),
+        ("docker run image", None),
+        ("env -i", None),
+        ("srun --export=NONE", None),
+    ],
+)
+def test_a_launcher_may_keep_exported_variables_back(sim, launcher, prompts):
+    files = {"repo/jobs/run.sh": f"export N=4; {launcher} bash base.sh", "repo/jobs/base.sh": "n=${N:-2}" + LAUNCH}
+    done = import_files(sim, files, code=0 if prompts else 2)
+    assert f"prompts: {prompts}\n" in done.stdout if prompts else "--env N=" in done.stderr
+
+
+def test_slurm_sets_what_the_directives_ask_for(sim):
+    uses = "\nn=$((${SLURM_NNODES:-1} * ${SLURM_GPUS_ON_NODE:-1}))"
+    assert by_import(sim, "#SBATCH --nodes=3 # -N 9\n#SBATCH --gres=gpu:h100:4" + uses) == 12
+    assert by_import(sim, "#SBATCH -N 3\n##SBATCH -N 9\n:\n#SBATCH --gpus-per-node 4" + uses) == 3
+    assert "--env SLURM_NNODES=" in sim("import", "-", scenario="#SBATCH -N 2-4" + uses + LAUNCH, code=2).stderr
+
+
+def test_nullglob_may_drop_a_setting_with_brackets(sim):
+    script = "n=4; shopt -s nullglob; o=(trainer.logger=[console] trainer.nnodes=[2])" + LAUNCH
+    assert "trainer.nnodes depends on '[2]'" in sim("import", "-", scenario=script, code=2).stderr
+
+
+def test_the_items_of_an_array_from_a_missing_file_are_given_apart(sim):
+    given = ["--env", "n=", "--env", "o=data.seed=1 data.train_batch_size=6"]
+    job = import_files(sim, {"repo/jobs/run.sh": "source gone.sh" + LAUNCH}, *given).stdout
+    assert yaml.safe_load(job)["workload"]["prompts"] == 6
 
 
 def test_a_variable_that_the_script_demands_is_unknown_and_not_empty(sim):

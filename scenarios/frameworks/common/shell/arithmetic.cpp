@@ -94,6 +94,13 @@ class Calculator {
         expression_.find("--") == std::string::npos)
       return;
     for (std::string_view rest = expression_; !rest.empty();) {
+      if (const std::size_t unknown = Unknowns::length_of_mark(rest); unknown > 0) {
+        const std::string_view after = trim(rest.substr(unknown));
+        const bool is_assigned = (after.starts_with('=') && !after.starts_with("==")) ||
+                                 after.starts_with("++") || after.starts_with("--") ||
+                                 after.starts_with("+=") || after.starts_with("-=");
+        if (is_assigned) context_.forget_all(rest);
+      }
       const std::size_t length = length_of_name(rest);
       if (length > 0) context_.forget(std::string(rest.substr(0, length)), mark());
       rest.remove_prefix(std::max<std::size_t>(length, 1));

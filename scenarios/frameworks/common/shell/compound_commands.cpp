@@ -30,7 +30,6 @@ void Evaluator::run_text(std::string_view text, int first_line) {
     files_.note(files_.place() +
                 " has a blank after its backslash; it is read as continued, but bash would end it");
   }
-  context_.state.status = {};
   run_all(script.commands);
 }
 
@@ -69,8 +68,9 @@ void Evaluator::run_case(const std::string& subject, std::span<const Clause> cla
   if (clauses.empty()) return run_all({});
   Truth is_match{false};
   for (const Word& word : clauses.front().patterns) {
-    if (!is_match.is(true))
-      is_match = either(is_match, evaluate_match(context_, subject, expand_pattern(context_, word)));
+    if (is_match.is(true)) break;
+    const std::string pattern = expand_in_doubt(context_, word, expand_pattern);
+    is_match = either(is_match, evaluate_match(context_, subject, pattern));
   }
   flow_.branch(
       is_match, [&] { run_clause(subject, clauses); },
@@ -202,30 +202,40 @@ std::string Evaluator::input_from(const Redirection& redirection) {
     } catch (const InvalidInput&) {
       return context_.mark("this here-document");
     }
-    return expand_text(context_, kept.words.front());
+    return expand_in_doubt(context_, kept.words.front());
   }
-  const std::string target = expand_text(context_, redirection.target);
+  const std::string target = expand_in_doubt(context_, redirection.target);
   if (redirection.sign == "<<<") return target + '\n';
   if (target == "/dev/null") return "";
   const std::string* text = redirection.sign == "<" ? files_.written(target) : nullptr;
   return text != nullptr ? *text : context_.mark("what " + context_.unknowns.as_written(target) + " holds");
 }
 
+/// Bash expands a program's redirections in the program's own process, so what they assign may be lost.
 void Evaluator::redirected(const Command& command, const Action& body) {
   if (command.redirections.empty()) return body();
   Scope streams;
   std::string file;
   bool appends = false;
+  const int joined_outside = joined_errors_;
   for (const Redirection& redirection : command.redirections) {
-    if (redirection.descriptor == 0) streams.variables[kInput].values = {{input_from(redirection)}};
-    if (redirection.descriptor == 0 || redirection.document) continue;
-    const std::string target = expand_text(context_, redirection.target);
+    if (!redirection.variable.empty())
+      context_.forget(redirection.variable, context_.mark("this redirection"));
+    if (redirection.descriptor == 0 || redirection.sign.starts_with('<')) {
+      const std::string input = input_from(redirection);
+      if (redirection.descriptor == 0) streams.variables[kInput].values = {{input}};
+      continue;
+    }
+    const std::string target = expand_in_doubt(context_, redirection.target);
     const bool is_same_stream = (redirection.sign == ">&" && target == "1") || target == "/dev/stdout";
-    if (redirection.descriptor != 1 || is_same_stream) continue;
     const bool is_file =
         redirection.sign != ">&" && !redirection.sign.ends_with('(') && !target.starts_with("/dev/");
+    if (redirection.descriptor == 2 && is_same_stream) ++joined_errors_;
+    if (redirection.descriptor != 1 && is_file) files_.spoil(target);
+    if (redirection.descriptor != 1 || is_same_stream) continue;
+    const bool is_error = target == "2" || target == "/dev/stderr";
     // Another descriptor, or another program, may lead back to what is being captured.
-    if (!is_file && target != "2" && target != "/dev/null" && target != "/dev/stderr")
+    if (!is_file && target != "/dev/null" && (!is_error || joined_errors_ > 0))
       context_.print(context_.mark("this redirection"));
     file = is_file ? target : "";
     appends = redirection.sign.ends_with(">>");
@@ -239,6 +249,7 @@ void Evaluator::redirected(const Command& command, const Action& body) {
                  is_certain ? joined(context_.find(kOutput)->values) : context_.mark_like(flow_.doubt()),
                  appends);
   });
+  joined_errors_ = joined_outside;
 }
 
 void Evaluator::run_unredirected(const Command& command) {

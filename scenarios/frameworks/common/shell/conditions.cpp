@@ -115,9 +115,12 @@ Truth either(const Truth& a, const Truth& b) { return a.is(false) || b.is(true) 
 
 Truth evaluate_match(Context& context, const std::string& text, const std::string& pattern) {
   context.spend(pattern.size() * text.size());
-  if (const auto holds =
-          matches(context.unknowns.without_unset(pattern), context.unknowns.without_unset(text)))
-    return {*holds};
+  const auto known = [&](const std::string& one) { return context.unknowns.without_unset(one); };
+  if (!context.state.options.ignores_case) {
+    if (const auto holds = matches(known(pattern), known(text))) return {*holds};
+  } else if (is_plain_ascii(known(pattern + text)) && pattern.find("[:") == std::string::npos) {
+    if (const auto holds = matches(lower_case(known(pattern)), lower_case(known(text)))) return {*holds};
+  }
   return {.doubt =
               Unknowns::any_in(text + pattern) ? context.mark_like(text + pattern) : context.mark(pattern)};
 }

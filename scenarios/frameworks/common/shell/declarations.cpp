@@ -90,6 +90,13 @@ class Declaration {
       return;
     }
     set_attributes(context_.slot(assignment.name));
+    if (has('c') || has('I')) context_.slot(assignment.name).opaque = context_.mark(command_ + " -" + on_);
+    // After NAME=VALUE before a command, declaring NAME may make that value last.
+    for (Scope& scope : std::span(context_.state.scopes).subspan(1)) {
+      const auto passing = scope.variables.find(assignment.name);
+      if (!scope.is_function && passing != scope.variables.end())
+        passing->second.may_be_outer |= &passing->second == context_.find(assignment.name);
+    }
     // Bash reports this, and goes on with the old value.
     if (!context_.slot(assignment.name).attributes.is_readonly) make(context_, assignment);
     context_.slot(assignment.name).attributes.is_readonly |= has('r');
@@ -157,6 +164,7 @@ void run_declaration(Context& context, std::span<const Argument> command,
   for (const Assignment& assignment : assignments) all.push_back(expand_assignment(context, assignment));
   Declaration declaration(context, command.front().text);
   for (const Argument& word : command.subspan(1)) {
+    if (word.text == "-") context.fail("local - is not interpreted; take it out");
     if (word.text.find_first_of("+-") == 0) {
       declaration.add_options(word.text);
     } else if (std::optional<Expanded> assignment = assignment_in(context, word)) {

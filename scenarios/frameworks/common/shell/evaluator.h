@@ -49,6 +49,7 @@ class Evaluator {
   void run_trap(Words words);
   void run_source(Words words);
   void run_program(Words words);
+  bool may_be_no_program(Words words);
   bool follow_script(Words words);
   void run_child(Words before, const std::string& name, Words arguments, const Action& body);
   void run_file(const std::shared_ptr<const Source>& file);
@@ -66,6 +67,7 @@ class Evaluator {
   int depth_ = 0;
   int calls_ = 0;
   int evals_ = 0;
+  int joined_errors_ = 0;  ///< So many of the commands round this one have 2>&1.
   std::vector<const Part*> substitutions_;
 };
 

@@ -13,11 +13,25 @@ namespace {
 
 Pieces pieces_of(Context& context, const Word& word);
 
+bool may_assign(const Word& word) {
+  return std::ranges::any_of(word, [](const Part& part) {
+    return part.kind == Part::Kind::arithmetic || part.is_indexed || part.operation == ":" ||
+           part.operation.ends_with('=') || may_assign(part.operand) || may_assign(part.second);
+  });
+}
+
 /// This is one $NAME or ${...}.
 class Parameter {
  public:
   Parameter(Context& context, const Part& part) : context_(context), part_(part) {
     refer_to(part.text, part.is_indexed ? expand_text(context, part.index) : "0");
+    // A subscript such as i++ is evaluated once, however often the element is looked at.
+    const bool steps =
+        subscript_.find("++") != std::string::npos || subscript_.find("--") != std::string::npos;
+    if (!steps || context.read(name_).kind == Variable::Kind::table) return;
+    if (part.operation.ends_with('='))
+      context.fail("a default for an element whose subscript steps is not interpreted");
+    subscript_ = calculate(context, subscript_);
   }
 
   Pieces expanded() {
@@ -25,7 +39,10 @@ class Parameter {
     if (const std::optional<std::string> doubt = part_.is_indirect ? follow() : std::nullopt)
       return pieces({context_.any_words(*doubt)});
     const std::string& operation = part_.operation;
-    if (operation == "length") return {{context_.word(length()), Piece::Kind::quoted}};
+    if (operation == "length") {
+      const std::string count = length();
+      return {{context_.word(count), Unknowns::any_in(count) ? Piece::Kind::quoted : kind()}};
+    }
     Arguments values = lookup();
     for (const Argument& value : values) context_.spend(value.text.size());
     if (!operation.empty() && std::string_view("-=?+").find(operation.back()) != std::string_view::npos)
@@ -69,6 +86,15 @@ class Parameter {
     return std::nullopt;
   }
 
+  /// After a file that could not be read, --env gives the items of an array that it may have filled.
+  void take_given_items() {
+    const auto given = context_.environment.find(name_);
+    if (context_.state.unread.empty() || given == context_.environment.end()) return;
+    const Variable& variable = context_.read(name_);
+    if (variable.kind == Variable::Kind::scalar && joined(variable.values) == given->second)
+      context_.assign_list(name_, {context_.any_words(context_.state.unread)});
+  }
+
   /// Gives no value if it is not set.
   Arguments lookup() {
     if (name_ == "#") return {context_.word(count_of(kPositional))};
@@ -78,6 +104,7 @@ class Parameter {
     if (!is_name(name_) && name_ != kPositional && !all_digits(name_))
       return {context_.word(context_.mark("$" + name_))};
     if (is_whole()) {
+      take_given_items();
       const Variable& variable = context_.read(name_);
       // The order of a table is bash's own.
       if (variable.kind != Variable::Kind::table || variable.values.size() < 2) return variable.values;
@@ -109,7 +136,10 @@ class Parameter {
   }
 
   std::string length() {
-    if (is_whole()) return count_of(name_);
+    if (is_whole()) {
+      take_given_items();
+      return count_of(name_);
+    }
     const Arguments values = lookup();
     const std::string text = values.empty() ? unset_text() : values.front().text;
     context_.spend(text.size());
@@ -162,10 +192,14 @@ class Parameter {
       if (needs_text ? context_.unknowns.is_surely_filled(text)
                      : std::ranges::any_of(values, &Argument::is_one_word))
         return operand();
-      const std::string either = either_text(context_, expand_text(context_, part_.operand), "", text, "");
+      const std::string either =
+          either_text(context_, expand_in_doubt(context_, part_.operand), "", text, "");
       return {{is_whole() ? context_.any_words(either) : context_.word(either), kind()}};
     }
-    if (!is_missing) return pieces(std::move(values));
+    if (!is_missing) {
+      if (Unknowns::any_in(text) && may_assign(part_.operand)) expand_in_doubt(context_, part_.operand);
+      return pieces(std::move(values));
+    }
     if (sign == '-') {
       Pieces fallback = operand();
       for (const Piece& piece : fallback) context_.unknowns.blame(piece.value.text, name_);
@@ -207,8 +241,9 @@ class Parameter {
 
   void edit(Arguments& values) {
     const std::string& operation = part_.operation;
-    const std::string pattern = operation == ":" ? "" : expand_pattern(context_, part_.operand);
-    const std::string replacement = operation == ":" ? "" : expand_text(context_, part_.second);
+    const std::string pattern =
+        operation == ":" ? "" : expand_in_doubt(context_, part_.operand, expand_pattern);
+    const std::string replacement = operation == ":" ? "" : expand_in_doubt(context_, part_.second);
     for (Argument& value : values) {
       const std::size_t size = value.text.size();
       const std::size_t stars = operation.front() == '/' && pattern.find('*') != std::string::npos ? size : 1;
@@ -226,6 +261,7 @@ class Parameter {
         result = operation.front() == '/' ? with_replacement(value.text, pattern, replacement, operation)
                                           : without_affix(value.text, pattern, operation);
       }
+      if (operation.front() == '/' && context_.state.options.ignores_case) result.reset();
       value.text =
           result && value.is_one_word ? *result : unknown(fmt::format("{}{}{}", value.text, pattern, doubt));
     }
@@ -241,6 +277,10 @@ class Parameter {
 void add_unquoted(Context& context, const Word& word, const Part& part, Pieces& pieces) {
   const std::string& text = part.text;
   const std::size_t name = length_of_name(text);
+  // After a colon it expands only in an assignment.
+  if (const std::size_t colon = text.find(":~"); colon != std::string::npos)
+    return pieces.push_back({context.word(text.substr(0, colon + 1) + context.mark(text.substr(colon + 1))),
+                             Piece::Kind::quoted});
   const std::size_t tilde = name > 0 && text[name] == '=' ? name + 1 : 0;
   const std::size_t end = std::min(text.find('/', tilde), text.size());
   const std::string user = text[tilde] == '~' ? text.substr(tilde + 1, end - tilde - 1) : "";
@@ -310,11 +350,21 @@ std::string expand_text(Context& context, const Word& word) {
   return all;
 }
 
+std::string expand_in_doubt(Context& context, const Word& word,
+                            std::string (*expand)(Context&, const Word&)) {
+  if (!may_assign(word)) return expand(context, word);
+  State before = context.saved();
+  std::string text = expand(context, word);
+  merge(context, std::move(before), context.mark("whether this word's assignment lasts"));
+  return text;
+}
+
 std::string expand_pattern(Context& context, const Word& word) {
   std::string all;
   for (const Piece& piece : pieces_of(context, word)) {
     for (const char c : piece.joint.value_or("") + piece.value.text) {
-      if (piece.kind == Piece::Kind::quoted && std::string_view("*?[]\\(").find(c) != std::string_view::npos)
+      if (piece.kind == Piece::Kind::quoted &&
+          std::string_view("*?[]\\(-!^").find(c) != std::string_view::npos)
         all += '\\';
       all += c;
     }

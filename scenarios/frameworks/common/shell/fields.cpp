@@ -7,11 +7,14 @@ namespace {
 
 bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\n'; }
 
+bool is_a_glob(std::string_view text, std::size_t first_wildcard) {
+  return first_wildcard != std::string_view::npos &&
+         text.find_first_of("]*?", first_wildcard) != std::string_view::npos;
+}
+
 /// A setting such as key=[1,2], or a list such as [0]*3+[1]*58, is a glob too. But no file has such a name,
 /// so bash leaves it as it is.
 bool may_name_files(std::string_view text, std::size_t first_wildcard) {
-  if (text[first_wildcard] == '[' && text.find_first_of("]*?", first_wildcard) == std::string_view::npos)
-    return false;
   const bool is_list = text.starts_with('[') &&
                        (text.find_first_of(",+\"'") != std::string_view::npos || text.starts_with("[1]*"));
   return !is_list && !text.starts_with('-') && text.find('=') > first_wildcard &&
@@ -32,10 +35,13 @@ class Splitter {
   }
 
   void close() {
-    if (std::exchange(is_open_, false) && wildcard_ != std::string::npos && globs_ &&
-        may_name_files(fields_.back().text, wildcard_)) {
+    if (std::exchange(is_open_, false) && globs_ && is_a_glob(fields_.back().text, wildcard_) &&
+        (may_name_files(fields_.back().text, wildcard_) || context_.state.options.drops_unmatched_globs)) {
       Argument& field = fields_.back();
-      field.text = context_.mark(context_.unknowns.as_written(field.text));
+      // A setting keeps its key, so that it is an error only if that matters.
+      const std::size_t equals = field.text.find('=');
+      const std::string key = equals < wildcard_ ? field.text.substr(0, equals + 1) : "";
+      field.text = key + context_.mark(context_.unknowns.as_written(field.text.substr(key.size())));
       field.is_one_word = false;
     }
     wildcard_ = std::string::npos;

@@ -58,6 +58,10 @@ bool Flow::jump(Target target, std::int64_t levels) {
   return true;
 }
 
+bool Flow::is_in_a_loop() const {
+  return std::ranges::count(landings_, Target::after_loop, &Landing::target) > 0;
+}
+
 void Flow::repeat_unknown_times(const std::string& cause, const Action& round, const Action& undo) {
   const std::string outer = std::exchange(doubt_, cause);
   for (bool is_settled = false; !is_settled && context_.state.is_reached;) {

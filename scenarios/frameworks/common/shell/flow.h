@@ -25,6 +25,7 @@ class Flow {
   void catching(Target target, const Action& body);
   /// Jumps to the `levels`th target of that kind. Says whether there is one.
   bool jump(Target target, std::int64_t levels = 1);
+  bool is_in_a_loop() const;
   /// Covers any number of rounds. Only the last of those that it runs counts, so `undo` precedes each.
   void repeat_unknown_times(const std::string& cause, const Action& round, const Action& undo);
 

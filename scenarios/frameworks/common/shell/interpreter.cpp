@@ -1,6 +1,7 @@
 #include "scenarios/frameworks/common/shell/interpreter.h"
 
 #include "scenarios/frameworks/common/shell/evaluator.h"
+#include "scenarios/frameworks/common/shell/programs.h"
 
 namespace sim::shell {
 
@@ -27,6 +28,13 @@ ScriptRun Evaluator::run_script(std::string_view text, int first_line,
   for (const std::string& argument : arguments) positional.values.push_back({argument});
   for (const std::string_view use : {"$@", "${@", "$*", "${*", "$1", "${1", "getopts"})
     run_.takes_arguments |= text.find(use) != std::string_view::npos;
+  for (const auto& [name, count] : variables_of_slurm(text)) {
+    if (context_.find(name) != nullptr) continue;
+    context_.slot(name) = {.values = {{count.empty() ? context_.mark("$" + name, name) : count}},
+                           .is_exported = true};
+    if (!count.empty() && text.find(name) != std::string_view::npos)
+      files_.note(fmt::format("{} is taken to be {}, as an #SBATCH line asks", name, count));
+  }
   run_text(text, first_line);
   for (const auto& [name, value] : context_.environment) {
     if (!mentioned_.contains(name)) run_.unused_environment.push_back(name);

@@ -75,6 +75,11 @@ class Merger {
     }
     if (state.options.expands_braces != other.options.expands_braces)
       context_.fail("whether braces expand after this is known only when the script runs");
+    if (state.options.ignores_case != other.options.ignores_case)
+      context_.fail("whether patterns ignore case after this is known only when the script runs");
+    state.options.drops_unmatched_globs |= other.options.drops_unmatched_globs;
+    state.options.expands_aliases |= other.options.expands_aliases;
+    state.options.has_an_alias |= other.options.has_an_alias;
     state.options.expands_globs |= other.options.expands_globs;
     state.options.exports_all |= other.options.exports_all;
     state.options.has_pipefail |= other.options.has_pipefail;

@@ -25,6 +25,12 @@ class Parser {
  public:
   explicit Parser(WordReader& reader) : in_(reader) {}
 
+  Commands whole() {
+    Commands commands = list();
+    if (!documents_.empty() && !in_.rest().empty()) in_.fail("expected the here-document before this closes");
+    return commands;
+  }
+
   Commands list() {
     const WordReader::Nested nested(in_);
     Commands commands;
@@ -60,11 +66,12 @@ class Parser {
 
   void read_body(HereDocument& document) {
     document.line = in_.line();
-    while (!in_.rest().empty()) {
+    for (bool is_continued = false; !in_.rest().empty();) {
       std::string_view line = in_.rest().substr(0, in_.rest().find('\n'));
       in_.advance(line.size() + 1);
       if (document.strips_tabs) line.remove_prefix(std::min(line.find_first_not_of('\t'), line.size()));
-      if (line == document.end) return;
+      if (line == document.end && !is_continued) return;
+      is_continued = !document.is_quoted && (line.size() - (line.find_last_not_of('\\') + 1)) % 2 == 1;
       document.text.append(line) += '\n';
     }
   }
@@ -101,7 +108,7 @@ class Parser {
 
   Command pipeline() {
     Command stages{.kind = Kind::pipeline, .line = in_.line()};
-    if (take_keyword("time")) in_.skip_blanks();
+    if (take_keyword("time") && (in_.skip_blanks(), take_keyword("-p"))) in_.skip_blanks();
     const bool negates = take_keyword("!");
     for (;; skip_lines()) {
       Command& stage = stages.children.emplace_back(command());
@@ -121,8 +128,20 @@ class Parser {
     return in_.substitution(opener, true);
   }
 
+  /// Takes the {NAME} of {NAME}>FILE, and gives the name.
+  std::string take_name_of_descriptor() {
+    if (!in_.rest().starts_with('{')) return "";
+    const std::string_view name = in_.rest().substr(1, length_of_name(in_.rest().substr(1)));
+    const std::string_view after = in_.rest().substr(1 + name.size());
+    if (name.empty() || (!after.starts_with("}<") && !after.starts_with("}>"))) return "";
+    in_.advance(name.size() + 2);
+    return std::string(name);
+  }
+
   bool take_redirection(Command& command) {
+    constexpr int kFirstFreeDescriptor = 10;
     in_.skip_blanks();
+    const std::string variable = take_name_of_descriptor();
     const std::size_t digits = in_.rest().find_first_not_of("0123456789");
     if (digits > 4 || is_at_process()) return false;
     const auto signs = {"&>>", "&>", "<<<", "<<-", "<<", "<&", "<>", "<", ">>", ">&", ">|", ">"};
@@ -130,9 +149,11 @@ class Parser {
       return in_.rest().substr(digits).starts_with(one) && (digits == 0 || one.front() != '&');
     });
     if (sign == signs.end()) return false;
-    Redirection& redirection = command.redirections.emplace_back(Redirection{.sign = *sign});
+    Redirection& redirection =
+        command.redirections.emplace_back(Redirection{.sign = *sign, .variable = variable});
     redirection.descriptor = digits > 0 ? std::stoi(std::string(in_.rest().substr(0, digits)))
                                         : static_cast<int>(redirection.sign.front() != '<');
+    if (!variable.empty()) redirection.descriptor = kFirstFreeDescriptor;
     in_.advance(digits + redirection.sign.size());
     in_.skip_blanks();
     const bool is_process = is_at_process();
@@ -362,7 +383,7 @@ class Parser {
 
 }  // namespace
 
-Commands parse_commands(WordReader& reader) { return Parser(reader).list(); }
+Commands parse_commands(WordReader& reader) { return Parser(reader).whole(); }
 
 Script parse_script(const std::shared_ptr<const Source>& source, std::string_view text, int first_line) {
   WordReader reader(source, text, first_line);

@@ -64,6 +64,7 @@ void leave_input(Context& context, std::string rest) {
 
 Truth run_mapfile(Context& context, std::span<const Argument> command) {
   const ReadOptions options = options_of(command.subspan(1), "dnOsuCc");
+  if (options.given.contains('C')) context.forget_all(context.mark("the callback of mapfile"));
   const std::string input = context.take_input();
   Arguments lines;
   if (Unknowns::any_in(input) || !options.has_only("t")) {

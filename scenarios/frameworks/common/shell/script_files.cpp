@@ -97,7 +97,7 @@ bool ScriptFiles::is_surely_a_script(const std::string& path) {
   const std::string name = path.substr(path.rfind('/') + 1);
   guarded_.insert(absolute(path));
   return (name.ends_with(".sh") || name.find("env") != std::string::npos) && !sets_up_the_machine(path) &&
-         !locate(path).empty();
+         written(path) == nullptr && !locate(path).empty();
 }
 
 bool ScriptFiles::sets_up_the_machine(const std::string& path) {
@@ -116,6 +116,10 @@ void ScriptFiles::write(const std::string& path, const std::string& text, bool a
   if (appends && is_new)
     file->second = context_.mark("what " + context_.unknowns.as_written(path) + " holds");
   file->second += text;
+}
+
+void ScriptFiles::spoil(const std::string& path) {
+  write(path, context_.mark("what " + context_.unknowns.as_written(path) + " holds"), false);
 }
 
 const std::string* ScriptFiles::written(const std::string& path) {

@@ -32,6 +32,8 @@ class ScriptFiles {
 
   /// Remembers what the script writes, so that an older file of that name is not read in its place.
   void write(const std::string& path, const std::string& text, bool appends);
+  /// Makes the file's text unknown from here on.
+  void spoil(const std::string& path);
   /// Gives the text that the script has written there, or null.
   const std::string* written(const std::string& path);
   const std::map<std::string, std::string>& all_written() const { return written_; }

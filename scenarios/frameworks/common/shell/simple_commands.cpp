@@ -3,6 +3,7 @@
 #include "scenarios/frameworks/common/shell/conditions.h"
 #include "scenarios/frameworks/common/shell/evaluator.h"
 #include "scenarios/frameworks/common/shell/expansion.h"
+#include "scenarios/frameworks/common/shell/programs.h"
 #include "scenarios/frameworks/common/shell/text_edits.h"
 #include "scenarios/frameworks/common/shell/utilities.h"
 #include "scenarios/frameworks/common/shell/variable_commands.h"
@@ -16,9 +17,13 @@ Variable positional_variable(std::span<const Argument> arguments) {
   return {.values = {arguments.begin(), arguments.end()}, .kind = Variable::Kind::list};
 }
 
-bool is_a_shell(std::string_view word) {
-  const std::string_view name = word.substr(word.rfind('/') + 1);
-  return name == "bash" || name == "sh";
+/// Gives what `command`, `builtin`, `exec` or `eval` is to run.
+std::span<const Argument> after_options(std::span<const Argument> words) {
+  const bool takes_a_path = words.front().text == "command";
+  do {
+    words = words.subspan(1);
+  } while (!words.empty() && (words.front().text == "--" || (takes_a_path && words.front().text == "-p")));
+  return words;
 }
 
 bool has_substitution(const Word& word) {
@@ -54,7 +59,10 @@ void Evaluator::run_jump(Words words) {
   if (name == "break" || name == "continue") {
     if (number < 1) context_.fail("expected a count of loops that is known");
     status = {};
-    flow_.jump(name == "break" ? Flow::Target::after_loop : Flow::Target::next_round, number);
+    const bool jumps =
+        flow_.jump(name == "break" ? Flow::Target::after_loop : Flow::Target::next_round, number);
+    if (!jumps && flow_.is_in_a_loop() && (!substitutions_.empty() || !open_files_.empty()))
+      context_.fail(name + " for a loop in another file, or outside $(...), is not interpreted");
     return;
   }
   if (has_operand) status = {number % 256 == 0, number >= 0 ? "" : context_.mark_like(words[1].text)};
@@ -171,11 +179,21 @@ void Evaluator::run_child(Words before, const std::string& name, Words arguments
                     [](const auto& one) { return one.first != kInput && one.first != kOutput; });
       scope.is_function = false;
     }
+    for (auto& [own, variable] : fresh.variables) {
+      context_.spend(16 * before.size());
+      if (own == "PWD" || context_.environment.contains(own) || !may_withhold(before, own)) continue;
+      variable.values = {context_.any_words(context_.mark("$" + own, own, "the launcher may not pass on"))};
+    }
     for (const Argument& word : before) {
-      const std::size_t length = length_of_name(word.text);
-      if (length > 0 && word.text[length] == '=')
-        fresh.variables[word.text.substr(0, length)] = {
-            .values = {context_.word(word.text.substr(length + 1))}, .is_exported = true};
+      const bool is_list = word.text.starts_with("--export=") || word.text.starts_with("--env=");
+      const std::string_view text = std::string_view(word.text).substr(is_list ? word.text.find('=') + 1 : 0);
+      for (const std::string_view one :
+           word.text.starts_with("--export=") ? split(text, ',') : std::vector{text}) {
+        const std::size_t length = length_of_name(one);
+        if (length > 0 && one.substr(length).starts_with('='))
+          fresh.variables[std::string(one.substr(0, length))] = {
+              .values = {context_.word(std::string(one.substr(length + 1)))}, .is_exported = true};
+      }
     }
     fresh.variables["0"].values = {{name}};
     fresh.variables["IFS"].values = {{" \t\n"}};
@@ -184,6 +202,7 @@ void Evaluator::run_child(Words before, const std::string& name, Words arguments
     fresh.variables[kPositional].is_inherited = true;
     context_.state.scopes.front().variables.merge(fresh.variables);
     context_.state.options = {};
+    context_.state.status = {};
     body();
   });
   // A launcher may run it many times, or elsewhere.
@@ -199,7 +218,7 @@ bool Evaluator::follow_script(Words words) {
   bool is_text = false;
   for (; shell != words.end() && script != words.end() && script->text.starts_with('-'); ++script) {
     is_text |= !script->text.starts_with("--") && script->text.find('c') != std::string::npos;
-    if (script->text.ends_with('o') && script + 1 != words.end()) ++script;
+    if (lower_case(script->text).ends_with('o') && script + 1 != words.end()) ++script;
   }
   if (script == words.end()) return false;
   const Words before(words.begin(), shell != words.end() ? shell : words.begin());
@@ -216,12 +235,35 @@ bool Evaluator::follow_script(Words words) {
   if (!file) {
     const std::string name = context_.unknowns.as_written(script->text);
     run_.missing_files.emplace_back(name, Position{context_.source, context_.line, 1});
-    files_.note(fmt::format("{} runs {}, which is missing, and is taken to launch no other job",
-                            files_.place(), name));
+    files_.note(fmt::format("{} runs {}, which {}, and is taken to launch no other job", files_.place(), name,
+                            files_.written(script->text) == nullptr ? "is missing" : "cannot be read"));
     return false;
   }
   run_child(before, path_of(*file), after, [&] { run_file(file); });
   return true;
+}
+
+/// A name that is partly unknown may be a function's. A word that comes to nothing leaves the next as the
+/// command.
+bool Evaluator::may_be_no_program(Words words) {
+  const std::string& name = words.front().text;
+  if (!Unknowns::any_in(name)) return false;
+  const auto& functions = context_.state.functions;
+  if (Unknowns::is_mark(name) && words.size() > 1) {
+    const std::string& next = words[1].text;
+    return !words.front().is_one_word &&
+           (functions.contains(next) || declares_variables(next) || next == "source");
+  }
+  if (context_.unknowns.without_unset(name).empty()) return false;
+  std::string pattern;
+  for (std::string_view rest = name; !rest.empty();) {
+    const std::size_t mark = Unknowns::length_of_mark(rest);
+    pattern += mark > 0 ? '*' : rest.front();
+    rest.remove_prefix(std::max<std::size_t>(mark, 1));
+  }
+  context_.spend(functions.size() * pattern.size());
+  return std::ranges::any_of(functions,
+                             [&](const auto& one) { return matches(pattern, one.first).value_or(false); });
 }
 
 void Evaluator::run_program(Words words) {
@@ -243,9 +285,9 @@ void Evaluator::run_program(Words words) {
     context_.spend(text->size());
     invocation.written_files[word.text] = *text;
     // The program may change the file, as `sed -i` does.
-    files_.write(word.text, context_.mark("what " + context_.unknowns.as_written(word.text) + " holds"),
-                 false);
+    files_.spoil(word.text);
   }
+  for (const Argument& file : files_changed_by(words)) files_.spoil(file.text);
   run_.invocations.push_back(std::move(invocation));
   const std::string& name = words.front().text;
   const std::string doubt = context_.mark(fmt::format(
@@ -258,7 +300,11 @@ void Evaluator::run_program(Words words) {
   if (Unknowns::is_mark(context_.unknowns.without_unset(name)) && words.size() == 2)
     if (const std::string& word = words[1].text; word[length_of_name(word)] == '=')
       assign_to(context_, word.substr(0, length_of_name(word)), context_.word(context_.mark_like(name)));
+  if (may_be_no_program(words)) context_.forget_all(name);
   // A command that `eval` does not know could be an assignment.
+  const std::size_t equals = name.find('=');
+  if (evals_ > 0 && equals != std::string::npos && Unknowns::any_in(name.substr(0, equals)))
+    context_.forget_all(name);
   if (evals_ > 0 && Unknowns::length_of_mark(context_.unknowns.without_unset(name)) > 0 &&
       name.find('/') == std::string::npos) {
     if (!is_a_shell_hook(context_.unknowns.first_in(name))) context_.forget_all(name);
@@ -283,16 +329,16 @@ void Evaluator::run_built_in_or_program(Words words, const Command& command) {
     note_emptiness_test(command);
   } else if (name == "eval") {
     ++evals_;
-    run_text(joined(operands), context_.line);
+    run_text(joined(after_options(words)), context_.line);
     --evals_;
   } else if (declares_variables(name)) {
     run_declaration(context_, words, command.declarations);
     status = {.doubt = operands.size() > 1 && operands[0].text.find_first_of("pfF") == 1
                            ? context_.mark(joined(words))
                            : ""};
-  } else if ((name == "command" || name == "builtin" || name == "exec") && !operands.empty() &&
-             !operands.front().text.starts_with('-')) {
-    deeper([&] { run_built_in_or_program(operands, command); });
+  } else if ((name == "command" || name == "builtin" || name == "exec") && !after_options(words).empty() &&
+             !after_options(words).front().text.starts_with('-')) {
+    deeper([&] { run_built_in_or_program(after_options(words), command); });
     if (name == "exec" && context_.state.is_reached) flow_.jump(Flow::Target::after_shell);
     context_.state.is_reached &= name != "exec";
   } else if (name == ":" || name == "true" || name == "false") {
@@ -303,6 +349,8 @@ void Evaluator::run_built_in_or_program(Words words, const Command& command) {
     context_.print(*printed);
     status = {};
   } else if (name == "echo" || name == "printf") {
+    if (name == "printf" && !operands.empty() && operands.front().text.find("%n") != std::string::npos)
+      context_.forget_all(context_.mark("printf %n"));
     context_.print(context_.mark(name));
     status = {.doubt = name == "echo" ? "" : context_.mark(name)};
   } else {
@@ -364,6 +412,10 @@ void Evaluator::run_simple(const Command& command) {
       run_words(words, command);
     });
   });
+  // Bash expands a declaration's words before those assignments hold.
+  for (const Assignment& declared : command.declarations) {
+    if (!command.assignments.empty()) context_.forget(declared.name, context_.mark("this declaration"));
+  }
 }
 
 }  // namespace sim::shell

@@ -69,12 +69,16 @@ struct Function {
   bool operator==(const Function& other) const { return candidates == other.candidates; }
 };
 
-/// These are the options of `set` that change values.
+/// These are the options of `set` and `shopt` that change values.
 struct Options {
   bool expands_globs = true;
   bool expands_braces = true;
   bool exports_all = false;
   bool has_pipefail = false;
+  bool drops_unmatched_globs = false;
+  bool ignores_case = false;
+  bool expands_aliases = false;
+  bool has_an_alias = false;
 
   bool operator==(const Options&) const = default;
 };

@@ -60,6 +60,7 @@ struct Redirection {
   std::string sign;  ///< Such as ">>", "<<<" or ">&".
   Word target;
   std::shared_ptr<const HereDocument> document;
+  std::string variable;  ///< In {NAME}>FILE, it gets the number of a new descriptor.
 };
 
 struct Clause {

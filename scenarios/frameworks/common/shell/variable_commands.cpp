@@ -71,15 +71,48 @@ Truth run_set(Context& context, Words operands) {
   return {};
 }
 
+void refuse_aliases(const Context& context) {
+  if (context.state.options.expands_aliases && context.state.options.has_an_alias)
+    context.fail("aliases are not interpreted; write functions in their place, or take out expand_aliases");
+}
+
 Truth run_shopt(Context& context, Words operands) {
-  for (const Argument& option : operands) {
-    for (const std::string_view name :
-         {"nocasematch", "lastpipe", "expand_aliases", "xpg_echo", "localvar_inherit", "localvar_unset"}) {
-      if (option.text == name && operands.front().text == "-s")
-        context.fail(fmt::format("the option {} is not interpreted; take it out", name));
-    }
+  Options& options = context.state.options;
+  std::string letters;
+  for (const Argument& operand : operands) {
+    const std::string& name = operand.text;
+    if (name.starts_with('-')) letters += name;
+    if (name.starts_with('-') || letters.find_first_of("su") == std::string::npos) continue;
+    const bool is_on = letters.find('s') != std::string::npos;
+    if (letters.find('o') != std::string::npos) set_option(context, name, is_on);
+    if (name == "nullglob") options.drops_unmatched_globs = is_on;
+    if (name == "nocasematch") options.ignores_case = is_on;
+    if (name == "expand_aliases") options.expands_aliases = is_on;
+    if (is_on && (name == "lastpipe" || name == "xpg_echo" || name.starts_with("localvar_")))
+      context.fail(fmt::format("the option {} is not interpreted; take it out", name));
   }
+  refuse_aliases(context);
   return {.doubt = context.mark("whether shopt succeeds")};
+}
+
+Truth run_alias(Context& context, Words operands) {
+  context.state.options.has_an_alias |= joined(operands).find('=') != std::string::npos;
+  refuse_aliases(context);
+  return {.doubt = context.mark("whether alias succeeds")};
+}
+
+/// With -p, it sets or unsets a variable.
+Truth run_wait(Context& context, Words operands) {
+  const std::string doubt = context.mark("wait");
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    const std::string& word = operands[i].text;
+    const std::size_t option = word.starts_with('-') ? word.find('p') : std::string::npos;
+    if (option == std::string::npos) continue;
+    const bool is_apart = option + 1 == word.size() && i + 1 < operands.size();
+    const std::string name = is_apart ? operands[++i].text : word.substr(option + 1);
+    is_name(name) ? context.forget(name, doubt) : assign_to(context, name, {});
+  }
+  return {.doubt = context.mark("whether wait succeeds")};
 }
 
 Truth run_shift(Context& context, Words operands) {
@@ -157,6 +190,8 @@ std::optional<Truth> run_variable_command(Context& context, ScriptFiles& files, 
   if (name == "unset") return run_unset(context, operands);
   if (name == "set") return run_set(context, operands);
   if (name == "shopt") return run_shopt(context, operands);
+  if (name == "alias") return run_alias(context, operands);
+  if (name == "wait") return run_wait(context, operands);
   if (name == "shift") return run_shift(context, operands);
   if (name == "getopts") return run_getopts(context, operands);
   if (name == "let") return run_let(context, operands);
