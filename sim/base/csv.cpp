@@ -168,14 +168,21 @@ std::vector<std::vector<std::string>> read_csv(std::string_view text) {
 
 std::vector<TableRow> read_table(std::string_view csv) {
   std::vector<TableRow> rows;
-  CsvReader reader(csv, ",");
-  const std::vector<std::string> header = reader.next().value_or(CsvRow()).cells;
+  const bool has_commas = CsvReader(csv, ",").next().value_or(CsvRow()).cells.size() > 1;
+  CsvReader reader = has_commas ? CsvReader(csv, ",") : CsvReader(csv);
+  std::vector<std::string> header;
+  for (const CsvRow first = reader.next().value_or(CsvRow()); const std::string& cell : first.cells) {
+    std::string name = lower_case(trim(cell));
+    if (!name.empty() && std::ranges::count(header, name) > 0)
+      throw BadValue("two columns are named {}", in_quotes(name));
+    header.push_back(std::move(name));
+  }
   while (const std::optional<CsvRow> row = reader.next()) {
     if (row->may_be_comment) continue;
     if (row->cells.size() != header.size())
       throw BadValue("the row on line {} has {} cells, not {}", row->line, row->cells.size(), header.size());
     TableRow& named = rows.emplace_back();
-    for (std::size_t i = 0; i < header.size(); ++i) named[std::string(trim(header[i]))] = trim(row->cells[i]);
+    for (std::size_t i = 0; i < header.size(); ++i) named[header[i]] = trim(row->cells[i]);
   }
   return rows;
 }

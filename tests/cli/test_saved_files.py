@@ -72,6 +72,18 @@ def test_quoted_numbers_and_other_letter_cases(saved):
     assert saved.result("job.yaml") == expected
 
 
+def test_a_table_of_kernels_from_a_spreadsheet(sim):
+    def validated(text, **options):
+        (sim.folder / "k.csv").write_text(text)
+        return sim("validate", "k.csv", "--json", **options)
+
+    header, row = "device,dtype,m,n,k,timed,load,time_us,source", "\nh200,bf16,16,1024,1024,kernel,burst,7.5,mine\n"
+    expected = validated(header + row).stdout
+    for text in (header.title() + row, (header + row).replace(",", ";"), (header + row).replace(",", "\t")):
+        assert validated(text).stdout == expected
+    assert "two columns are named 'm'" in validated("m," + header + row.replace("\n", "\n1,", 1), code=2).stderr
+
+
 def test_json_escapes_of_rare_characters(saved):
     name = "Run \U0001f680 \\ud83d"
     assert saved.resolved(json.dumps(saved.resolved(JOB) | {"name": name}))["name"] == name
