@@ -11,12 +11,14 @@ namespace sim::api {
 namespace {
 
 Calibration calibrate_on(const CasesInput& cases, const ScenarioFile& file, const Node& document,
-                         const Monitor& /*monitor*/) {
-  return calibrate_on_cases(file, document, read_measured_cases(cases.input.read_document()));
+                         const OutputPath& output, const Monitor& /*monitor*/) {
+  const std::vector<MeasuredCase> runs = read_measured_cases(cases.input.read_document());
+  for (const MeasuredCase& run : runs) protect_files_named_in(run.scenario, output);
+  return calibrate_on_cases(file, document, runs);
 }
 
 Calibration calibrate_on(const LogInput& written, const ScenarioFile& file, const Node& document,
-                         const Monitor& monitor) {
+                         const OutputPath& /*output*/, const Monitor& monitor) {
   const RunLog log = read_log(*file.scenario.framework, written.input.read_console_text());
   const std::int64_t last =
       written.until ? in_range("until", *written.until, 1, 1'000'000'000) : std::numeric_limits<int>::max();
@@ -101,9 +103,9 @@ CalibrateResult calibrate(const CalibrateOptions& options, const Monitor& monito
   check_can_simulate(file);
   for (const std::string& assignment : overrides) apply_override(document, assignment);
 
-  CalibrateResult result{
-      std::visit([&](const auto& measured) { return calibrate_on(measured, file, document, monitor); },
-                 options.measured)};
+  CalibrateResult result{std::visit(
+      [&](const auto& measured) { return calibrate_on(measured, file, document, options.output, monitor); },
+      options.measured)};
   monitor.stop_if_interrupted();
   for (const std::string& warning : result.calibration.warnings) monitor.warn(warning);
   if (options.output) write_whole_file(*options.output, result.yaml());
@@ -122,6 +124,7 @@ CalibrateResult calibrate_log(const CalibrateLogOptions& options, const Monitor&
                                       .input = log.input,
                                       .environment = options.environment,
                                       .overrides = options.overrides});
+  for (const std::filesystem::path& path : job.files) Input::file(path).protect_from(options.output);
   const Input scenario = Input::text(job.yaml);
   protect_files_named_in(scenario.read_document(), options.output);
   CalibrateResult result = calibrate({.scenario = {scenario}, .measured = log}, monitor);

@@ -40,9 +40,12 @@ std::string export_plan(const ExportPlanOptions& options, const Monitor& monitor
     throw BadValue("the scenario and the launch file cannot both come from standard input");
   const ScenarioFile file = load_scenario(options.scenario, monitor, options.output);
   if (options.against) options.against->protect_from(options.output);
-  Launch launch = options.against ? export_overrides(file, target, options.against->read_console_text(),
-                                                     {.environment = options.environment})
-                                  : export_launch(file, target);
+  const ImportOptions given{.environment = options.environment};
+  Launch launch = options.against
+                      ? export_overrides(file, target, options.against->read_console_text(), given)
+                      : export_launch(file, target);
+  for (const std::filesystem::path& path : given.consulted->files.paths())
+    Input::file(path).protect_from(options.output);
   for (const std::string& warning : launch.warnings) monitor.warn(warning);
   if (options.output) write_whole_file(*options.output, launch.script);
   return std::move(launch.script);

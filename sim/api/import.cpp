@@ -47,6 +47,7 @@ ImportedJob import_job(const ImportJobOptions& options, const Monitor& monitor) 
   const auto source = options.input.read_console_text();
   const Framework& origin = named != nullptr ? *named : recognise_framework(source);
   const Importer& importer = importer_of(origin);
+  const bool is_recognised = named == nullptr || check_is_of(origin, source);
   if (options.release && !importer.release_flag)
     throw BadOption("release", fmt::format("the importer of {} has no choice of release", origin.name));
   const ImportOptions given{.environment = options.environment,
@@ -55,8 +56,13 @@ ImportedJob import_job(const ImportJobOptions& options, const Monitor& monitor) 
                             .release = options.release};
   Imported imported = importer.import_job(source, given);
   for (const std::string& warning : check_variables_were_used(source, given)) monitor.warn(warning);
-  for (const std::filesystem::path& path : given.consulted->files.paths())
-    Input::file(path).protect_from(output);
+  std::vector<std::filesystem::path> files = given.consulted->files.paths();
+  for (const std::filesystem::path& path : files) Input::file(path).protect_from(output);
+  if (!is_recognised)
+    monitor.warn(
+        fmt::format("nothing in this file shows that it is of {}; if it is another program's, its "
+                    "settings are lost and defaults stand for them",
+                    origin.name));
   add_caveats(imported);
 
   std::string yaml = fmt::format("# Imported from {}.\n",
@@ -66,7 +72,7 @@ ImportedJob import_job(const ImportJobOptions& options, const Monitor& monitor) 
   protect_files_named_in(imported.document, output);
   check_imported(yaml, output ? output->string() : "the imported scenario", monitor);
   if (output) write_whole_file(*output, yaml);
-  return {std::move(yaml), imported.comments};
+  return {std::move(yaml), imported.comments, std::move(files)};
 }
 
 }  // namespace sim::api

@@ -20,8 +20,9 @@ struct ImportJobOptions {
 };
 
 struct ImportedJob {
-  std::string yaml;                   ///< The scenario begins with the comments.
-  std::vector<std::string> comments;  ///< They say what was assumed, and what is not modelled.
+  std::string yaml;                          ///< The scenario begins with the comments.
+  std::vector<std::string> comments;         ///< They say what was assumed, and what is not modelled.
+  std::vector<std::filesystem::path> files;  ///< The job needs these, beside its launch file.
 };
 
 /// Makes a scenario from a job of a framework. Nothing in the job is executed.

@@ -43,6 +43,12 @@ def test_a_section_with_the_marker_replaces_its_parents(sim):
     ("files", "message"),
     [
         ({"job.yaml": "defaults: gone/base.yaml\npolicy: {}"}, "gone/base.yaml, which is missing"),
+        ({"job.yaml": "defaults: gone.yaml\ncluster: {}"}, "gone.yaml, which is missing"),
+        (
+            {"job.yaml": "defaults: b.yaml\ncluster: {}", "b.yaml": "a:\n\tb: 1"},
+            "b.yaml:2:1: YAML does not allow a tab",
+        ),
+        ({"job.yaml": "defaults: /dev/zero\npolicy: {}"}, "a pipe or a device"),
         ({"job.yaml": "defaults: b.yaml\npolicy: {}", "b.yaml": "defaults: job.yaml"}, "in a circle"),
         ({"job.yaml": "defaults: [{a: b}]\npolicy: {}"}, "expected the path of a file"),
         ({"job.yaml": "defaults: b.yaml\npolicy: {}", "b.yaml": "[1]"}, "b.yaml:1:1: expected a config"),
@@ -73,6 +79,19 @@ def test_a_broken_inheritance_is_named(sim, files, message):
 def test_interpolation(sim, value, words, tokens):
     own = {"defaults": "nemo.yaml", "policy": {"sequence_packing": {"train_mb_tokens": value}}}
     assert imported(sim, {"job.yaml": own}, *words)["placement"]["train"]["micro_tokens"] == tokens
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "launch"),
+    [
+        ("x.yaml", "defaults: nemo.yaml\ncluster: {num_nodes: 2}", "python examples/run_grpo.py --config x.yaml"),
+        ("x.toml", "[orchestrator]\nbatch_size = 64\ngroup_size = 8", "uv run rl @ x.toml --model.name Qwen/Qwen3-4B"),
+    ],
+)
+def test_a_config_that_the_script_writes_or_edits_is_not_read_from_the_disk(sim, name, text, launch):
+    written = imported(sim, {"run.sh": f"cat > {name} <<'E'\n{text}\nE\n{launch}", name: ""})
+    assert written == imported(sim, {"run.sh": launch, name: text})
+    assert f"the config {name} depends" in imported(sim, {"run.sh": f"sed -i s/2/4/ {name}\n{launch}"}, code=2)
 
 
 def test_a_variable_without_a_value_is_not_guessed(sim):

@@ -129,6 +129,28 @@ def test_the_scenario_keeps_a_file_that_a_flag_sets_aside(job, command):
     assert "overwrite" in refused.stderr
 
 
+@pytest.mark.parametrize("name", ["sizes.sh", "model/config.json"])
+def test_no_output_replaces_a_file_that_a_launch_needs(job, name):
+    launch = (job.folder / "run.sh").read_text().replace("set -euo pipefail", "source sizes.sh")
+    (job.folder / "run.sh").write_text(launch)
+    (job.folder / "pasted.log").write_text(launch + LOG)
+    (job.folder / "sizes.sh").write_text("MODEL=model\n")
+    before = (job.folder / name).read_bytes()
+    for words in (
+        ["import", "run.sh", "--set=models.actor=qwen3-4b"],
+        ["export", "job.yaml", "--to=verl", "--against=run.sh"],
+        ["calibrate", "--log=pasted.log", "--set=models.actor=qwen3-4b"],
+    ):
+        assert "overwrite" in job(*words, "--output", name, code=2).stderr, words
+    assert (job.folder / name).read_bytes() == before
+
+
+def test_a_calibration_keeps_the_files_of_its_cases(job):
+    scenario = JOB | {"workload": JOB["workload"] | {"response_length": {"file": "lengths.csv"}}}
+    (job.folder / "cases.json").write_text(json.dumps([{"id": "a", "measured": {"step_s": 2}, "scenario": scenario}]))
+    assert "overwrite" in job("calibrate", "job.yaml", "--cases=cases.json", "--output=lengths.csv", code=2).stderr
+
+
 def test_a_sweep_does_not_take_another_file_for_its_journal(job):
     other = job.folder / "rows.csv.resume"
     other.write_text("My notes\n")

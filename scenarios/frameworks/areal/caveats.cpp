@@ -1,5 +1,7 @@
 #include "scenarios/frameworks/areal/caveats.h"
 
+#include "scenarios/frameworks/common/flags.h"
+
 namespace sim::areal {
 namespace {
 
@@ -78,7 +80,14 @@ void expect_refusals(Settings& s, const Engines& engines, int lora_rank, int lon
 void list_unmodelled(const Settings& s, const Engines& engines, Draft& draft) {
   const std::string_view other_engine =
       engines.at("rollout").backend == Backend::sglang ? "^vllm." : "^sglang.";
+  std::vector<std::string> absent = s.keys_asked_for();
+  std::erase_if(absent, [&](const std::string& key) { return s.has(key); });
   for (const auto& [key, value] : s.unread()) {
+    if (const auto meant = mentions(key, {".min_"}) ? std::nullopt : slip_for(key, absent);
+        meant && std::ranges::count(*meant, '.') == std::ranges::count(key, '.')) {
+      draft.list_as_unknown(key, fmt::format("did you mean {}?", *meant));
+      continue;
+    }
     // A workflow's own code decides what its turns are.
     if (mentions(key, {"max_turns$", "^econfig.max_steps$"}))
       draft.assume("workload.turns", fmt::format("1, though {} is {}", key, value));

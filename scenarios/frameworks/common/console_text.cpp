@@ -5,6 +5,8 @@
 
 #include <boost/locale/encoding_utf.hpp>
 
+#include "scenarios/frameworks/common/log.h"
+#include "scenarios/frameworks/framework.h"
 #include "sim/base/document/source.h"
 #include "sim/base/text.h"
 
@@ -23,6 +25,13 @@ std::string without_controls(std::string_view text) {
     }
   }
   return kept;
+}
+
+bool shows_a_step(const Source& source) {
+  return std::ranges::any_of(frameworks(), [&](const Framework* framework) {
+    const RunLog log = framework->log_reader ? framework->log_reader->read(source) : RunLog();
+    return !log.steps.empty() || log.left_out > 0;
+  });
 }
 
 /// Gives the start and the size of the first prefix of Ray's, such as "(TaskRunner pid=1, ip=10.0.0.2)". The
@@ -225,8 +234,17 @@ class LiteralParser {
 }  // namespace
 
 std::shared_ptr<const Source> decode_console_text(std::string name, std::string bytes, std::string folder) {
-  bytes = without_controls(boost::locale::conv::utf_to_utf<char>(as_utf8(name, std::move(bytes))));
-  return decode_source(std::move(name), std::move(bytes), std::move(folder));
+  bytes = boost::locale::conv::utf_to_utf<char>(as_utf8(name, std::move(bytes)));
+  auto source = decode_source(std::move(name), without_controls(bytes), std::move(folder));
+  // A network file system leaves such holes in a log. In a launch file, settings would be lost with them.
+  constexpr std::size_t kShortestHole = 8;
+  if (const std::size_t hole = bytes.find(std::string(kShortestHole, '\0'));
+      hole != std::string::npos && !shows_a_step(*source)) {
+    const auto line = static_cast<int>(std::ranges::count(std::string_view(bytes).substr(0, hole), '\n'));
+    throw InvalidInput({source, line + 1, 1}, "",
+                       "zero bytes stand here; the file is damaged, or is not a text file");
+  }
+  return source;
 }
 
 Node parse_printed_value(const std::shared_ptr<const Source>& source, std::size_t offset) {

@@ -131,6 +131,11 @@ void Draft::keep_unstated(const std::string& key, const std::string& value) {
 
 Node Draft::model_at(const std::string& role, const std::string& path_key) {
   const std::string path = settings_.raw(path_key).value_or("");
+  const auto folders = {fs::path(settings_.source().folder) / path, fs::path(path)};
+  // The job needs these even where --set gives the model, so no output may replace them.
+  for (const fs::path& folder : folders) {
+    if (!path.empty()) options_.consulted->files.add_path(folder / "config.json");
+  }
   const Node* given = given_.find("models") != nullptr ? given_.find("models")->find(role) : nullptr;
   if (given != nullptr && (!given->is_map() || given->find("preset") != nullptr ||
                            given->find("config") != nullptr || given->find("layers") != nullptr)) {
@@ -141,7 +146,7 @@ Node Draft::model_at(const std::string& role, const std::string& path_key) {
   if (path.empty())
     throw settings_.error_at(path_key,
                              fmt::format("the model is not named; add --set models.{}=PRESET", role));
-  for (const fs::path& folder : {fs::path(settings_.source().folder) / path, fs::path(path)}) {
+  for (const fs::path& folder : folders) {
     if (std::error_code missing;
         !shell::Unknowns::any_in(path) && fs::is_regular_file(folder / "config.json", missing)) {
       const Node whole = Node::text(fs::absolute(folder).lexically_normal().string());

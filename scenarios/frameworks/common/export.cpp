@@ -247,6 +247,7 @@ Launch export_overrides(const ScenarioFile& file, const Framework& framework,
   if (exporter_of(framework).overrides_after == nullptr)
     throw BadValue("the launch files of {} cannot be read, so its export is only a whole script",
                    framework.name);
+  check_is_of(framework, launch_file);
   WrittenPlan written(file, framework);
   options.release = written.planned.software.framework;
   const std::vector<std::string> all =

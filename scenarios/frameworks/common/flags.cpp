@@ -40,6 +40,20 @@ bool is_override(std::string_view word) {
                                : end > 0 && end != std::string_view::npos && word[end] == '=';
 }
 
+std::optional<std::string> slip_for(std::string_view key, const std::vector<std::string>& known) {
+  constexpr std::size_t kMostLetters = 2;
+  for (const std::string& other : known) {
+    std::string_view own = key;
+    std::string_view theirs = other;
+    for (; !own.empty() && !theirs.empty() && own.front() == theirs.front(); theirs.remove_prefix(1))
+      own.remove_prefix(1);
+    for (; !own.empty() && !theirs.empty() && own.back() == theirs.back(); theirs.remove_suffix(1))
+      own.remove_suffix(1);
+    if (key != other && std::max(own.size(), theirs.size()) <= kMostLetters) return other;
+  }
+  return std::nullopt;
+}
+
 void apply_given_overrides(Settings& settings, std::span<const std::string> arguments,
                            const ImportOptions& options) {
   for (const std::string& argument : arguments) {

@@ -10,6 +10,9 @@ namespace sim {
 /// Says whether a word is key=value, where the key may have Hydra's prefixes.
 bool is_override(std::string_view word);
 
+/// Gives the key among `known` that `key` is a slip of a letter or two for. Real keys often differ by a word.
+std::optional<std::string> slip_for(std::string_view key, const std::vector<std::string>& known);
+
 /// Applies what the user gave beside the file, as key=value: `arguments`, then the keys of --env, then the
 /// options' `appended`. Throws BadValue.
 void apply_given_overrides(Settings& settings, std::span<const std::string> arguments,

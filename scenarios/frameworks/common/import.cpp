@@ -1,6 +1,8 @@
 #include "scenarios/frameworks/common/import.h"
 
+#include "scenarios/frameworks/common/inheritance.h"
 #include "scenarios/frameworks/common/other_schemas.h"
+#include "scenarios/frameworks/common/script_launch.h"
 #include "scenarios/frameworks/common/shell/interpreter.h"
 #include "scenarios/frameworks/framework.h"
 #include "sim/base/document/source.h"
@@ -33,6 +35,13 @@ std::shared_ptr<const Source> commands_of(const std::shared_ptr<const Source>& s
   }
 }
 
+/// Only its parents may tell whose a config is, so what is wrong with them comes first. Throws InvalidInput.
+void check_parents(const std::shared_ptr<const Source>& source) {
+  if (!source->text.starts_with("defaults:") && source->text.find("\ndefaults:") == std::string::npos) return;
+  NamedFiles files;
+  compose_hydra_config(source, files);
+}
+
 }  // namespace
 
 bool describes_the_machine(std::string_view name) {
@@ -52,11 +61,29 @@ std::vector<std::string> check_variables_were_used(const std::shared_ptr<const S
   return warnings;
 }
 
+bool check_is_of(const Framework& framework, const std::shared_ptr<const Source>& source) {
+  const Likeness likeness = framework.importer->recognise(source);
+  refuse_other_schema(source, likeness == Likeness::strong ? Signs::decisive : Signs::all);
+  for (const Framework* other : frameworks()) {
+    if (likeness == Likeness::none && other->importer &&
+        other->importer->recognise(source) == Likeness::strong)
+      throw InvalidInput({source}, "",
+                         fmt::format("this is a file of {0}, and not of {1}; `sim import {0} FILE` reads it",
+                                     other->name, framework.name));
+  }
+  if (likeness != Likeness::none) return true;
+  const auto commands = commands_of(source);
+  return commands && framework.importer->recognise(commands) != Likeness::none;
+}
+
 const Framework& recognise_framework(const std::shared_ptr<const Source>& source) {
   auto [likeness, likeliest] = likeliest_for(source);
-  if (likeness != Likeness::strong) refuse_other_schema(source);
-  if (const auto commands = likeness == Likeness::none ? commands_of(source) : nullptr)
+  refuse_other_schema(source, likeness == Likeness::strong ? Signs::decisive : Signs::all);
+  if (const auto commands = likeness == Likeness::none ? commands_of(source) : nullptr) {
     std::tie(likeness, likeliest) = likeliest_for(commands);
+    if (likeness != Likeness::strong) refuse_other_schema(commands);
+  }
+  if (likeness == Likeness::none && !is_plainly_a_script(*source)) check_parents(source);
   if (likeness == Likeness::none)
     throw InvalidInput({source}, "",
                        fmt::format("this does not look like a launch file or a log of {}; if it is one, use "

@@ -48,6 +48,9 @@ bool describes_the_machine(std::string_view name);
 std::vector<std::string> check_variables_were_used(const std::shared_ptr<const Source>& source,
                                                    const ImportOptions& options);
 
+/// Throws InvalidInput, which names the program, if the file is plainly another's than the framework's. Says
+/// whether anything in it shows that it is the framework's.
+bool check_is_of(const Framework& framework, const std::shared_ptr<const Source>& source);
 /// Gives the framework whose file this is. Throws InvalidInput if none is likelier than all the others.
 const Framework& recognise_framework(const std::shared_ptr<const Source>& source);
 

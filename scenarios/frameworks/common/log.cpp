@@ -3,6 +3,8 @@
 #include <charconv>
 #include <cmath>
 
+#include <boost/algorithm/string/replace.hpp>
+
 #include "sim/base/text.h"
 
 namespace sim {
@@ -51,9 +53,11 @@ RunLog steady_steps(std::span<const PrintedStep> printed) {
 RunLog read_log(const Framework& framework, const std::shared_ptr<const Source>& source) {
   std::vector<const Framework*> writers(frameworks().begin(), frameworks().end());
   std::ranges::stable_partition(writers, [&](const Framework* writer) { return writer == &framework; });
+  // A log that was copied from a web page has no-break spaces.
+  const Source plain{source->name, boost::replace_all_copy(source->text, "\u00a0", " "), source->folder};
   for (const Framework* writer : writers) {
     if (!writer->log_reader) continue;
-    RunLog log = writer->log_reader->read(*source);
+    RunLog log = writer->log_reader->read(plain);
     log.framework = writer;
     if (!log.steps.empty()) return log;
     if (log.left_out > 0)

@@ -32,16 +32,16 @@ std::shared_ptr<const Source> NamedFiles::find(const std::filesystem::path& path
 std::shared_ptr<const Source> NamedFiles::open(const std::filesystem::path& path, const Position& named_at,
                                                int depth) {
   std::shared_ptr<const Source> source = find(path, named_at, depth);
-  if (!source)
+  if (std::error_code missing; !source)
     throw InvalidInput(
         named_at, "",
-        fmt::format("this needs the file {}, which is missing", printable(path.lexically_normal().string())));
+        fmt::format("this needs the file {}, which is {}", printable(path.lexically_normal().string()),
+                    std::filesystem::exists(path, missing) ? "a folder, a pipe or a device" : "missing"));
   return source;
 }
 
 std::vector<std::filesystem::path> NamedFiles::paths() const {
-  std::vector<std::filesystem::path> all;
-  all.reserve(read_.size());
+  std::vector<std::filesystem::path> all(other_paths_.begin(), other_paths_.end());
   for (const auto& [path, source] : read_) all.push_back(path);
   return all;
 }

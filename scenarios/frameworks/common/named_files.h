@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <map>
+#include <set>
 
 #include "sim/base/document/diagnostics.h"
 
@@ -21,10 +22,13 @@ class NamedFiles {
   /// The same, but a missing file is an error that names it.
   std::shared_ptr<const Source> open(const std::filesystem::path& path, const Position& named_at, int depth);
 
+  /// Counts a file among the paths, though it is not read here.
+  void add_path(const std::filesystem::path& path) { other_paths_.insert(path); }
   std::vector<std::filesystem::path> paths() const;
 
  private:
   std::map<std::filesystem::path, std::shared_ptr<const Source>> read_;
+  std::set<std::filesystem::path> other_paths_;
 };
 
 }  // namespace sim

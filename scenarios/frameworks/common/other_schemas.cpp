@@ -13,13 +13,15 @@ struct SignOfProgram {
   std::string_view program;
   std::string_view first;
   std::string_view second;
+  Signs among = Signs::all;
 };
 
 constexpr auto kSignsOfPrograms = std::to_array<SignOfProgram>({
+    {"EasyR1", "worker.actor.model.model_path=", "", Signs::decisive},
     {"EasyR1", "worker.actor."},
     {"EasyR1", "trainer.main ", " config="},
     {"EasyR1", "\nworker:", "global_batch_size:"},
-    {"EasyR1", "micro_batch_size_per_device_for_update"},
+    {"EasyR1", "micro_batch_size_per_device_for_update", "", Signs::decisive},
     {"ROLL", "\nactor_train:", "\nactor_infer:"},
     {"ROLL", "start_rlvr_"},
     {"ROLL", "start_agentic_pipeline"},
@@ -43,13 +45,14 @@ constexpr auto kSignsOfPrograms = std::to_array<SignOfProgram>({
 
 }  // namespace
 
-void refuse_other_schema(const std::shared_ptr<const Source>& source) {
+void refuse_other_schema(const std::shared_ptr<const Source>& source, Signs signs) {
   std::string text;
   for (const std::string_view line : split(source->text, '\n')) {
     if (!trim(line).starts_with('#')) text.append("\n").append(line);
   }
   const auto* sign = std::ranges::find_if(kSignsOfPrograms, [&](const SignOfProgram& one) {
-    return text.find(one.first) != std::string::npos && text.find(one.second) != std::string::npos;
+    return (signs == Signs::all || one.among == signs) && text.find(one.first) != std::string::npos &&
+           text.find(one.second) != std::string::npos;
   });
   if (sign == kSignsOfPrograms.end()) return;
   throw InvalidInput(

@@ -2,6 +2,7 @@
 
 #include "scenarios/frameworks/common/draft.h"
 #include "scenarios/frameworks/common/flags.h"
+#include "sim/base/document/source.h"
 
 namespace sim {
 namespace {
@@ -44,6 +45,19 @@ std::pair<std::string, int> echoed_launch(std::string_view text, const LaunchSig
 /// No program has a name such as --flag or section.key=value.
 bool is_a_lost_argument(std::string_view program) {
   return program.starts_with("--") || (is_override(program) && program.find('=') != std::string_view::npos);
+}
+
+/// Web pages and word processors put these in. A word that has one could pass for the value of the flag
+/// before.
+void refuse_typeset_signs(const shell::Argument& word, const std::shared_ptr<const Source>& source) {
+  const bool is_prose = word.text.find(' ') != std::string::npos;
+  if (!is_prose && mentions(word.text, {"\u00a0", "\u3000", "\u200b"}))
+    throw InvalidInput(
+        position_of(word, source), "",
+        "this has a no-break or other special space, which bash takes for a letter; use a plain one");
+  if (!is_prose && mentions(word.text, {"^\u2013", "^\u2014", "^\u2018", "^\u201c"}))
+    throw InvalidInput(position_of(word, source), "",
+                       "a word here starts with a typeset dash or quote; use plain ones, as in --flag");
 }
 
 const shell::Invocation& the_launch(const shell::ScriptRun& run, const std::shared_ptr<const Source>& source,
@@ -94,6 +108,10 @@ const shell::Invocation& the_launch(const shell::ScriptRun& run, const std::shar
 
 }  // namespace
 
+bool is_plainly_a_script(const Source& source) {
+  return source.text.starts_with("#!") || mentions(source.name, {".sh$", ".slurm$", ".sbatch$"});
+}
+
 ScriptLaunch find_launch(const std::shared_ptr<const Source>& source, const ImportOptions& options,
                          const LaunchSigns& signs, Settings& settings, std::string command) {
   const std::string& text = source->text;
@@ -119,6 +137,7 @@ ScriptLaunch find_launch(const std::shared_ptr<const Source>& source, const Impo
   }
   settings.unknowns() = std::move(run.unknowns);
   ScriptLaunch launch{.command = the_launch(run, source, signs, settings)};
+  for (const shell::Argument& word : launch.command.arguments) refuse_typeset_signs(word, source);
   if (!is_script) launch.more_arguments = options.arguments;
   launch.notes = std::move(run.notes);
   return launch;
@@ -126,6 +145,17 @@ ScriptLaunch find_launch(const std::shared_ptr<const Source>& source, const Impo
 
 Position position_of(const shell::Argument& argument, const std::shared_ptr<const Source>& source) {
   return {argument.source ? argument.source : source, argument.line, argument.line > 0 ? 1 : 0};
+}
+
+std::shared_ptr<const Source> written_config(const shell::Invocation& launch, const std::string& path,
+                                             Settings& settings) {
+  const auto written = launch.written_files.find(path);
+  if (written == launch.written_files.end()) return nullptr;
+  const std::string name = settings.unknowns().as_written(path);
+  if (shell::Unknowns::any_in(written->second))
+    throw settings.unresolved("the config " + name, written->second);
+  const std::filesystem::path place = std::filesystem::path(settings.source().folder) / name;
+  return decode_source(name, written->second, place.parent_path().string());
 }
 
 void pass_over_unknown(const shell::Argument& argument, Settings& settings, std::vector<std::string>& notes) {

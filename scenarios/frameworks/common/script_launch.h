@@ -25,12 +25,20 @@ struct ScriptLaunch {
   std::vector<std::string> notes;
 };
 
+/// Says whether the name or the first line shows a script, whatever config it may hold in a here-document.
+bool is_plainly_a_script(const Source& source);
+
 /// Finds the one launch in a script, or in a log that echoed it. `settings` gets the unknowns that its
 /// arguments refer to. A `command` that is given stands in for the source's text. Throws InvalidInput.
 ScriptLaunch find_launch(const std::shared_ptr<const Source>& source, const ImportOptions& options,
                          const LaunchSigns& signs, Settings& settings, std::string command = "");
 
 Position position_of(const shell::Argument& argument, const std::shared_ptr<const Source>& source);
+
+/// Gives the config that the script itself has written at `path`, or null. Throws InvalidInput if its text is
+/// unknown.
+std::shared_ptr<const Source> written_config(const shell::Invocation& launch, const std::string& path,
+                                             Settings& settings);
 
 /// Passes over an argument that is unknown as a whole. It is taken to be empty, with a note, if it is only a
 /// variable that nothing sets. Otherwise it could be any setting, and this throws InvalidInput.

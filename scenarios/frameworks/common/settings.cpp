@@ -242,7 +242,14 @@ std::string Settings::text(const std::string& key, std::string_view fallback) {
   return parsed(key, std::string(fallback), [](const std::string& text) { return text; });
 }
 
+void Settings::refuse_map(const std::string& key) const {
+  const auto below = values_.lower_bound(key + '.');
+  if (!values_.contains(key) && below != values_.end() && below->first.starts_with(key + '.'))
+    throw error_at(below->first, fmt::format("expected a number for {}, not a map", key));
+}
+
 int Settings::count(const std::string& key, int fallback, int least) {
+  refuse_map(key);
   return parsed(key, fallback, [&](const std::string& text) { return count_from(least, text); });
 }
 
@@ -259,6 +266,7 @@ int Settings::largest_count(const std::string& key) {
 }
 
 double Settings::number(const std::string& key, double fallback) {
+  refuse_map(key);
   return parsed(key, fallback, [](const std::string& text) { return parse_number(text); });
 }
 

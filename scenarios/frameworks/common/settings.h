@@ -64,6 +64,7 @@ class Settings {
     bool is_read = false;
   };
 
+  void refuse_map(const std::string& key) const;
   void erase_tree(const std::string& key);
   std::string interpolated(const std::string& key, std::string text, int& steps_left) const;
   std::optional<std::string> resolved(const std::string& key, std::string_view expression,

@@ -51,7 +51,7 @@ class InputReader {
     if (const std::optional<Node> printed = find_printed_config(source_)) {
       input_.is_a_log = true;
       add_whole(*printed);
-    } else if (is_a_config(source_->text)) {
+    } else if (!is_plainly_a_script(*source_) && is_a_config(source_->text)) {
       add_whole(read_with_parents(source_, options_.consulted->files));
     } else {
       read_script();
@@ -131,7 +131,8 @@ class InputReader {
       }
     }
     if (config) {
-      add_whole(read_with_parents(open_config(*config), options_.consulted->files));
+      const auto written = written_config(command, config->text, input_.settings);
+      add_whole(read_with_parents(written ? written : open_config(*config), options_.consulted->files));
     } else if (!add_usual_config(file_name_of(program->text), position_of(*program, source_),
                                  input_.settings)) {
       throw InvalidInput(position_of(*program, source_), "",

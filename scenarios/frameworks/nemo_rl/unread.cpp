@@ -1,6 +1,7 @@
 // The settings that nothing has read: those that may bear on time or memory, and those that are misspelt.
 #include <set>
 
+#include "scenarios/frameworks/common/flags.h"
 #include "scenarios/frameworks/nemo_rl/job.h"
 
 namespace sim::nemo_rl {
@@ -69,21 +70,6 @@ bool is_usual(std::string_view key, const std::string& value) {
   return mentions(lower_case(value),
                   {"^false$", "^0$", "^0.0$", "^$", "^[]$", "^none$", "^adam$", "^auto$"}) ||
          (key.ends_with("_size") && value == "1");
-}
-
-/// Gives the key among `known` that `key` is a slip of a letter or two for. Real keys often differ by a word.
-std::optional<std::string> slip_for(std::string_view key, const std::vector<std::string>& known) {
-  constexpr std::size_t kMostLetters = 2;
-  for (const std::string& other : known) {
-    std::string_view own = key;
-    std::string_view theirs = other;
-    for (; !own.empty() && !theirs.empty() && own.front() == theirs.front(); theirs.remove_prefix(1))
-      own.remove_prefix(1);
-    for (; !own.empty() && !theirs.empty() && own.back() == theirs.back(); theirs.remove_suffix(1))
-      own.remove_suffix(1);
-    if (key != other && std::max(own.size(), theirs.size()) <= kMostLetters) return other;
-  }
-  return std::nullopt;
 }
 
 }  // namespace

@@ -66,7 +66,8 @@ class CommandLine {
   CommandLine(Config& config, JobInput& input, const ImportOptions& options)
       : config_(config), input_(input), options_(options) {}
 
-  void read(std::span<const CommandWord> words, const std::string& folder) {
+  void read(std::span<const CommandWord> words, const std::string& folder,
+            const shell::Invocation& launch = {}) {
     const auto ends_values = [](const CommandWord& word) {
       return word.text == "@" || word.text.starts_with("--");
     };
@@ -82,7 +83,7 @@ class CommandLine {
             fmt::format("expected `@ FILE` or a flag such as --seq-len, not {}", in_quotes(word.text)));
       } else if (words[taken].text == "@" && word.text.find('=') == std::string::npos) {
         if (words.size() < taken + 2) throw InvalidInput(word.position, "", "expected a file after @");
-        merge_file(words[taken + 1], taken > 0 ? key_of_flag(word.text.substr(2)) : "", folder);
+        merge_file(words[taken + 1], taken > 0 ? key_of_flag(word.text.substr(2)) : "", folder, launch);
         count = taken + 2;
       } else {
         if (word.text.find('=') == std::string::npos)
@@ -132,11 +133,13 @@ class CommandLine {
   static constexpr std::size_t kMostMergedBytes = 4 * NamedFiles::kLargestFile;
 
   /// A script is usually run from its own folder, or from the one in which it is imported.
-  void merge_file(const CommandWord& name, const std::string& key, const std::string& folder) {
-    if (shell::Unknowns::any_in(name.text)) throw input_.settings.unresolved("the file after @", name.text);
+  void merge_file(const CommandWord& name, const std::string& key, const std::string& folder,
+                  const shell::Invocation& launch) {
+    std::shared_ptr<const Source> file = written_config(launch, name.text, input_.settings);
+    if (!file && shell::Unknowns::any_in(name.text))
+      throw input_.settings.unresolved("the file after @", name.text);
     NamedFiles& files = options_.consulted->files;
-    std::shared_ptr<const Source> file =
-        files.find(std::filesystem::path(folder) / name.text, name.position, 1);
+    if (!file) file = files.find(std::filesystem::path(folder) / name.text, name.position, 1);
     if (!file) file = files.open(name.text, name.position, 1);
     if ((merged_bytes_ += file->text.size()) > kMostMergedBytes)
       throw InvalidInput(name.position, "",
@@ -177,7 +180,7 @@ JobInput read_input(const std::shared_ptr<const Source>& source, const ImportOpt
     std::vector<CommandWord> words;
     for (const shell::Argument& word : arguments_of_rl(launch.command))
       words.push_back({word.text, position_of(word, source)});
-    command.read(words, source->folder);
+    command.read(words, source->folder, launch.command);
   } else if (is_a_log(*source)) {
     throw InvalidInput(
         {source}, "",

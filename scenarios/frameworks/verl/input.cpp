@@ -79,7 +79,6 @@ class InputReader {
         input_{.source = source, .is_of_export = !options.appended.empty()} {}
 
   Input read() {
-    if (recognise(source_) != Likeness::strong) refuse_other_schema(source_);
     const std::string_view first = first_line();
     input_.has_run = has_a_step(text_);
     input_.is_a_log = input_.has_run || mentions(text_, {kPrintedConfig, kCrash});
@@ -89,8 +88,9 @@ class InputReader {
                text_.find("\n+ ") == std::string_view::npos) {
       add_overrides(parse_printed_value(source_, first.data() - text_.data()));
     } else if (first.starts_with("- ") || first.starts_with('{') ||
-               mentions(text_,
-                        {"^actor_rollout_ref:", "\nactor_rollout_ref:", "^defaults:", "\ndefaults:"})) {
+               (!is_plainly_a_script(*source_) &&
+                mentions(text_,
+                         {"^actor_rollout_ref:", "\nactor_rollout_ref:", "^defaults:", "\ndefaults:"}))) {
       read_yaml();
     } else {
       // A list of overrides is read as the words of an array.
@@ -179,6 +179,10 @@ class InputReader {
   /// The source is the script, unless `command` is given.
   void read_command(const std::string& command) {
     ScriptLaunch launch = find_launch(source_, options_, kLaunch, input_.settings, command);
+    // EasyR1's package is called verl too, and its launch may stand in a file that this one runs.
+    const auto words = decode_source(
+        source_->name, input_.settings.unknowns().as_written(shell::joined(launch.command.arguments)));
+    if (recognise(words) != Likeness::strong) refuse_other_schema(words);
     arguments_ = launch.more_arguments;
     std::ranges::move(launch.notes, std::back_inserter(input_.notes));
     add_arguments(launch.command.arguments);

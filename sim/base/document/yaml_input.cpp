@@ -54,6 +54,7 @@ class TreeBuilder : public YAML::EventHandler {
                 const std::string& value) override {
     check_tag(mark, tag);
     check_closing_quote(mark);
+    if (tag == "?") refuse_no_break_space(source_, mark.pos, value);
     check_indentation(mark);
     const std::size_t before = nodes_;
     // Long text counts for more, or aliases of it could fill memory.

@@ -76,6 +76,16 @@ void refuse_tab_before(const std::shared_ptr<const Source>& source, std::size_t 
   if (tab != kNotThere && (blanks == 0 || before[blanks - 1] == '\n')) throw tab_at(source, tab);
 }
 
+/// As indentation it would move a key to another map, and after a colon make one text of a key and its value.
+void refuse_no_break_space(const std::shared_ptr<const Source>& source, std::size_t offset,
+                           std::string_view scalar) {
+  const std::size_t after_key = scalar.find(":\u00a0");
+  if (!scalar.starts_with("\u00a0") && after_key == kNotThere) return;
+  if (source->text.find_first_not_of(' ', start_of_line(source->text, offset)) == offset)
+    throw InvalidInput(position_in(source, offset), "",
+                       "this has a no-break space, which YAML does not take for a space; use a plain one");
+}
+
 InvalidInput explain_yaml_error(const Position& position, std::size_t offset, const std::string& message) {
   const std::shared_ptr<const Source>& source = position.source;
   const std::string_view text = source->text;
