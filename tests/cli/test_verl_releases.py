@@ -169,6 +169,7 @@ def test_an_assertion_only_warns_where_an_older_release_may_be_meant(sim):
     ("more", "release", "advice"),
     [
         ("trainer.nnode=4", None, "did you mean trainer.nnodes?"),
+        (f"{ROLLOUT}tensor_parallel_size=4", None, f"did you mean {ROLLOUT}tensor_model_parallel_size?"),
         ("trainer.n-gpus-per-node=4", None, "did you mean trainer.n_gpus_per_node?"),
         ("data.train_batchsize=8", None, "did you mean data.train_batch_size?"),
         (f"{ACTOR}optim.lrr=1e-6", None, f"did you mean {ACTOR}optim.lr?"),
@@ -186,6 +187,10 @@ def test_a_key_that_verl_lacks_is_a_caveat(sim, more, release, advice):
     [unknown] = [caveat for caveat in caveats if caveat.startswith("unknown")]
     assert f" {more.lstrip('+').partition('=')[0]};" in unknown
     assert advice in unknown
+
+
+def test_a_context_that_no_longest_prompt_fits_in_is_a_caveat(sim):
+    assert "max_model_len is 900, but" in run(sim, script(f"{ROLLOUT}max_model_len=900")).stdout
 
 
 def test_keys_that_verl_has_or_that_are_added_are_no_caveat(sim):

@@ -111,6 +111,9 @@ Node Engines::generator(const Generation& job, const ModelShape& shape) {
   entry.set("memory_fraction", Node::real(fraction));
   add_limits(entry, job, engine, schedulers);
   if (job.context > job.longest) entry.set("max_model_len", Node::integer(job.context));
+  if (job.context > 0 && job.context < job.longest)
+    draft_.note(fmt::format("{} is {}, but sequences are taken to reach prompt + response, {}",
+                            rollout_key("max_model_len"), job.context, job.longest));
   if (job.context == 0 && release_ >= Release{0, 7, 0})
     draft_.assume("placement.generate.max_model_len",
                   "prompt + response, though verl uses the model's max_position_embeddings, which the "

@@ -86,6 +86,16 @@ bool hydra_refuses(const Input& input, const GivenKey& given, const KnownConfig&
                              [&](const Presence& one) { return one.has_a_default && one.holds_for(config); });
 }
 
+/// Says whether `name` is `known` less one of its inner words, as tensor_parallel_size is.
+bool lacks_a_word_of(std::string_view name, std::string_view known) {
+  const std::vector<std::string_view> words = split(known, '_');
+  for (std::size_t i = 1; i + 1 < words.size(); ++i) {
+    const std::size_t start = words[i].data() - known.data();
+    if (name == std::string(known).erase(start, words[i].size() + 1)) return true;
+  }
+  return false;
+}
+
 /// Mends the first part of the key that the config lacks, or else looks for its last part in other sections.
 std::optional<std::string> key_that_is_meant(const std::string& key, const KnownConfig& config) {
   std::size_t start = 0;
@@ -100,6 +110,10 @@ std::optional<std::string> key_that_is_meant(const std::string& key, const Known
     if (known.starts_with(key.substr(0, start)) && known.find('.', start) == std::string::npos)
       siblings.push_back(known.substr(start));
     if (known.ends_with(last)) namesakes.push_back(known);
+  }
+  // The nearest by letters may be another setting altogether, such as expert_parallel_size.
+  for (const std::string& sibling : siblings) {
+    if (lacks_a_word_of(key.substr(start), sibling)) return key.substr(0, start) + sibling;
   }
   if (const std::optional<std::string> part = closest(key.substr(start, end - start), siblings)) {
     std::string mended = key.substr(0, start) + *part + key.substr(end);
