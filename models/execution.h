@@ -201,6 +201,7 @@ struct Execution {
   int largest_graph = 0;  ///< If positive, only steps of up to so many tokens replay a CUDA graph.
   bool prefix_cache = true;
   bool attention_dp = false;
+  int attention_tp = 1;
   std::optional<Routing> routing;
   std::optional<bool> async_scheduling;
   int draft_tokens = 0;
@@ -210,6 +211,8 @@ struct Execution {
   Mesh stage_mesh(int stage) const { return mesh.slice(stage * devices_per_stage(), devices_per_stage()); }
   /// The devices of a stage that ZeRO shards a dense tensor over.
   int shard_ranks() const { return shard_size > 0 ? shard_size : dp * cp; }
+  /// The groups of a replica's tp ranks that each have their own requests.
+  int schedulers() const { return attention_dp ? std::max(1, tp / attention_tp) : 1; }
 
   bool operator==(const Execution&) const = default;
 };

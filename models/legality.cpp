@@ -44,7 +44,8 @@ std::vector<Dimension> misfits_of(const ModelShape& shape, const Execution& exec
       if (std::ranges::count(misfits, keys.units, &Dimension::units) == 0) misfits.push_back(keys);
     }
   };
-  if (rules.tp_divides_kv_heads && !execution.attention_dp) require(Axis::tp, Uneven::refuse);
+  if (rules.tp_divides_kv_heads)
+    require(execution.attention_dp ? Axis::attention_tp : Axis::tp, Uneven::refuse);
   // Ulysses repeats the KV heads until each rank has one: see verl's models/transformers/monkey_patch.py.
   if (execution.cp > 1 && execution.cp_mode == ContextMode::ulysses) require(Axis::tp_cp, Uneven::duplicate);
   return misfits;
@@ -82,8 +83,9 @@ std::optional<CutSide> cut_block(const ModelShape& shape, const Execution& execu
   const std::int64_t scanned =
       shape.delta_net ? std::int64_t{shape.delta_net->value_heads} * shape.delta_net->value_dim
                       : (shape.mamba ? std::int64_t{shape.mamba->heads} * shape.mamba->head_dim : 0);
-  // With attention_dp, an engine may keep all but the routed experts whole.
+  // With attention_dp, an engine may keep its dense MLPs whole.
   const int tp = execution.attention_dp ? 1 : execution.tp;
+  const int mixer_tp = execution.attention_dp ? execution.attention_tp : execution.tp;
   using enum WeightPart;
   for (CutSide side : {
            CutSide{"features of an expert", shape.experts > 0 ? shape.expert_ffn : 0, Grid::of(execution).etp,
@@ -91,16 +93,26 @@ std::optional<CutSide> cut_block(const ModelShape& shape, const Execution& execu
            CutSide{"MLP features", shape.has_dense_mlp() ? shape.ffn : 0, tp, mlp},
            CutSide{"features of the shared experts", shared * shape.shared_expert_width(), tp,
                    shared_experts},
-           CutSide{"features of the attention heads", value * shape.heads, tp, attention_output},
+           CutSide{"features of the attention heads", value * shape.heads, mixer_tp, attention_output},
            CutSide{"features of the KV heads", has_plain_keys ? value * shape.kv_heads : 0,
-                   std::min(tp, shape.kv_heads), attention, false},
-           CutSide{"features of the recurrent heads", scanned, tp, recurrent},
+                   std::min(mixer_tp, shape.kv_heads), attention, false},
+           CutSide{"features of the recurrent heads", scanned, mixer_tp, recurrent},
        }) {
     side.format = formats[side.part];
     side.multiple = multiple_for(side, formats, rules);
     if (side.multiple > 1 && side.features % (std::int64_t{side.ways} * side.multiple) != 0) return side;
   }
   return std::nullopt;
+}
+
+/// Gives the setting to change where an axis does not split a dimension.
+int Execution::*setting_of(Axis axis) {
+  switch (axis) {
+    case Axis::ep: return &Execution::ep;
+    case Axis::tp_cp: return &Execution::cp;
+    case Axis::attention_tp: return &Execution::attention_tp;
+    default: return &Execution::tp;
+  }
 }
 
 enum class Reasons : std::uint8_t { given, left_out };
@@ -147,9 +159,9 @@ class LayoutChecker {
 
   std::string why_misfit(const Dimension& dimension) const {
     const bool ulysses = dimension.axis == Axis::tp_cp;
-    const auto member =
-        dimension.axis == Axis::ep ? &Execution::ep : (ulysses ? &Execution::cp : &Execution::tp);
-    const std::string legal = nearest_divisors(execution_.mesh.size(), execution_.*member, [&](int value) {
+    const auto member = setting_of(dimension.axis);
+    const int whole = dimension.axis == Axis::attention_tp ? execution_.tp : execution_.mesh.size();
+    const std::string legal = nearest_divisors(whole, execution_.*member, [&](int value) {
       Execution changed = execution_;  // NOLINT(misc-const-correctness): it misses `.*`.
       changed.*member = value;
       const std::vector<Dimension> misfits =
@@ -236,6 +248,13 @@ class LayoutChecker {
                            grid.etp, grid.ep, execution_.pp, execution_.mesh.size(),
                            legal.empty() ? "a smaller etp" : legal,
                            etp_would_do ? ", or etp: 1 (it defaults to tp)" : "");
+      });
+    }
+    if (grid.attention_tp > 1 && (grid.tp % grid.attention_tp != 0 || grid.tp == grid.attention_tp)) {
+      refuse("attention_tp", [&] {
+        return fmt::format(
+            "{} does not cut tp = {} into several groups; use a smaller divisor of tp, or no attention_dp",
+            grid.attention_tp, grid.tp);
       });
     }
     if (const int replicas = execution_.dp * execution_.cp; replicas % execution_.shard_ranks() != 0) {

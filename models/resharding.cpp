@@ -55,7 +55,8 @@ struct TensorClass {
 
 int feature_pieces(const Tensor& tensor, const Grid& grid) {
   for (const Dimension& dimension : tensor.dimensions) {
-    if (dimension.axis == Axis::tp || dimension.axis == Axis::etp) return dimension.slices(grid);
+    if (dimension.axis == Axis::tp || dimension.axis == Axis::etp || dimension.axis == Axis::attention_tp)
+      return dimension.slices(grid);
   }
   return 1;
 }

@@ -97,7 +97,7 @@ struct Elementwise {
 };
 
 enum class Collective : std::uint8_t { none, all_gather, reduce_scatter, all_reduce, all_to_all };
-enum class Group : std::uint8_t { tp, cp, ep, etp };
+enum class Group : std::uint8_t { tp, cp, ep, etp, attention_tp };
 
 struct Communication {
   Group group = Group::tp;

@@ -4,7 +4,7 @@ namespace sim {
 
 Grid Grid::of(const Execution& execution) {
   const int etp = is_engine(execution.backend) ? std::max(1, execution.tp / execution.ep) : execution.etp;
-  return {execution.tp, execution.cp, execution.ep, etp};
+  return {execution.tp, execution.cp, execution.ep, etp, execution.attention_dp ? execution.attention_tp : 1};
 }
 
 int Grid::size(Axis axis) const {
@@ -13,6 +13,7 @@ int Grid::size(Axis axis) const {
     case Axis::tp_cp: return tp * cp;
     case Axis::ep: return ep;
     case Axis::etp: return etp;
+    case Axis::attention_tp: return attention_tp;
     case Axis::replicated: break;
   }
   return 1;

@@ -12,9 +12,9 @@
 namespace sim {
 
 /// The named axes of a mesh that split a tensor. `tp_cp` is both at once, as Ulysses splits heads.
-enum class Axis : std::uint8_t { replicated, tp, tp_cp, ep, etp };
+enum class Axis : std::uint8_t { replicated, tp, tp_cp, ep, etp, attention_tp };
 constexpr auto names_of(Axis /*tag*/) {
-  return std::to_array<std::string_view>({"replicated", "tp", "tp x cp", "ep", "etp"});
+  return std::to_array<std::string_view>({"replicated", "tp", "tp x cp", "ep", "etp", "attention_tp"});
 }
 
 /// The size of each axis.
@@ -23,6 +23,7 @@ struct Grid {
   int cp = 1;
   int ep = 1;
   int etp = 1;
+  int attention_tp = 1;
 
   /// An engine has no separate expert grid: what ep leaves of its tp ranks splits each expert.
   static Grid of(const Execution& execution);

@@ -8,7 +8,7 @@ bool is_eager_engine(const Execution& execution) {
 }
 
 Seconds& part_of(BlockTime& pass, Group group) {
-  if (group == Group::tp) return pass.tp;
+  if (group == Group::tp || group == Group::attention_tp) return pass.tp;
   return group == Group::cp ? pass.cp : pass.ep;
 }
 
@@ -120,7 +120,7 @@ OperatorTimer::OperatorTimer(const RpcSetup& setup)
     return widest_group(setup.cluster, setup.execution.mesh, stride, ranks);
   };
   groups_ = {span(1, grid.tp), span(grid.tp, grid.cp), span(grid.etp, grid.ep),
-             span(1, setup.shape.experts > 0 ? grid.etp : 1)};
+             span(1, setup.shape.experts > 0 ? grid.etp : 1), span(1, grid.attention_tp)};
 }
 
 void OperatorTimer::add_kernels(BlockTime& pass, Seconds compute, double kernels) const {

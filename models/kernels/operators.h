@@ -82,7 +82,7 @@ class OperatorTimer {
   Fabric fabric_;
   Seconds launch_;
   Seconds collective_launch_;
-  std::array<GroupSpan, 4> groups_;  ///< By Group.
+  std::array<GroupSpan, 5> groups_;  ///< By Group.
 };
 
 /// The FLOPs of a block's forward and, if `trains`, backward pass, with nothing recomputed or masked.

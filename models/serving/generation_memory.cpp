@@ -32,8 +32,7 @@ Footprint workspace_of(const BlockCounts& counts, const ModuleTree& tree, const 
     has_experts |= tree.parameters[block].all.expert > 0;
   }
   if (counts.all[kHeadBlock] == 0) return largest;
-  const double sampled =
-      (1.0 + execution.draft_tokens) * execution.max_sequences / (execution.attention_dp ? execution.tp : 1);
+  const double sampled = (1.0 + execution.draft_tokens) * execution.max_sequences / execution.schedulers();
   Footprint sampling;
   sampling.add(MemoryKind::logits, behaviour.sampler_bytes * sampled * setup.shape.vocab);
   sampling.add(MemoryKind::activations, kHalfBytes * tokens * setup.shape.hidden);
@@ -104,8 +103,8 @@ KvCache empty_cache_of(const BlockCounts& counts, const ModuleTree& tree, const 
 GenerationMemory generation_memory(const RpcSetup& setup, const ModuleTree& tree, const Workload& workload) {
   const Execution& execution = setup.execution;
   const double longest = execution.max_model_len > 0 ? execution.max_model_len : workload.longest_sequence();
-  // Under attention_dp one request's cache lies on one rank, so every rank must have room for it.
-  const double longest_at_once = execution.attention_dp ? execution.tp : 1;
+  // Under attention_dp one request's cache lies with one scheduler, so each must have room for it.
+  const double longest_at_once = execution.schedulers();
   const double batch = std::min<double>(
       execution.max_sequences, static_cast<double>(divide_rounding_up(workload.sequences(), execution.dp)));
 

@@ -155,10 +155,9 @@ class EngineStepTimer {
   Graph graph_for(int tokens, bool only_decodes) const {
     const Execution& execution = setup_.execution;
     const StepBehaviour& steps = setup_.behaviour.engine.steps;
-    const int schedulers = execution.attention_dp ? execution.tp : 1;
     const bool is_captured = execution.largest_graph > 0
                                  ? tokens <= execution.largest_graph
-                                 : divide_rounding_up(tokens, schedulers) <= steps.largest_graph;
+                                 : divide_rounding_up(tokens, execution.schedulers()) <= steps.largest_graph;
     if (!execution.cuda_graph || !is_captured) return Graph::none;
     return only_decodes ? steps.decoding : steps.prefill;
   }

@@ -47,6 +47,7 @@ std::vector<IdleRule> idle_rules(const ModelShape& shape, RpcType type, const Ex
       {{"zero", "shard_size", "sequence_parallel"}, engine, "an inference engine does not shard that way"},
       {{"shard_size"}, e.zero == 0, "zero is 0"},
       {{"sequence_parallel", "attention_dp"}, e.tp == 1, "tp is 1"},
+      {{"attention_tp"}, !e.attention_dp, "attention_dp is false"},
       {{"cp_mode"}, e.cp == 1, "cp is 1"},
       {{"draft_acceptance"}, e.draft_tokens == 0, "draft_tokens is 0"},
       {{"vpp"}, e.pp == 1, "pp is 1"},

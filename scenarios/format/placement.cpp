@@ -300,6 +300,10 @@ const Keys<E>& generate_keys() {
       value_key(
           {"attention_dp", "false", "attention and its cache split by request over the replica's tp ranks"},
           &E::attention_dp),
+      count_key({"attention_tp", "1",
+                 "with `attention_dp`, so many ranks share a request and split its heads: SGLang's `tp_size` "
+                 "/ `dp_size`, or vLLM's `tensor_parallel_size`"},
+                &E::attention_tp, 1, kMostDevices),
       value_key({"routing", "the framework's; else `split`",
                  "how requests reach replicas: `split` into runs of whole prompts, `round_robin` or "
                  "`least_loaded`"},

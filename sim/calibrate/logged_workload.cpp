@@ -60,7 +60,15 @@ class WorkloadWriter {
   std::optional<Lengths> lengths(std::string_view key, LoggedLengths LoggedStep::*which, int cap,
                                  const LengthGroups& groups) {
     std::optional<Lengths> found = logged_lengths(steps_, which, cap, groups);
-    if (!found) warn_of_no(key);
+    const auto passes_the_cap = [&](const LoggedStep& step) { return (step.*which).mean > cap; };
+    if (!found && std::ranges::any_of(steps_, passes_the_cap)) {
+      warnings_.push_back(
+          fmt::format("the log's mean {0} is above the scenario's cap of {1}, so the scenario's stays; raise "
+                      "workload.{0}.max",
+                      key, cap));
+    } else if (!found) {
+      warn_of_no(key);
+    }
     if (found && found->max > cap)
       warnings_.push_back(
           fmt::format("the log has a {} of {}, above the scenario's {}", key, found->max, cap));

@@ -101,6 +101,8 @@ TEST(KvCache, HoldsTheKnownBytesAToken) {
   EXPECT_EQ(cache_of(qwen.split(8)).bytes_for(1, 1), kWhole / 4) << "4 KV heads are duplicated on 8 ranks";
   qwen.execution.attention_dp = true;
   EXPECT_EQ(cache_of(qwen).bytes_for(1, 1), kWhole / 8);
+  qwen.execution.attention_tp = 2;
+  EXPECT_EQ(cache_of(qwen).bytes_for(1, 1), kWhole / 8) << "half the heads, of a quarter of the requests";
 
   Call deepseek("deepseek-v3", RpcType::generate, 32);
   deepseek.execution.kv_precision = Precision::fp8;

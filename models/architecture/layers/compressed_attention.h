@@ -72,7 +72,7 @@ class CompressedAttention {
     const Activation projected =
         linear(b, "projection", x, b.options().hidden(), {{"value", features}, {"weight", features}});
     b.parameter("position_bias", {{{"positions", tokens}, features}});
-    const double share = attention_axis(b) == Axis::tp ? 1 : x.rows;
+    const double share = attention_axis(b) == Axis::tp ? 1 : x.rows * b.grid().attention_tp;
     b.keep_in_cache({.fixed_bytes = share * overlap * tokens * projected.width * kFloatBytes});
     const Activation entries = b.activation(x.rows, 1.0 * width / tokens);
     b.operation("compress", Elementwise{}, {projected.value}, {entries.value}, {projected.value}).kernels = 2;

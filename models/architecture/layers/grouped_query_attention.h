@@ -75,8 +75,9 @@ class GroupedQueryAttention {
     b.parameter("query_scale", {{queries}});
     b.parameter("key_scale", {{keys}});
     if (b.grid().size(queries.axis) > 1) {
-      const Size sums{.per_token = 2 * kFloatBytes};
-      b.operation("tp sum", Communication{Group::tp, sums, Collective::all_reduce, Collective::all_reduce},
+      const Size sums{.per_token = 2 * kFloatBytes * qkv.rows};
+      const Group group = queries.axis == Axis::tp ? Group::tp : Group::attention_tp;
+      b.operation("tp sum", Communication{group, sums, Collective::all_reduce, Collective::all_reduce},
                   {qkv.value}, {});
     }
     const Activation normed = b.like(qkv);

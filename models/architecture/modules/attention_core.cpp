@@ -29,17 +29,28 @@ bool is_summed(const BlockBuilder& b, Reach reach) {
 
 }  // namespace
 
+/// The ranks that share a request are consecutive: see SGLang's layers/dp_attention.py.
 Axis attention_axis(const BlockBuilder& b) {
-  return b.options().type == RpcType::generate && b.options().execution.attention_dp ? Axis::replicated
-                                                                                     : Axis::tp;
+  if (b.options().type != RpcType::generate || !b.options().execution.attention_dp) return Axis::tp;
+  return b.grid().attention_tp > 1 ? Axis::attention_tp : Axis::replicated;
 }
 
 Activation enter_mixer(BlockBuilder& b, const Activation& x) {
-  return attention_axis(b) == Axis::tp ? enter_tensor_parallel(b, x) : x;
+  if (attention_axis(b) == Axis::tp) return enter_tensor_parallel(b, x);
+  if (attention_axis(b) == Axis::replicated) return x;
+  const Activation gathered = b.activation(x.rows * b.grid().attention_tp, x.width);
+  b.operation("tp gather", Communication{Group::attention_tp, gathered.size(), Collective::all_gather},
+              {x.value}, {gathered.value});
+  return gathered;
 }
 
 Activation leave_mixer(BlockBuilder& b, const Activation& x) {
-  return attention_axis(b) == Axis::tp ? leave_tensor_parallel(b, x) : x;
+  if (attention_axis(b) == Axis::tp) return leave_tensor_parallel(b, x);
+  if (attention_axis(b) == Axis::replicated) return x;
+  const Activation shard = b.activation(b.options().residual_rows(), x.width);
+  b.operation("tp scatter", Communication{Group::attention_tp, x.size(), Collective::reduce_scatter},
+              {x.value}, {shard.value});
+  return shard;
 }
 
 Activation exchange_heads(BlockBuilder& b, const Activation& x, double width, int tensors) {

@@ -30,9 +30,9 @@ Activation enter_tensor_parallel(BlockBuilder& b, const Activation& x);
 /// The collective that sums the partial results of a matmul that is split by rows.
 Activation leave_tensor_parallel(BlockBuilder& b, const Activation& x);
 
-/// `attention_dp` leaves a mixer whole on every tp rank, each with its own requests.
+/// Under `attention_dp`, each `attention_tp` ranks have their own requests, and only they split a mixer.
 Axis attention_axis(const BlockBuilder& b);
-/// These are the two collectives above, for a mixer. Under `attention_dp` they do nothing.
+/// These are the two collectives above, among the ranks that split a mixer.
 Activation enter_mixer(BlockBuilder& b, const Activation& x);
 Activation leave_mixer(BlockBuilder& b, const Activation& x);
 /// The cp ranks trade a share of the tokens for a share of the heads, or back.

@@ -73,7 +73,7 @@ void expect_refusals(Settings& s, const Engines& engines, int lora_rank, int lon
   if (s.count("sglang.context_length", 32768) < longest)
     draft.expect_refusal("sglang.context_length is below the longest sequence");
   if (const int ranks = s.count("sglang.dp_size", 1);
-      ranks > 1 || s.flag("sglang.enable_dp_attention", false))
+      ranks > 1 && !s.flag("sglang.enable_dp_attention", false))
     draft.keep_unstated("sglang.dp_size", std::to_string(ranks));
 }
 

@@ -71,7 +71,7 @@ void add_generation(const Rpc& rpc, const ModelShape& shape, Overrides& out) {
   out.add("sglang.", "ep_size", shape.experts > 0 ? e.ep : 1);
   out.add("sglang.", "kv_cache_dtype", e.kv_precision == Precision::fp8 ? "fp8_e4m3" : "auto");
   out.add("sglang.", "enable_dp_attention", e.attention_dp);
-  out.add("sglang.", "dp_size", e.attention_dp ? e.tp : 1);
+  out.add("sglang.", "dp_size", e.schedulers());
 }
 
 /// n_mbs is the least number of micro-batches in a call, and a pass that infers gets the whole batch in one.

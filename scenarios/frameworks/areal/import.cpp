@@ -1,6 +1,7 @@
 // Keys and defaults are those of AReaL at cbff54d.
 #include "scenarios/frameworks/areal/areal.h"
 #include "scenarios/frameworks/areal/caveats.h"
+#include "scenarios/frameworks/common/attention_split.h"
 #include "scenarios/frameworks/common/draft.h"
 #include "scenarios/frameworks/common/flags.h"
 #include "scenarios/frameworks/common/inheritance.h"
@@ -169,8 +170,8 @@ class JobImporter {
       const int chunk = s_.count("sglang.chunked_prefill_size", -1, -1);
       set_unless(entry, "max_batched_tokens", chunk > 0 ? std::min(chunk, prefill) : prefill, 8192);
       if (const int ep = s_.count("sglang.ep_size", 1); shape.experts > 0) set_unless(entry, "ep", ep, 1);
-      if (s_.flag("sglang.enable_dp_attention", false) && e.tp > 1)
-        entry.set("attention_dp", Node::boolean(true));
+      if (s_.flag("sglang.enable_dp_attention", false))
+        split_attention(entry, sglang_schedulers(s_, draft_, "sglang.dp_size", 1, entry));
       if (s_.text("sglang.kv_cache_dtype").starts_with("fp8")) entry.set("kv_precision", Node::text("fp8"));
     } else if (const int context = s_.count("vllm.max_model_len", 32768); context > longest_) {
       entry.set("max_model_len", Node::integer(context));

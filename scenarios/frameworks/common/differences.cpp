@@ -24,9 +24,10 @@ bool is_rounded_up(std::string_view key, const Execution& planned, const Executi
   };
   if (key == "micro_tokens") return is(&Execution::micro_tokens, planned.cp);
   if (!planned.attention_dp) return false;
-  return (key == "max_sequences" && is(&Execution::max_sequences, planned.tp)) ||
-         (key == "max_batched_tokens" && is(&Execution::max_batched_tokens, planned.tp)) ||
-         (key == "cuda_graph" && planned.largest_graph > 0 && is(&Execution::largest_graph, planned.tp));
+  return (key == "max_sequences" && is(&Execution::max_sequences, planned.schedulers())) ||
+         (key == "max_batched_tokens" && is(&Execution::max_batched_tokens, planned.schedulers())) ||
+         (key == "cuda_graph" && planned.largest_graph > 0 &&
+          is(&Execution::largest_graph, planned.schedulers()));
 }
 
 }  // namespace
@@ -82,6 +83,7 @@ Node settings_in_force(const Scenario& scenario, const Rpc& rpc) {
   erase_if(shape.experts == 0, {"ep", "etp"});
   erase_if(shape.head == Head::value, {"fused_loss", "logits_chunk"});
   erase_if(e.tp == 1, {"sequence_parallel", "attention_dp"});
+  erase_if(!e.attention_dp, {"attention_tp"});
   erase_if(e.cp == 1, {"cp_mode"});
   return keys;
 }

@@ -1,4 +1,5 @@
 // The placement of generation. See models/generation/.
+#include "scenarios/frameworks/common/attention_split.h"
 #include "scenarios/frameworks/nemo_rl/job.h"
 #include "sim/base/quantity_text.h"
 #include "topology/device.h"
@@ -106,11 +107,7 @@ class EngineReader {
     // With more, vLLM's data-parallel ranks share the experts, and each has a scheduler.
     const int schedulers = shape_.experts > 0 ? std::max(1, ep / tp) : 1;
     set_grid(tp * schedulers, s_.count(own + "pipeline_parallel_size", 1), ep);
-    if (schedulers > 1) entry_.set("attention_dp", Node::boolean(true));
-    if (schedulers > 1 && tp > 1)
-      job_.draft.note(
-          fmt::format("attention split by tensor ({}) and by request ({}) is taken as split by request alone",
-                      tp, schedulers));
+    split_attention(entry_, schedulers);
     entry_.set("memory_fraction", Node::real(s_.number(own + "gpu_memory_utilization", 0.6)));
 
     const bool is_asynchronous = s_.flag(own + "async_engine", false) || job_.backend == "dynamo";

@@ -18,7 +18,7 @@ class EngineWriter {
     constexpr std::string_view kOwn = "policy.generation.vllm_cfg.";
     constexpr std::string_view kPassed = "policy.generation.vllm_kwargs.";
     // Attention is split by request among vLLM's data-parallel ranks, and each has its own limits.
-    const int schedulers = e_.attention_dp && ep_ > 1 ? e_.tp : 1;
+    const int schedulers = ep_ > 1 ? e_.schedulers() : 1;
     out_.add(kOwn, "tensor_parallel_size", e_.tp / schedulers);
     out_.add(kOwn, "pipeline_parallel_size", e_.pp);
     out_.add(kOwn, "expert_parallel_size", ep_);

@@ -1,4 +1,5 @@
 // See configs/inference.py, and auto_setup_deployment in configs/rl.py.
+#include "scenarios/frameworks/common/attention_split.h"
 #include "scenarios/frameworks/common/model_names.h"
 #include "scenarios/frameworks/prime_rl/job.h"
 
@@ -26,12 +27,7 @@ int add_engine_grid(const ImportedParts& job, Node& entry) {
   const int ranks = joins ? std::max(1, deployment.replica_devices / tp) : 1;
   set_unless(entry, "tp", tp * ranks, 1);
   set_unless(entry, "ep", job.actor.experts > 0 && has_ep ? tp * ranks : 1, 1);
-  if (ranks > 1) entry.set("attention_dp", Node::boolean(true));
-  if (ranks > 1 && tp > 1)
-    job.draft.note(
-        fmt::format("an engine's attention is taken to be split by request over all {} devices, and "
-                    "not by heads over each {}",
-                    tp * ranks, tp));
+  split_attention(entry, ranks);
   return ranks;
 }
 

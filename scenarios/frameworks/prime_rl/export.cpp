@@ -39,7 +39,7 @@ void add_engines(const Scenario& scenario, const Rpc& rpc, Overrides& out) {
     out.add_flag(fmt::format("inference.vllm.{}", name), value);
   };
   const bool has_experts = scenario.shape_of(rpc).experts > 0;
-  const int ranks = e.attention_dp && has_experts ? e.tp : 1;
+  const int ranks = has_experts ? e.schedulers() : 1;
   const int served =
       spans_nodes(scenario) ? std::max(e.tp, scenario.cluster.pools.front().devices_per_node) : e.mesh.size();
   add("tensor-parallel-size", e.tp / ranks);

@@ -173,12 +173,12 @@ class PlanWriter {
     if (slice > 0) out_.add("trainer.", "logprobs_chunk_size", slice);
   }
 
-  /// With attention_dp, each rank has a scheduler of its own, and vLLM's limits are for one.
+  /// vLLM's limits are for one scheduler.
   void add_engines() {
     const Rpc& rpc = *roles_.generate;
     const Execution& e = *rpc.placement;
     const ModelShape& shape = scenario_.shape_of(rpc);
-    const int schedulers = e.attention_dp ? e.tp : 1;
+    const int schedulers = e.schedulers();
     const std::string arguments = fmt::format("{}engine_init_kwargs.", kEngine);
     out_.add(kEngine, "num_engines", e.dp);
     out_.add(kEngine, "tensor_parallel_size", e.tp / schedulers);

@@ -1,5 +1,6 @@
 #include "scenarios/frameworks/skyrl/placement.h"
 
+#include "scenarios/frameworks/common/attention_split.h"
 #include "scenarios/frameworks/common/megatron.h"
 #include "scenarios/frameworks/common/script_launch.h"
 #include "scenarios/frameworks/skyrl/keys.h"
@@ -51,10 +52,7 @@ int Entries::add_engine_grid(Node& entry, const ModelShape& shape) {
   set_unless(entry, "tp", tp * schedulers, 1);
   set_unless(entry, "pp", s_.count(engine("pipeline_parallel_size"), 1), 1);
   if (shape.experts > 0 && ep > 1) set_unless(entry, "ep", tp * dp, 1);
-  if (schedulers > 1) entry.set("attention_dp", Node::boolean(true));
-  if (schedulers > 1 && tp > 1)
-    draft_.note(fmt::format(
-        "attention split by tensor ({}) and by request ({}) is taken as split by request alone", tp, dp));
+  split_attention(entry, schedulers);
   return schedulers;
 }
 

@@ -193,7 +193,7 @@ class PlanWriter {
   }
 
   void add_engine() {
-    const int schedulers = engine_.attention_dp ? engine_.tp : 1;
+    const int schedulers = engine_.schedulers();
     out_.add_flag("rollout-num-gpus-per-engine", engine_.tp * engine_.pp);
     if (engine_.pp > 1) out_.add_flag("sglang-pp-size", engine_.pp);
     if (engine_.ep > 1 && shape_.experts > 0) out_.add_flag("sglang-ep-size", engine_.ep);

@@ -1,5 +1,6 @@
 #include "scenarios/frameworks/slime/placements.h"
 
+#include "scenarios/frameworks/common/attention_split.h"
 #include "scenarios/frameworks/common/megatron.h"
 #include "scenarios/frameworks/slime/model_flags.h"
 
@@ -94,7 +95,6 @@ int add_engine_grid(Settings& s, const ModelShape& shape, Node& entry, Draft& dr
   const int pp = s.count(pp_key, 1);
   if (devices % pp != 0) throw s.error_at(pp_key, "slime needs this to divide --rollout-num-gpus-per-engine");
   const int tp = devices / pp;
-  const int dp = s.count(s.first_of({"sglang-dp-size", "sglang-data-parallel-size"}), 1);
   const int ep = s.count(s.first_of({"sglang-ep-size", "sglang-expert-parallel-size"}), 1);
   // DeepEP, and the switches of older releases, spread the experts over all the ranks.
   const bool has_deepep = s.text("sglang-moe-a2a-backend", "none") != "none";
@@ -103,14 +103,13 @@ int add_engine_grid(Settings& s, const ModelShape& shape, Node& entry, Draft& dr
   set_unless(entry, "tp", tp, 1);
   set_unless(entry, "pp", pp, 1);
   set_unless(entry, "ep", shape.experts == 0 ? 1 : (spreads ? tp : ep), 1);
-  if (!s.flag("sglang-enable-dp-attention", false) && dp > 1)
+  const std::string dp_key = s.first_of({"sglang-dp-size", "sglang-data-parallel-size"});
+  if (!s.flag("sglang-enable-dp-attention", false)) {
+    if (s.count(dp_key, 1) == 1) return 1;
     draft.expect_refusal("--sglang-dp-size needs --sglang-enable-dp-attention");
-  if (dp == 1) return 1;
-  entry.set("attention_dp", Node::boolean(true));
-  if (dp < tp)
-    draft.note(
-        fmt::format("attention split by tensor ({}) and by request ({}) is taken as split by request alone",
-                    tp / dp, dp));
+  }
+  const int dp = sglang_schedulers(s, draft, dp_key, 1, entry);
+  split_attention(entry, dp);
   return dp;
 }
 

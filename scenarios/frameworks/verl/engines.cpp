@@ -1,5 +1,6 @@
 #include "scenarios/frameworks/verl/engines.h"
 
+#include "scenarios/frameworks/common/attention_split.h"
 #include "scenarios/frameworks/verl/verl.h"
 
 namespace sim::verl {
@@ -25,9 +26,6 @@ int Engines::add_grid(Node& entry, const std::string& prefix, const ModelShape& 
   set_unless(entry, "tp", joins ? std::max<std::int64_t>(ep, std::int64_t{tp} * dp) : tp, 1);
   set_unless(entry, "pp", s_.count(prefix + "pipeline_model_parallel_size", 1), 1);
   set_unless(entry, "ep", shape.experts > 0 ? ep : 1, 1);
-  if (joins && tp > 1)
-    draft_.note(fmt::format(
-        "attention split by tensor ({}) and by request ({}) is taken as split by request alone", tp, dp));
   if (!joins && dp > 1 && shape.experts > 0)
     draft_.note("an engine's data-parallel ranks are taken as whole replicas, though they share the experts");
   return joins ? dp : 1;
@@ -101,10 +99,11 @@ void Engines::add_limits(Node& entry, const Generation& job, const std::string& 
 
 Node Engines::generator(const Generation& job, const ModelShape& shape) {
   Node entry = Node::map({{"mesh", job.mesh}});
-  const int schedulers = add_grid(entry, rollout_key(""), shape);
+  int schedulers = add_grid(entry, rollout_key(""), shape);
   const std::string engine = rollout_key(fmt::format("engine_kwargs.{}.", entry.find("backend")->scalar));
-  if (s_.flag(engine + "enable_dp_attention", false) || schedulers > 1)
-    entry.set("attention_dp", Node::boolean(true));
+  if (s_.flag(engine + "enable_dp_attention", false))
+    schedulers = sglang_schedulers(s_, draft_, engine + "dp_size", schedulers, entry);
+  split_attention(entry, schedulers);
   double fraction = s_.number(rollout_key("gpu_memory_utilization"), 0.5);
   if (job.trainer == Trainer::fully_async)
     fraction = s_.number(rollout_key("standalone_gpu_memory_utilization"), fraction);

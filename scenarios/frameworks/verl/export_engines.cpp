@@ -22,7 +22,7 @@ int add_engine_grid(const PlanToExport& plan, std::string_view prefix, const Exe
                     const ModelShape& shape) {
   const int ep = shape.experts > 0 ? e.ep : 1;
   const bool is_sglang = e.backend == Backend::sglang;
-  const int schedulers = e.attention_dp && (is_sglang || (e.backend == Backend::vllm && ep > 1)) ? e.tp : 1;
+  const int schedulers = is_sglang || (e.backend == Backend::vllm && ep > 1) ? e.schedulers() : 1;
   plan.out.add(prefix, "name", name_of(e.backend));
   plan.out.add(prefix, "tensor_model_parallel_size", e.tp / schedulers);
   if (schedulers > 1) plan.out.add(prefix, "data_parallel_size", schedulers);

@@ -8,7 +8,7 @@ namespace {
 
 constexpr auto kLayoutKeys = std::to_array<std::string_view>(
     {"mesh", "backend", "tp", "pp", "cp", "dp", "vpp", "ep", "etp", "stage_layers", "zero", "shard_size",
-     "cp_mode", "sequence_parallel", "attention_dp"});
+     "cp_mode", "sequence_parallel", "attention_dp", "attention_tp"});
 constexpr std::string_view kMicroBatch = "micro_batch";
 
 /// Gives the key that stands for this one, which changes only with it.

@@ -150,7 +150,9 @@ class LayoutLister {
   void add_if_legal(Execution e) {
     // What has no effect goes back to its default, so that the written plan draws no warning.
     if (e.cp == 1 && !is_limited("cp_mode")) e.cp_mode = ContextMode::ring;
-    if (e.tp == 1 && !is_limited("attention_dp")) e.attention_dp = false;
+    if (!is_limited("attention_tp")) e.attention_tp = std::gcd(e.attention_tp, e.tp);
+    if (e.tp == e.attention_tp && !is_limited("attention_dp")) e.attention_dp = false;
+    if (!e.attention_dp && !is_limited("attention_tp")) e.attention_tp = 1;
     if (e.tp == 1 && !is_limited("sequence_parallel")) e.sequence_parallel = true;
     for (const int tokens : least_token_budgets()) {
       e.micro_tokens = tokens;
