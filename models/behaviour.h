@@ -104,6 +104,8 @@ struct EngineBehaviour {
   bool shares_a_process = false;
   /// The framework starts its engines, and puts them to sleep, before it loads the trainer.
   bool starts_first = false;
+  /// Each sync adds LoRA's adapters into the weights and sends those, so the engine holds no adapters.
+  bool has_merged_adapters = false;
   Routing routing = Routing::split;
   StepBehaviour steps;
 };

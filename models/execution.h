@@ -190,6 +190,7 @@ struct Execution {
   std::optional<bool> entropy;
   std::optional<bool> expandable_segments;
   std::optional<bool> dp_overlap;
+  std::optional<bool> deferred_reduction;
 
   // Generate.
   double memory_fraction = 0.9;
@@ -204,6 +205,7 @@ struct Execution {
   int attention_tp = 1;
   std::optional<Routing> routing;
   std::optional<bool> async_scheduling;
+  std::optional<bool> merged_adapters;
   int draft_tokens = 0;
   double draft_acceptance = 0;
 

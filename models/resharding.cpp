@@ -250,7 +250,9 @@ class DemandCounter {
 }  // namespace
 
 ReshardingDemand resharding_demand(const RpcSetup& source, const RpcSetup& destination) {
-  return DemandCounter(source, destination).count();
+  if (!destination.merges_adapters()) return DemandCounter(source, destination).count();
+  const ModelShape merged = without_adapters(source.shape);
+  return DemandCounter(source.on(merged), destination.on(merged)).count();
 }
 
 }  // namespace sim

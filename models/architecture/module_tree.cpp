@@ -147,6 +147,12 @@ ModuleTree build_tree(const ModelShape& shape, const Execution& execution, RpcTy
   return tree;
 }
 
+ModuleTree build_tree(const RpcSetup& setup) {
+  if (setup.merges_adapters()) return build_tree(setup.on(without_adapters(setup.shape)));
+  return build_tree(setup.shape, setup.execution, setup.type, setup.constants, setup.behaviour.pass,
+                    setup.is_trained);
+}
+
 ModelSizes sizes_of(const ModelShape& shape) {
   if (!shape.known()) return {};
   const ModuleTree tree = build_tree(shape, {}, RpcType::infer);

@@ -77,10 +77,7 @@ struct ModuleTree {
 ModuleTree build_tree(const ModelShape& shape, const Execution& execution, RpcType type,
                       const Constants& constants = {}, const PassBehaviour& behaviour = {},
                       bool is_trained = true);
-inline ModuleTree build_tree(const RpcSetup& setup) {
-  return build_tree(setup.shape, setup.execution, setup.type, setup.constants, setup.behaviour.pass,
-                    setup.is_trained);
-}
+ModuleTree build_tree(const RpcSetup& setup);
 
 /// These are of the whole model at tp 1, and are 0 if it has no shape.
 struct ModelSizes {

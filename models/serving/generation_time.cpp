@@ -142,7 +142,8 @@ class EngineStepTimer {
     // Scheduling ahead moves part of the host's work from between the steps to beside them.
     const Seconds host =
         constants.host_slowdown * Seconds(constants.step_overhead + sequences * each_sequence);
-    const Seconds adapters(setup_.shape.lora_rank > 0 ? setup_.shape.layers * constants.adapter_overhead : 0);
+    const bool has_adapters = setup_.shape.lora_rank > 0 && !setup_.merges_adapters();
+    const Seconds adapters(has_adapters ? setup_.shape.layers * constants.adapter_overhead : 0);
     return {.compute = sum.compute + sequences * share * per_sequence_,
             .tensor_communication = sum.tp + sum.cp + sends,
             .expert_communication = sum.ep,

@@ -15,7 +15,7 @@ std::vector<std::string> keys_that_take_limits() {
 
 bool matters_to(std::string_view key, RpcType type) {
   constexpr auto kOfTheBackwardPass = std::to_array<std::string_view>(
-      {"recompute", "gradient_precision", "activation_offload", "dp_overlap"});
+      {"recompute", "gradient_precision", "activation_offload", "dp_overlap", "deferred_reduction"});
   return applies_to(key, type) &&
          (type == RpcType::train || std::ranges::count(kOfTheBackwardPass, key) == 0);
 }

@@ -242,6 +242,10 @@ const Keys<E>& pass_keys() {
       value_key({"dp_overlap", "the framework's; else true",
                  "`overlap` also hides the reduction of gradients that ends a step"},
                 &E::dp_overlap),
+      value_key(
+          {"deferred_reduction", "the framework's; else false",
+           "FSDP reduces gradients only after a step's last micro-batch, and holds them whole until then"},
+          &E::deferred_reduction),
       value_key({"cp_mode", "`ring`", "or `ulysses`"}, &E::cp_mode),
       {{"recompute", "`none`",
         "`selective`, `full`, a number of layers per (virtual) stage, or a list from `attention`, `norm`, "
@@ -311,6 +315,10 @@ const Keys<E>& generate_keys() {
       value_key({"async_scheduling", "the release's",
                  "the engine prepares each step while the device runs the one before"},
                 &E::async_scheduling),
+      value_key({"merged_adapters", "the framework's; else false",
+                 "a sync adds LoRA's adapters into the weights, so the engine gets all the weights and holds "
+                 "no adapters"},
+                &E::merged_adapters),
       count_key({"draft_tokens", "0", "speculative decoding: tokens drafted for each sequence in a step"},
                 &E::draft_tokens, 0, kMostDraftTokens),
       number_key({"draft_acceptance", "required with `draft_tokens`",
@@ -429,6 +437,7 @@ Node write_execution(const Execution& execution, const Rpc& rpc) {
     filled.gradient_precision = StatePrecision::fp32;
     filled.activation_offload = false;
     filled.dp_overlap.reset();
+    filled.deferred_reduction.reset();
     filled.cpu_optimizer &= execution.backend == Backend::fsdp;
   }
   if (filled.max_model_len == 0) filled.max_model_len = rpc.workload.longest_sequence();

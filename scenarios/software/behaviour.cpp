@@ -68,8 +68,12 @@ Behaviour behaviour_of(const Framework& framework, const RunningRpc& rpc) {
   pass.computes_entropy = execution.entropy.value_or(pass.computes_entropy);
   pass.expandable_segments = execution.expandable_segments.value_or(pass.expandable_segments);
   pass.overlaps_dp = execution.dp_overlap.value_or(pass.overlaps_dp);
+  if (execution.backend == Backend::fsdp)
+    pass.reduces_once_a_step = execution.deferred_reduction.value_or(pass.reduces_once_a_step);
   if (execution.fused_loss) pass.loss = Loss().compiled_entropy().fused_cross_entropy();
   behaviour.engine.routing = execution.routing.value_or(behaviour.engine.routing);
+  behaviour.engine.has_merged_adapters =
+      execution.merged_adapters.value_or(behaviour.engine.has_merged_adapters);
   StepBehaviour& steps = behaviour.engine.steps;
   steps.schedules_ahead = execution.async_scheduling.value_or(steps.schedules_ahead);
   return behaviour;
@@ -90,6 +94,11 @@ Execution with_framework_defaults(const Scenario& scenario, const Rpc& rpc, Exec
   execution.expandable_segments = behaviour.pass.expandable_segments;
   execution.dp_overlap =
       rpc.type == RpcType::train ? std::optional(behaviour.pass.overlaps_dp) : std::nullopt;
+  const bool trains_on_fsdp = rpc.type == RpcType::train && execution.backend == Backend::fsdp;
+  execution.deferred_reduction =
+      trains_on_fsdp ? std::optional(behaviour.pass.reduces_once_a_step) : std::nullopt;
+  const bool may_merge = scenario.shape_of(rpc).lora_rank > 0 && is_engine(execution.backend);
+  execution.merged_adapters = may_merge ? std::optional(behaviour.engine.has_merged_adapters) : std::nullopt;
   execution.routing = behaviour.engine.routing;
   execution.async_scheduling = behaviour.engine.steps.schedules_ahead;
   return execution;

@@ -237,9 +237,9 @@ def test_only_skyrls_own_generator_makes_one_turn_of_a_batch(sim, module, turns)
 
 
 @pytest.mark.parametrize("merges", [True, False])
-def test_merged_adapters_are_a_caveat(sim, merges):
+def test_megatron_merges_adapters_unless_told_not_to(sim, merges):
     words = f"trainer.strategy=megatron trainer.policy.model.lora.rank=32 {MEGATRON}lora_config.merge_lora={merges}"
-    assert ("with merge_lora" in imported(sim, words)) == merges
+    assert ("merged_adapters: true" in imported(sim, words)) == merges
 
 
 def test_a_script_that_only_calls_another_is_recognised(sim, tmp_path):

@@ -233,9 +233,10 @@ def test_veomnis_reference_inherits_the_size_of_a_shard(sim):
     assert [job["placement"][rpc]["shard_size"] for rpc in ("train", "ref_log_prob")] == [4, 4]
 
 
-def test_veomni_keeps_no_whole_gradients(sim):
+@pytest.mark.parametrize("ep", [1, 8])
+def test_veomni_keeps_no_whole_gradients(sim, ep):
     job = imported(
-        sim, script(f"model_engine=veomni {MODEL}path=Qwen/Qwen3-30B-A3B {ACTOR}veomni.expert_parallel_size=8")
+        sim, script(f"model_engine=veomni {MODEL}path=Qwen/Qwen3-30B-A3B {ACTOR}veomni.expert_parallel_size={ep}")
     )
 
     def gradients(release):

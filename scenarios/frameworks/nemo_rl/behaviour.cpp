@@ -22,6 +22,8 @@ void behave(const RunningRpc& rpc, Behaviour& behaviour) {
   HostBehaviour& host = behaviour.host;
   if (is_engine(rpc.execution.backend)) {
     host.offloaded_weights = rpc.parked_engine();  // See models/generation/vllm/vllm_worker.py.
+    // Its engines never get adapters: see _maybe_merge_lora_weight in dtensor_policy_worker_v2.py.
+    behaviour.engine.has_merged_adapters = true;
     // These have only the asynchronous engine, whose rollouts go to the replicas in turn.
     if (rpc.is_on(Backend::trtllm) || (rpc.is_on(Backend::vllm) && rpc.execution.pp > 1))
       behaviour.engine.routing = Routing::round_robin;

@@ -55,10 +55,7 @@ std::string_view why_changed(const RpcToLaunch& rpc) {
   return first_broken({
       {e.attention_dp && e.tp > 1 && shape.experts == 0, "it has attention_dp only for a model with experts"},
       {rpc.generates() && !e.cuda_graph && shape.lora_rank > 0 && !rpc.before({0, 2}) &&
-           std::ranges::none_of(rpc.scenario.rpcs,
-                                [](const Rpc& other) {
-                                  return other.placement && other.placement->backend == Backend::megatron;
-                                }),
+           !e.merged_adapters.value_or(false),
        "an engine that serves adapters has cuda_graph: true"},
       {!rpc.generates() && e.micro_tokens > 0 && rpc.before({0, 3}), "it has no micro_tokens before 0.3"},
       {is_megatron && rpc.trains() && e.zero == 0, "its Megatron backend needs zero: 1"},

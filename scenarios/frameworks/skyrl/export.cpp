@@ -200,6 +200,9 @@ class PlanWriter {
     if (e.precision == Precision::fp16) out_.add(kEngine, "model_dtype", "float16");
     if (e.precision == Precision::fp8) out_.add(arguments, "quantization", "fp8");
     if (e.kv_precision == Precision::fp8) out_.add(arguments, "kv_cache_dtype", "fp8");
+    if (is_megatron_ && shape.lora_rank > 0)
+      out_.add("trainer.policy.megatron_config.lora_config.", "merge_lora",
+               e.merged_adapters.value_or(false));
     if (e.async_scheduling && *e.async_scheduling != schedules_ahead_by_default(scenario_, rpc))
       out_.add(arguments, "async_scheduling", *e.async_scheduling);
     if (!is_recent_ || e.draft_tokens == 0) return;

@@ -85,10 +85,7 @@ void Entries::add_engine(Node& entry, const ModelShape& shape, int longest) {
                   "cache must hold");
   // An engine that serves adapters gets its graphs whatever the key says: see SkyRLTrainConfig.
   const bool merges = is_megatron() && s_.flag("trainer.policy.megatron_config.lora_config.merge_lora", true);
-  if (shape.lora_rank > 0 && merges)
-    draft_.note(
-        "with merge_lora the engines hold no adapters and a sync moves all the weights, but they are taken "
-        "to hold and to get the adapters");
+  if (shape.lora_rank > 0 && merges) entry.set("merged_adapters", Node::boolean(true));
   const bool needs_graphs = shape.lora_rank > 0 && !merges && release_ >= Release{0, 2};
   if (s_.flag(engine_argument("enforce_eager"), release_ < Release{0, 3}) && !needs_graphs) {
     entry.set("cuda_graph", Node::boolean(false));

@@ -18,8 +18,7 @@ void behave_on_fsdp(const RunningRpc& rpc, Behaviour& behaviour) {
   pass.wraps_embedding_and_head = pass.fsdp_version == 2;  // See apply_fsdp2 in utils/fsdp_utils.py.
   pass.wraps_each_adapter = pass.fsdp_version == 1;        // See get_fsdp_wrap_policy there.
   pass.pads_each_micro_batch = rpc.from({0, 8});
-  // See 2423f801b. No setting turns it off, but VeOmni, which alone has ep, reduces after each micro-batch.
-  pass.reduces_once_a_step = rpc.from({0, 9}) && rpc.execution.ep == 1;
+  pass.reduces_once_a_step = rpc.from({0, 9});  // See 2423f801b. No setting turns it off.
   // A model that is not trained is always wrapped with CPU offload. From d7a0469 it inherits model_dtype:
   // fp32.
   pass.streams_weights |= !rpc.is_trained;

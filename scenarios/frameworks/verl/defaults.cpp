@@ -145,9 +145,6 @@ void respell_veomni(Job& job) {
   }
   job.draft.note(
       "VeOmni is taken as verl's FSDP2, with its kernels and with a reference that stays on the host");
-  const bool splits_experts = job.settings.count(actor_key("veomni.expert_parallel_size"), 1) > 1;
-  if (job.release >= Release{0, 9} && !splits_experts)
-    job.draft.note("VeOmni is taken to keep whole gradients between micro-batches, though it shards them");
 }
 
 }  // namespace

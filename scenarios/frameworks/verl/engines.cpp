@@ -119,6 +119,8 @@ Node Engines::generator(const Generation& job, const ModelShape& shape) {
                   "cache must hold");
   add_cuda_graph(entry, engine, schedulers);
   add_speculation(entry);
+  if (shape.lora_rank > 0 && s_.flag("actor_rollout_ref.model.lora.merge", false))
+    entry.set("merged_adapters", Node::boolean(true));
   if (s_.has(engine + "async_scheduling"))
     entry.set("async_scheduling", Node::boolean(s_.flag(engine + "async_scheduling", true)));
   if (s_.flag(engine + "disable_overlap_schedule", false))

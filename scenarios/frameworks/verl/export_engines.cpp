@@ -101,6 +101,7 @@ void add_generation(const PlanToExport& plan) {
                  e.precision == Precision::fp8 ? "fp8" : "float16");
   if (e.largest_graph > 0)
     add_largest_graph(plan, engine, e.backend, divide_rounding_up(e.largest_graph, schedulers));
+  if (e.merged_adapters == true) plan.out.add("actor_rollout_ref.model.", "lora.merge", true);
   if (e.async_scheduling == !schedules_ahead_by_default(plan.scenario, *plan.roles.generate)) {
     if (e.backend == Backend::vllm) plan.out.add(engine, "async_scheduling", *e.async_scheduling);
     if (e.backend == Backend::sglang) plan.out.add(engine, "disable_overlap_schedule", !*e.async_scheduling);

@@ -60,8 +60,6 @@ void find_roles(Job& job) {
     job.draft.assume("models.actor.lora_rank",
                      fmt::format("{}; the adapter's own is in its files", job.lora_rank));
   }
-  if (job.lora_rank > 0 && job.settings.flag(model_key("lora.merge"), false))
-    job.draft.note("with lora.merge a sync moves all the weights, but it is taken to move only the adapters");
   job.has_teacher = job.settings.flag("distillation.enabled", false);
   if (job.has_teacher && !job.settings.has(fmt::format("{}model_path", kTeacher)))
     throw job.settings.error_at("distillation.enabled",

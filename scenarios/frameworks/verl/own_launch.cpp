@@ -82,6 +82,7 @@ constexpr auto kDefaults = std::to_array<KeyPair>({
     {".cuda_graph_max_bs", "null"},
     {".cuda_graph_bs", "null"},
     {".async_scheduling", "null"},
+    {".lora.merge", "False"},
     {".disable_overlap_schedule", "False"},
     {".disable_radix_cache", "False"},
     {".disable_cuda_graph", "False"},

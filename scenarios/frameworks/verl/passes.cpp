@@ -108,6 +108,8 @@ void Passes::add_fsdp(Node& entry, const Worker& worker, const ModelShape& shape
   // A model that only infers is always streamed in from the host.
   add_offload(entry, worker, !worker.trains);
   if (!worker.trains) return;
+  // VeOmni has its own loop over micro-batches, which reduces after each.
+  if (s_.text("model_engine") == "veomni") entry.set("deferred_reduction", Node::boolean(false));
   if (s_.flag(worker.model + "enable_gradient_checkpointing", true))
     entry.set("recompute", Node::text("full"));
   if (mentions(s_.text(engine_key(worker, "mixed_precision.reduce_dtype")), {"bf", "16"}))
