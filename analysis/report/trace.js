@@ -32,7 +32,8 @@ function mainCards() {
   if (result.tokens_per_s_per_gpu) cards.push(card(rounded(result.tokens_per_s_per_gpu), "tokens/s per GPU"));
   if (Number.isFinite(result.cost_per_step)) cards.push(card(rounded(result.cost_per_step), "is the cost of a step"));
   if (Number.isFinite(result.total_time_s)) {
-    cards.push(card(`${rounded(result.total_time_s / 3600)} h`, `for the whole run${Number.isFinite(result.total_cost) ? `, which costs ${rounded(result.total_cost)}` : ""}`));
+    const cost = Number.isFinite(result.total_cost) ? `, which costs ${rounded(result.total_cost)}` : "";
+    cards.push(card(`${rounded(result.total_time_s / 3600)} h`, `for the whole run${cost}`));
   }
   return element("div", { className: "cards" }, ...cards);
 }

@@ -79,7 +79,7 @@ void translate_error(
     PyErr_SetString(py::module_::import("sim.errors").attr(name).ptr(), cause.what());
   };
   try {
-    std::rethrow_exception(error);
+    std::rethrow_exception(std::move(error));
   } catch (const InvalidInput& cause) {
     raise("InvalidInput", cause);
   } catch (const BadValue& cause) {

@@ -60,14 +60,17 @@ class AllocationParser {
     return found;
   }
 
+  std::optional<Backend> take_backend() {
+    for (const Backend known : {Backend::sglang, Backend::vllm, Backend::fsdp, Backend::megatron}) {
+      if (take(name_of(known))) return known;
+    }
+    return std::nullopt;
+  }
+
   Engine engine(int first) {
     Engine engine;
-    std::optional<Backend> backend;
     const bool is_archon = take("archon");
-    if (is_archon) backend = Backend::fsdp;
-    for (const Backend known : {Backend::sglang, Backend::vllm, Backend::fsdp, Backend::megatron}) {
-      if (!backend && take(name_of(known))) backend = known;
-    }
+    const std::optional<Backend> backend = is_archon ? Backend::fsdp : take_backend();
     if (backend && take("[")) {
       engine.name = rest_.substr(0, rest_.find(']'));
       if (!take(engine.name + ']')) throw malformed();

@@ -93,9 +93,9 @@ const shell::Invocation& the_launch(const shell::ScriptRun& run, const std::shar
     return settings.unknowns().as_written(shell::joined(one.arguments));
   };
   for (auto other = launch + 1; other != run.invocations.end(); ++other) {
-    if (const shell::Argument& program = other->arguments.front(); is_a_lost_argument(program.text))
+    if (is_a_lost_argument(other->arguments.front().text))
       throw InvalidInput(
-          position_of(program, source), "",
+          other->position, "",
           "this line is a command of its own, so the launch never gets it. A backslash is missing "
           "above, or a space, a blank line or a comment follows one");
     if (!launches(*other) || written(*other) == written(*launch)) continue;

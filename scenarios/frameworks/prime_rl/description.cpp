@@ -25,7 +25,7 @@ std::string_view generation_rules(const RpcToLaunch& rpc) {
       {e.backend != Backend::vllm, "it generates only with vLLM"},
       {e.pp > 1, "its engines have no pp"},
       {e.ep > 1 && rpc.before({0, 5}), "its engines have no ep before 0.5"},
-      {node > 0 && e.tp > node && !(e.attention_dp && e.ep > 1),
+      {node > 0 && e.tp > node && (!e.attention_dp || e.ep == 1),
        "an engine that spans nodes needs attention_dp and ep"},
       {node > 0 && e.attention_dp && node % e.attention_tp != 0, "its attention_tp lies within a node"},
       {!e.offload.empty(), "its engines have no offload"},

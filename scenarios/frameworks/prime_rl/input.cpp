@@ -141,7 +141,8 @@ class CommandLine {
     NamedFiles& files = options_.consulted->files;
     if (!file) file = files.find(std::filesystem::path(folder) / name.text, name.position, 1);
     if (!file) file = files.open(name.text, name.position, 1);
-    if ((merged_bytes_ += file->text.size()) > kMostMergedBytes)
+    merged_bytes_ += file->text.size();
+    if (merged_bytes_ > kMostMergedBytes)
       throw InvalidInput(name.position, "",
                          fmt::format("the files together pass the limit of {} MiB", kMostMergedBytes >> 20));
     config_.merge(parse_toml(file), key);

@@ -81,8 +81,8 @@ std::optional<double> printed_seconds(std::string_view text) {
     double count = 0;
     const auto [end, error] = std::from_chars(part.data(), part.data() + part.size(), count);
     const auto unit = units.find(part.substr(end - part.data()));
-    if (error != std::errc() || unit == units.end() || !(count >= 0 && count <= kLastStep))
-      return std::nullopt;
+    const bool is_in_range = count >= 0 && count <= kLastStep;
+    if (error != std::errc() || unit == units.end() || !is_in_range) return std::nullopt;
     seconds += count * unit->second;
   }
   return seconds;

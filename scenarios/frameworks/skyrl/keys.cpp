@@ -173,7 +173,7 @@ std::string flat_engine_key(std::string_view name) {
 
 std::string engine_key(Settings& settings, std::string_view name) {
   const std::string flat = flat_engine_key(name);
-  std::string key = fmt::format("{}{}", kEngine, name);
+  const std::string key = fmt::format("{}{}", kEngine, name);
   return settings.has(flat) ? settings.first_of({flat, key}) : key;
 }
 

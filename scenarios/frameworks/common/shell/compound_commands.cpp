@@ -211,12 +211,27 @@ std::string Evaluator::input_from(const Redirection& redirection) {
   return text != nullptr ? *text : context_.mark("what " + context_.unknowns.as_written(target) + " holds");
 }
 
+void Evaluator::redirect_output(const Redirection& redirection, Scope& streams, OutputFile& file) {
+  const std::string target = expand_in_doubt(context_, redirection.target);
+  const bool is_same_stream = (redirection.sign == ">&" && target == "1") || target == "/dev/stdout";
+  const bool is_file =
+      redirection.sign != ">&" && !redirection.sign.ends_with('(') && !target.starts_with("/dev/");
+  if (redirection.descriptor == 2 && is_same_stream) ++joined_errors_;
+  if (redirection.descriptor != 1 && is_file) files_.spoil(target);
+  if (redirection.descriptor != 1 || is_same_stream) return;
+  const bool is_error = target == "2" || target == "/dev/stderr";
+  // Another descriptor, or another program, may lead back to what is being captured.
+  if (!is_file && target != "/dev/null" && (!is_error || joined_errors_ > 0))
+    context_.print(context_.mark("this redirection"));
+  file = {is_file ? target : "", redirection.sign.ends_with(">>")};
+  streams.variables[kOutput].values = is_file ? Arguments{{""}} : Arguments{};
+}
+
 /// Bash expands a program's redirections in the program's own process, so what they assign may be lost.
 void Evaluator::redirected(const Command& command, const Action& body) {
   if (command.redirections.empty()) return body();
   Scope streams;
-  std::string file;
-  bool appends = false;
+  OutputFile file;
   const int joined_outside = joined_errors_;
   for (const Redirection& redirection : command.redirections) {
     if (!redirection.variable.empty())
@@ -224,30 +239,17 @@ void Evaluator::redirected(const Command& command, const Action& body) {
     if (redirection.descriptor == 0 || redirection.sign.starts_with('<')) {
       const std::string input = input_from(redirection);
       if (redirection.descriptor == 0) streams.variables[kInput].values = {{input}};
-      continue;
+    } else {
+      redirect_output(redirection, streams, file);
     }
-    const std::string target = expand_in_doubt(context_, redirection.target);
-    const bool is_same_stream = (redirection.sign == ">&" && target == "1") || target == "/dev/stdout";
-    const bool is_file =
-        redirection.sign != ">&" && !redirection.sign.ends_with('(') && !target.starts_with("/dev/");
-    if (redirection.descriptor == 2 && is_same_stream) ++joined_errors_;
-    if (redirection.descriptor != 1 && is_file) files_.spoil(target);
-    if (redirection.descriptor != 1 || is_same_stream) continue;
-    const bool is_error = target == "2" || target == "/dev/stderr";
-    // Another descriptor, or another program, may lead back to what is being captured.
-    if (!is_file && target != "/dev/null" && (!is_error || joined_errors_ > 0))
-      context_.print(context_.mark("this redirection"));
-    file = is_file ? target : "";
-    appends = redirection.sign.ends_with(">>");
-    streams.variables[kOutput].values = is_file ? Arguments{{""}} : Arguments{};
   }
   flow_.with_scope(std::move(streams), [&] {
     body();
-    if (file.empty()) return;
+    if (file.path.empty()) return;
     const bool is_certain = flow_.doubt().empty() && context_.state.is_reached;
-    files_.write(file,
+    files_.write(file.path,
                  is_certain ? joined(context_.find(kOutput)->values) : context_.mark_like(flow_.doubt()),
-                 appends);
+                 file.appends);
   });
   joined_errors_ = joined_outside;
 }

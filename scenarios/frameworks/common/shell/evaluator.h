@@ -20,6 +20,10 @@ class Evaluator {
 
  private:
   using Words = std::span<const Argument>;
+  struct OutputFile {
+    std::string path;
+    bool appends = false;
+  };
 
   // These are in compound_commands.cpp.
   void run_text(std::string_view text, int first_line);
@@ -37,6 +41,7 @@ class Evaluator {
   std::string substitute(const Part& part);
   std::string captured(std::optional<std::string> input, const Action& body);
   std::string input_from(const Redirection& redirection);
+  void redirect_output(const Redirection& redirection, Scope& streams, OutputFile& file);
   void redirected(const Command& command, const Action& body);
 
   // These are in simple_commands.cpp.
@@ -48,12 +53,16 @@ class Evaluator {
   void run_jump(Words words);
   void run_trap(Words words);
   void run_source(Words words);
-  void run_program(Words words);
-  bool may_be_no_program(Words words);
-  bool follow_script(Words words);
-  void run_child(Words before, const std::string& name, Words arguments, const Action& body);
   void run_file(const std::shared_ptr<const Source>& file);
   void note_emptiness_test(const Command& test);
+
+  // These are in child_processes.cpp.
+  void run_program(Words words);
+  void note_invocation(Words words);
+  bool may_be_no_program(Words words);
+  void forget_what_it_may_set(Words words);
+  bool follow_script(Words words);
+  void run_child(Words before, const std::string& name, Words arguments, const Action& body);
 
   Context context_;
   ScriptFiles files_;

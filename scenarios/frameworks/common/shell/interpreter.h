@@ -16,6 +16,7 @@ struct Invocation {
       environment;  ///< What the script exports, or sets before the program's name.
   /// This has the text that the script has written to each file that is among the arguments.
   std::map<std::string, std::string> written_files;
+  Position position;
 };
 
 struct ScriptRun {

@@ -18,6 +18,18 @@ bool edits_in_place(const Argument& option) {
                                 : text.starts_with('-') && text.find('i') != std::string_view::npos;
 }
 
+void add_slurm_option(std::string_view option, std::string_view value,
+                      std::map<std::string, std::string>& variables) {
+  // A count of devices may follow their type, as in gpu:h100:8.
+  const std::string_view last = value.substr(value.rfind(':') + 1);
+  const std::string count(all_digits(last) && value.find(',') == std::string_view::npos ? last : "");
+  if (is_one_of(option, {"--nodes", "-N"}))
+    variables["SLURM_NNODES"] = variables["SLURM_JOB_NUM_NODES"] = count;
+  if (option == "--gpus-per-node") variables["SLURM_GPUS_PER_NODE"] = last == value ? count : "";
+  if (option == "--gpus-per-node" || (option == "--gres" && value.starts_with("gpu")))
+    variables["SLURM_GPUS_ON_NODE"] = count;
+}
+
 }  // namespace
 
 bool is_a_shell(std::string_view word) { return is_one_of(program_in(word), {"bash", "sh", "dash", "zsh"}); }
@@ -61,14 +73,7 @@ std::map<std::string, std::string> variables_of_slurm(std::string_view script) {
       std::string_view value = words[i].substr(option.size());
       if (value.starts_with('=')) value.remove_prefix(1);
       if (value.empty() && i + 1 < words.size()) value = words[i + 1];
-      // A count of devices may follow their type, as in gpu:h100:8.
-      const std::string_view last = value.substr(value.rfind(':') + 1);
-      const std::string count(all_digits(last) && value.find(',') == std::string_view::npos ? last : "");
-      if (is_one_of(option, {"--nodes", "-N"}))
-        variables["SLURM_NNODES"] = variables["SLURM_JOB_NUM_NODES"] = count;
-      if (option == "--gpus-per-node") variables["SLURM_GPUS_PER_NODE"] = last == value ? count : "";
-      if (option == "--gpus-per-node" || (option == "--gres" && value.starts_with("gpu")))
-        variables["SLURM_GPUS_ON_NODE"] = count;
+      add_slurm_option(option, value, variables);
     }
   }
   return variables;

@@ -92,4 +92,8 @@ struct State {
   bool is_reached = true;  ///< It is false after a jump, until the place that was jumped to.
 };
 
+inline Variable positional_variable(std::span<const Argument> arguments) {
+  return {.values = {arguments.begin(), arguments.end()}, .kind = Variable::Kind::list};
+}
+
 }  // namespace sim::shell
