@@ -63,6 +63,10 @@ ImportedJob import_job(const ImportJobOptions& options, const Monitor& monitor) 
         fmt::format("nothing in this file shows that it is of {}; if it is another program's, its "
                     "settings are lost and defaults stand for them",
                     origin.name));
+  for (const std::filesystem::path& path : given.consulted->files.stale_configs())
+    imported.caveats.push_back(
+        fmt::format("approximated: {} is read as it stands, though the script writes to a file of that name",
+                    printable(path.filename().string())));
   add_caveats(imported);
 
   std::string yaml = fmt::format("# Imported from {}.\n",

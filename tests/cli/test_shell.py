@@ -193,6 +193,23 @@ def test_a_sourced_file_is_found_from_the_launch_file(sim, line):
     assert yaml.safe_load(import_files(sim, files).stdout)["workload"]["prompts"] == 6
 
 
+def test_a_lost_backslash_is_reported_where_it_is_missing(sim):
+    script = "source more.sh; n=4" + LAUNCH.rstrip() + '\n"${MORE[@]}"\n'
+    files = {"repo/jobs/run.sh": script, "repo/jobs/more.sh": "MORE=(trainer.nnodes=2)"}
+    assert f"run.sh:{len(script.splitlines())}:1: this line is a command" in import_files(sim, files, code=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("change", "is_stale"), [("sed -i s/2/4/ conf/mine.yaml", True), ("cp conf/mine.yaml out/", False)]
+)
+def test_a_config_that_the_script_edits_is_a_caveat(sim, change, is_stale):
+    launch = LAUNCH.replace("main_ppo", 'main_ppo --config-path="$PWD/conf" --config-name=mine')
+    config = "defaults: [ppo_trainer, _self_]\ntrainer: {nnodes: 2}"
+    files = {"repo/jobs/run.sh": f"{change}; n=4" + launch, "repo/jobs/conf/mine.yaml": config}
+    job = yaml.safe_load(import_files(sim, files).stdout)
+    assert any("mine.yaml is read as it stands" in caveat for caveat in job.get("caveats", [])) == is_stale
+
+
 def test_a_script_that_is_called_gets_its_arguments_and_only_what_is_exported(sim):
     files = {
         "repo/jobs/run.sh": 'export A=2; B=9; C=3 bash "$(dirname "$0")/base.sh" 5 "$@"',

@@ -46,4 +46,15 @@ std::vector<std::filesystem::path> NamedFiles::paths() const {
   return all;
 }
 
+std::vector<std::filesystem::path> NamedFiles::stale_configs() const {
+  std::vector<std::filesystem::path> stale;
+  for (const auto& [path, source] : read_) {
+    const bool is_config =
+        path.extension() == ".yaml" || path.extension() == ".yml" || path.extension() == ".toml";
+    const auto ends_it = [&name = path.native()](const std::string& end) { return name.ends_with(end); };
+    if (is_config && std::ranges::any_of(written_, ends_it)) stale.push_back(path);
+  }
+  return stale;
+}
+
 }  // namespace sim

@@ -26,9 +26,15 @@ class NamedFiles {
   void add_path(const std::filesystem::path& path) { other_paths_.insert(path); }
   std::vector<std::filesystem::path> paths() const;
 
+  /// Remembers that a script writes to a path which ends in `known_end`.
+  void add_written(std::string known_end) { written_.insert(std::move(known_end)); }
+  /// Gives the configs that were read as they stand, though a script may change them before its launch.
+  std::vector<std::filesystem::path> stale_configs() const;
+
  private:
   std::map<std::filesystem::path, std::shared_ptr<const Source>> read_;
   std::set<std::filesystem::path> other_paths_;
+  std::set<std::string> written_;
 };
 
 }  // namespace sim

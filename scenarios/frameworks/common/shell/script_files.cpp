@@ -112,6 +112,8 @@ bool ScriptFiles::sets_up_the_machine(const std::string& path) {
 
 void ScriptFiles::write(const std::string& path, const std::string& text, bool appends) {
   const auto [file, is_new] = written_.try_emplace(absolute(path));
+  const std::string_view end = std::string_view(file->first).substr(Unknowns::length_of_mark(file->first));
+  if (is_new && end.starts_with('/')) files_.add_written(std::string(end));
   if (!appends) file->second.clear();
   if (appends && is_new)
     file->second = context_.mark("what " + context_.unknowns.as_written(path) + " holds");
