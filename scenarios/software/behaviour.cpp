@@ -94,9 +94,6 @@ Execution with_framework_defaults(const Scenario& scenario, const Rpc& rpc, Exec
   execution.expandable_segments = behaviour.pass.expandable_segments;
   execution.dp_overlap =
       rpc.type == RpcType::train ? std::optional(behaviour.pass.overlaps_dp) : std::nullopt;
-  const bool trains_on_fsdp = rpc.type == RpcType::train && execution.backend == Backend::fsdp;
-  execution.deferred_reduction =
-      trains_on_fsdp ? std::optional(behaviour.pass.reduces_once_a_step) : std::nullopt;
   const bool may_merge = scenario.shape_of(rpc).lora_rank > 0 && is_engine(execution.backend);
   execution.merged_adapters = may_merge ? std::optional(behaviour.engine.has_merged_adapters) : std::nullopt;
   execution.routing = behaviour.engine.routing;

@@ -14,7 +14,8 @@ Behaviour behaviour_of(const Scenario& scenario, int model, RpcType type, const 
 /// Gives the layout rules alone, for software that need not be a scenario's own.
 LayoutRules layout_rules_of(const Framework& framework, const RunningRpc& rpc);
 
-/// Gives `execution` with each key that it leaves to the framework filled in.
+/// Gives `execution` with each key that it leaves to the framework filled in. `deferred_reduction`
+/// stays open, so that a saved plan can still be moved to a release that needs less memory.
 Execution with_framework_defaults(const Scenario& scenario, const Rpc& rpc, Execution execution);
 
 /// Names the releases that the scenario's estimates rest on: "verl 0.9, vllm 0.24".

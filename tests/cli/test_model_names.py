@@ -23,6 +23,7 @@ def imported(sim, path, code=0):
         ("deepseek-ai/DeepSeek-R1-0528-Qwen3-8B", "qwen3-8b", None),
         ("Qwen/Qwen2.5-Math-1.5B-Instruct", "qwen2.5-1.5b", None),
         ("/hub/models--Qwen--Qwen3-8B-FP8/snapshots/0a1b", "qwen3-8b", "fp8"),
+        ("Qwen/Qwen3-4B-Thinking-2507-FP8", "qwen3-4b-2507", "fp8"),
         ("Qwen/Qwen3-30B-A3B-Thinking-2507-FP8", "qwen3-30b-a3b-2507", "fp8"),
         ("Qwen/Qwen2.5-7B-Instruct-GPTQ-Int4", "qwen2.5-7b", "int4"),
         ("nvidia/GLM-5.1-NVFP4", "glm-5.1", "nvfp4"),

@@ -77,6 +77,16 @@ def test_a_mistake_is_refused(sim, software, error):
     assert error in sim("check", "-", scenario=job(software=software), code=2).stderr
 
 
+def test_deferred_reduction_overrides_the_release_and_an_export_warns_of_it(sim):
+    def gradients(*sets):
+        memory = sim.json("memory", "-", scenario=job(), sets=list(sets), code=(0, 3))
+        return memory["rpcs"]["train"]["stages"][0]["by_kind"]["gradients"]
+
+    at_once = "placement.train.deferred_reduction=false"
+    assert gradients(at_once) == gradients("software.verl=0.8") < gradients()
+    assert "deferred_reduction" in sim("export", "-", "--to", "verl", scenario=job(), sets=[at_once]).stderr
+
+
 def test_the_resolved_scenario_has_the_frameworks_defaults_and_the_same_result(sim):
     resolved = sim.resolved(job())
     placement = resolved["placement"]

@@ -67,6 +67,7 @@ Node settings_in_force(const Scenario& scenario, const Rpc& rpc) {
   const bool trains = rpc.type == RpcType::train;
   e.offload = trains ? copy.offload : (copy.offload.contains(ModelState::weights) ? kOffloadAll : Offload());
   if (e.pp == 1) e.stage_layers = {};
+  if (e.backend == Backend::fsdp) e.deferred_reduction = pass_behaviour_of(scenario, rpc).reduces_once_a_step;
   Node keys = write_execution(e, rpc);
   const auto erase_if = [&](bool is_idle, std::initializer_list<std::string_view> names) {
     for (const std::string_view name : names) {
