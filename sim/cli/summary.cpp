@@ -69,11 +69,10 @@ void print_heading(const Scenario& scenario, bool estimated, const Console& cons
 }
 
 void print_speed(const Result& result, const Console& console) {
-  const std::string throughput =
-      result.tokens_per_gpu_second > 0
-          ? fmt::format("{} tokens/s per GPU, ",
-                        with_separators(std::llround(std::min(1e15, result.tokens_per_gpu_second))))
-          : "";
+  const double rate = result.tokens_per_gpu_second;
+  const std::string tokens =
+      rate < 10 ? fmt::format("{:.2g}", rate) : with_separators(std::llround(std::min(1e15, rate)));
+  const std::string throughput = rate > 0 ? tokens + " tokens/s per GPU, " : "";
   const std::string deviation = result.step_deviation > Seconds()
                                     ? fmt::format("; steps vary by {}", rounded_text(result.step_deviation))
                                     : "";
